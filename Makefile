@@ -1,0 +1,92 @@
+# Builds the plugin, libchangelog and the commands into build/. See README.md.
+
+PG_CONFIG ?= pg_config
+PKG_CONFIG ?= pkg-config
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+BUILD ?= build
+
+VERSION := $(shell sed -n 's/^.define CHANGELOG_VERSION "\(.*\)"/\1/p' include/changelog.h)
+SONAME := libchangelog.so.1
+
+# msgpack-c's packer is all in its headers, so nothing links it. Version 4 has the older name.
+CODEC_CFLAGS = $(shell $(PKG_CONFIG) --cflags liblz4) \
+	$(shell $(PKG_CONFIG) --silence-errors --cflags msgpack-c || $(PKG_CONFIG) --cflags msgpack)
+CODEC_LIBS = $(shell $(PKG_CONFIG) --libs liblz4)
+LIBPQ_CFLAGS = $(shell $(PKG_CONFIG) --cflags libpq)
+LIBPQ_LIBS = $(shell $(PKG_CONFIG) --libs libpq)
+
+CFLAGS ?= -O2 -g
+WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 $(if $(WERROR),-Werror)
+BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude $(WARNINGS) $(CPPFLAGS)
+LIB_CFLAGS = $(BASE_CFLAGS) -Isrc $(CODEC_CFLAGS) -fPIC -fvisibility=hidden -ftree-vectorize
+
+LIB_SOURCES = $(wildcard src/common/*.c src/format/*.c src/lib/*.c src/lib/*/*.c)
+LIB_OBJECTS = $(LIB_SOURCES:%.c=$(BUILD)/%.o)
+CLI_SOURCES = $(wildcard src/cli/*.c src/cli/*/*.c)
+CLI_OBJECTS = $(CLI_SOURCES:%.c=$(BUILD)/%.o)
+
+# Each major version of the server has its own folder, so several can be built side by side.
+PG_MAJOR = $(shell $(PG_CONFIG) --version | sed 's/^[^0-9]*\([0-9]*\).*/\1/')
+PLUGIN_BUILD = $(BUILD)/plugin-$(PG_MAJOR)
+PLUGIN_MAKE = $(MAKE) -C $(PLUGIN_BUILD) -f $(CURDIR)/src/plugin/Makefile PG_CONFIG='$(PG_CONFIG)' \
+	CODEC_CFLAGS='$(CODEC_CFLAGS)' CODEC_LIBS='$(CODEC_LIBS)' $(PLUGIN_MAKEFLAGS)
+
+.PHONY: all lib cli plugin install install-lib install-cli install-plugin uninstall clean
+all: lib cli plugin
+lib: $(BUILD)/libchangelog.a $(BUILD)/$(SONAME)
+cli: $(BUILD)/changelog
+
+plugin:
+	@mkdir -p $(PLUGIN_BUILD)
+	+$(PLUGIN_MAKE)
+
+$(LIB_OBJECTS): $(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(CLI_OBJECTS): $(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(BASE_CFLAGS) -Isrc/cli $(LIBPQ_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/libchangelog.a: $(LIB_OBJECTS)
+	rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/$(SONAME): $(LIB_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) $^ $(CODEC_LIBS) -o $@
+	ln -sf $(SONAME) $(BUILD)/libchangelog.so
+
+$(BUILD)/changelog: $(CLI_OBJECTS) $(BUILD)/libchangelog.a
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(LIBPQ_LIBS) -o $@
+
+install: install-lib install-cli install-plugin
+
+install-lib: lib
+	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)'
+	install -m 644 include/changelog.h '$(DESTDIR)$(INCLUDEDIR)'
+	install -m 644 $(BUILD)/libchangelog.a $(BUILD)/$(SONAME) '$(DESTDIR)$(LIBDIR)'
+	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libchangelog.so'
+	sed -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
+		src/lib/libchangelog.pc.in > '$(DESTDIR)$(LIBDIR)/pkgconfig/libchangelog.pc'
+	if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ] && command -v ldconfig >/dev/null; then ldconfig; fi
+
+install-cli: cli
+	install -D $(BUILD)/changelog '$(DESTDIR)$(BINDIR)/changelog'
+
+install-plugin: plugin
+	+$(PLUGIN_MAKE) install DESTDIR='$(if $(DESTDIR),$(abspath $(DESTDIR)))'
+
+uninstall:
+	rm -f '$(DESTDIR)$(BINDIR)/changelog' '$(DESTDIR)$(INCLUDEDIR)/changelog.h' \
+		$(patsubst %,'$(DESTDIR)$(LIBDIR)/%',libchangelog.a libchangelog.so $(SONAME) pkgconfig/libchangelog.pc)
+	@mkdir -p $(PLUGIN_BUILD)
+	+$(PLUGIN_MAKE) uninstall DESTDIR='$(if $(DESTDIR),$(abspath $(DESTDIR)))'
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(LIB_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
+include $(wildcard test/*.mk contrib/*/*.mk)
