@@ -23,17 +23,14 @@ Any Python with test/requirements.txt installed will do. A typical test:
 test/ is on the import path, so test/AREA/helper.py is imported as `AREA.helper`.
 """
 
-import os
 from contextlib import ExitStack
 
 import pytest
 
-from support.programs import clean_environment
+from support.programs import forget_libpq_variables
 from support.server import Server
 
-# psycopg2 reads these too, and PGHOSTADDR or PGSERVICE would lead it to another server.
-for name in os.environ.keys() - clean_environment().keys():
-    del os.environ[name]
+forget_libpq_variables()
 
 
 @pytest.fixture(scope="session")

@@ -29,6 +29,12 @@ def clean_environment() -> dict[str, str]:
     return {k: v for k, v in os.environ.items() if not k.startswith("PG") or k.startswith("PG_")}
 
 
+def forget_libpq_variables() -> None:
+    """For psycopg2's sake: PGHOSTADDR, for one, would override the host that we give it."""
+    for name in os.environ.keys() - clean_environment().keys():
+        del os.environ[name]
+
+
 def run(
     *argv: object,
     stdin: bytes = b"",

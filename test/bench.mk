@@ -1,0 +1,12 @@
+# The benchmark. `make bench BENCH_FLAGS=--help` lists its options.
+
+PACKAGES_bench += $(BUILD_PACKAGES) python3-venv postgresql:wal2json postgresql:decoderbufs
+
+.PHONY: bench bench-floor
+bench: all venv bench-floor
+	PYTHONPATH=test $(VENV)/bin/python -m bench $(BENCH_FLAGS)
+
+bench-floor:
+	@mkdir -p $(BUILD)/bench/floor-$(PG_MAJOR)
+	+$(MAKE) -C $(BUILD)/bench/floor-$(PG_MAJOR) -f $(CURDIR)/test/bench/floor/Makefile \
+		PG_CONFIG='$(PG_CONFIG)' with_llvm=no $(PLUGIN_MAKEFLAGS)

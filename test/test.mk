@@ -1,0 +1,58 @@
+# The demo and the tests. docs/contributing.md says how to run and extend them.
+
+VERSIONS ?= 14 15 16 17 18
+WORKERS ?= 2
+PYTEST = $(VENV)/bin/pytest -q -n $(WORKERS) -o cache_dir=$(abspath $(BUILD))/pytest $(PYTEST_FLAGS)
+
+PACKAGES_demo += $(BUILD_PACKAGES)
+PACKAGES_test += $(BUILD_PACKAGES) g++ libcmocka-dev python3-venv
+PACKAGES_test-integration += $(BUILD_PACKAGES) python3-venv
+PACKAGES_test-versions += $(filter-out postgresql,$(BUILD_PACKAGES)) python3-venv
+
+.PHONY: demo test test-unit test-regress test-python test-plugin test-versions test-integration
+demo:
+	@echo "Building in $(BUILD)"
+	@$(MAKE) --silent --no-print-directory all
+	@scripts/scratch-server run scripts/demo
+
+test: test-unit test-regress test-python
+
+test-regress: plugin
+	scripts/regress $(PLUGIN_BUILD)/regress $(REGRESS)
+
+test-python: all venv
+	$(PYTEST) --ignore=test/integration
+
+test-integration: all venv
+	$(PYTEST) test/integration
+
+# The tests whose outcome depends on the server's version.
+test-plugin: test-regress cli venv
+	$(PYTEST) test/plugin
+
+test-versions: cli venv
+	+scripts/test-versions $(VERSIONS)
+
+# Each test/unit/test_*.c is a program, linked with the folder's other files and the library's.
+SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
+UNIT_MAINS = $(wildcard test/unit/test_*.c)
+UNIT_SHARED = $(filter-out $(UNIT_MAINS),$(wildcard test/unit/*.c)) $(LIB_SOURCES)
+UNIT_OBJECTS = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(UNIT_MAINS) $(UNIT_SHARED))
+UNIT_PROGRAMS = $(UNIT_MAINS:%.c=$(BUILD)/sanitized/%)
+UNIT_RUNS = $(UNIT_MAINS:test/unit/test_%.c=test-unit-%)
+
+$(UNIT_OBJECTS): $(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) $(shell $(PKG_CONFIG) --cflags cmocka) $(SANITIZE) -MMD -MP -c $< -o $@
+
+$(UNIT_PROGRAMS): %: %.o $(UNIT_SHARED:%.c=$(BUILD)/sanitized/%.o)
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(CODEC_LIBS) $(shell $(PKG_CONFIG) --libs cmocka) -lm -o $@
+
+.PHONY: $(UNIT_RUNS)
+test-unit: $(UNIT_RUNS)
+	$(if $^,,$(error test/unit holds no test_*.c))
+
+$(UNIT_RUNS): test-unit-%: $(BUILD)/sanitized/test/unit/test_%
+	UBSAN_OPTIONS=print_stacktrace=1 $<
+
+-include $(UNIT_OBJECTS:.o=.d)
