@@ -1,0 +1,27 @@
+/* The commands, and the parsing of options that they share. */
+#ifndef CLI_COMMAND_H
+#define CLI_COMMAND_H
+
+#include <getopt.h>
+
+typedef struct command {
+    const char *name;
+    const char *summary; /* one line, for the list of commands */
+    const char *help;
+    /* argv[0] is the command's name. Returns the exit status; main flushes the output. */
+    int (*run)(int argc, char **argv);
+} command;
+
+extern const command cat_command;
+extern const command inspect_command;
+
+enum {
+    OPTION_END = -1,     /* the operands are argv[optind] onwards */
+    OPTION_REFUSED = -2, /* reported already; return EXIT_USAGE */
+    OPTION_FIRST_LONG = 256
+};
+
+/* getopt_long with our messages. `letters` must begin with a colon. */
+int command_next_option(int argc, char **argv, const char *letters, const struct option *options);
+
+#endif

@@ -1,0 +1,231 @@
+/* `changelog inspect`: reads a whole stream, and says what it holds and where the bytes go. */
+#include <inttypes.h>
+
+#include "command.h"
+#include "escape.h"
+#include "output.h"
+#include "report.h"
+#include "source.h"
+#include "tally.h"
+
+static const char inspect_help[] =
+    "changelog inspect verifies a stream's checksums, counts its changes, and shows\n"
+    "where the bytes go by table and column.\n"
+    "\n"
+    "Usage:\n"
+    "  changelog inspect SOURCE...\n"
+    "\n"
+    "A SOURCE is a file, or - for standard input. Several read as one stream.\n";
+
+typedef struct inspection {
+    source input;
+    tally counts;
+    uint64_t transactions;
+    buffer first; /* the position and time of the first transaction */
+    buffer last;
+} inspection;
+
+static void set_stamp(buffer *stamp, const changelog_transaction *txn)
+{
+    int64_t micros;
+
+    stamp->size = 0;
+    buffer_add_lsn(stamp, changelog_transaction_lsn(txn));
+    if (changelog_transaction_time(txn, &micros)) {
+        buffer_add(stamp, "  ");
+        buffer_add_time(stamp, micros);
+    }
+}
+
+static changelog_status count_transaction(inspection *state, const changelog_transaction *txn)
+{
+    const changelog_batch *batch;
+    changelog_status status;
+    changelog_error error;
+
+    if (state->transactions++ == 0)
+        set_stamp(&state->first, txn);
+    set_stamp(&state->last, txn);
+    while ((status = changelog_reader_next_batch(state->input.reader, &batch, &error)) ==
+           CHANGELOG_OK)
+        tally_add(&state->counts, batch);
+    if (status < 0)
+        report_failure(&error);
+    return status;
+}
+
+/* Returns false after an error. */
+static bool count_stream(inspection *state)
+{
+    const changelog_transaction *txn;
+    changelog_status status;
+
+    while ((status = source_next(&state->input, &txn)) == CHANGELOG_OK)
+        if (count_transaction(state, txn) < 0)
+            return false;
+    return status == CHANGELOG_END;
+}
+
+static void print_text(const char *label, const char *text)
+{
+    if (text == NULL || text[0] == '\0')
+        return;
+    buffer_format(output_buffer(), "%-20s", label);
+    escape_controls(output_buffer(), text, strlen(text));
+    buffer_add_char(output_buffer(), '\n');
+}
+
+static void print_number(const char *label, uint64_t number)
+{
+    buffer_format(output_buffer(), "%-20s%" PRIu64 "\n", label, number);
+}
+
+static void print_source(const changelog_reader *reader)
+{
+    static const char *const options[] = {
+        "compression",    "row-image",       "max-frame-size", "repeat-schemas", "tables",
+        "exclude-tables", "exclude-columns", "watch-columns",  "publications",   "partition-root",
+        "rewrites",       "origin",          "messages",       "streaming",
+    };
+    buffer setting = {0};
+
+    print_text("Database:", changelog_reader_source(reader, "database"));
+    print_text("Slot:", changelog_reader_source(reader, "slot"));
+    print_text("System:", changelog_reader_source(reader, "system"));
+    print_text("Server version:", changelog_reader_source(reader, "server_version"));
+    print_text("Encoding:", changelog_reader_source(reader, "encoding"));
+    for (size_t i = 0; i < lengthof(options); i++) {
+        const char *value = changelog_reader_source(reader, options[i]);
+
+        if (value == NULL)
+            continue;
+        setting.size = 0;
+        buffer_format(&setting, "%s=%s", options[i], value);
+        print_text("Option:", buffer_string(&setting));
+    }
+    buffer_free(&setting);
+}
+
+static void print_frames(const changelog_reader *reader, bool whole)
+{
+    static const struct {
+        const char *label;
+        changelog_counter counter;
+        bool shown_at_zero;
+    } lines[] = {
+        {"Bytes read:", CHANGELOG_COUNT_BYTES, true},
+        {"Uncompressed:", CHANGELOG_COUNT_BODY_BYTES, true},
+        {"Frames:", CHANGELOG_COUNT_FRAMES, true},
+        {"Connections:", CHANGELOG_COUNT_CONNECTIONS, true},
+        {"Interrupted:", CHANGELOG_COUNT_INTERRUPTED, false},
+        {"Repeats dropped:", CHANGELOG_COUNT_REPEATS, false},
+        {"Undecided:", CHANGELOG_COUNT_UNDECIDED, false},
+        {"Bytes cut off:", CHANGELOG_COUNT_CUT_OFF_BYTES, false},
+    };
+
+    print_text("Checksums:",
+               whole ? "all verified" : "verified up to the error, as are the counts");
+    for (size_t i = 0; i < lengthof(lines); i++) {
+        uint64_t count = changelog_reader_count(reader, lines[i].counter);
+
+        if (count > 0 || lines[i].shown_at_zero)
+            print_number(lines[i].label, count);
+    }
+}
+
+/* Such as "3 (2 insert, 1 delete)". */
+static void add_changes(buffer *out, const uint64_t changes[TALLY_OPS])
+{
+    const char *separator = " (";
+    uint64_t total = 0;
+
+    for (int op = 0; op < TALLY_OPS; op++)
+        total += changes[op];
+    buffer_format(out, "%" PRIu64, total);
+    for (int op = 0; op < TALLY_OPS; op++) {
+        if (changes[op] == 0)
+            continue;
+        buffer_format(out, "%s%" PRIu64 " %s", separator, changes[op],
+                      changelog_op_name((changelog_op)op));
+        separator = ", ";
+    }
+    buffer_add(out, total > 0 ? ")\n" : "\n");
+}
+
+static void add_share(buffer *out, uint64_t bytes, uint64_t total)
+{
+    buffer_format(out, "%12" PRIu64 "  %5.1f%%  ", bytes,
+                  total > 0 ? 100.0 * (double)bytes / (double)total : 0.0);
+}
+
+static void print_tables(const tally *counts)
+{
+    buffer *out = output_buffer();
+
+    if (counts->table_count > 0)
+        buffer_format(out, "\nEncoded changes before compression:\n%12s  %6s  %s\n", "bytes",
+                      "share", "table and column");
+    for (size_t i = 0; i < counts->table_count && output_drain(); i++) {
+        const table_tally *table = counts->tables[i];
+
+        add_share(out, table->bytes, counts->bytes);
+        buffer_format(out, "%s  changes: ", table->name);
+        add_changes(out, table->changes);
+        for (size_t j = 0; j < table->column_count; j++) {
+            add_share(out, table->columns[j].bytes, counts->bytes);
+            buffer_format(out, "  %s %s\n", table->columns[j].name, table->columns[j].type);
+        }
+    }
+}
+
+static void print_report(inspection *state, bool whole)
+{
+    print_source(state->input.reader);
+    print_frames(state->input.reader, whole);
+    print_number("Transactions:", state->transactions);
+    print_text("First:", buffer_string(&state->first));
+    print_text("Last:", buffer_string(&state->last));
+    buffer_format(output_buffer(), "%-20s", "Changes:");
+    add_changes(output_buffer(), state->counts.changes);
+    tally_sort(&state->counts);
+    print_tables(&state->counts);
+}
+
+static int inspect_stream(inspection *state)
+{
+    bool whole = count_stream(state);
+
+    /* After damage, the counts tell how much can be saved. */
+    if (whole || state->transactions > 0)
+        print_report(state, whole);
+    if (!whole)
+        return EXIT_FAILURE;
+    source_note_end(&state->input);
+    return EXIT_SUCCESS;
+}
+
+static int run_inspect(int argc, char **argv)
+{
+    static const struct option no_options[] = {{0}};
+    inspection state = {0};
+
+    if (command_next_option(argc, argv, ":", no_options) != OPTION_END)
+        return EXIT_USAGE;
+    source_init(&state.input);
+
+    int status = source_add(&state.input, argv[0], argc - optind, argv + optind);
+    if (status == EXIT_SUCCESS)
+        status = inspect_stream(&state);
+    tally_free(&state.counts);
+    buffer_free(&state.first);
+    buffer_free(&state.last);
+    source_free(&state.input);
+    return status;
+}
+
+const command inspect_command = {
+    .name = "inspect",
+    .summary = "verify checksums, and show counts and where the bytes go",
+    .help = inspect_help,
+    .run = run_inspect,
+};

@@ -1,0 +1,55 @@
+#include "output.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "report.h"
+
+enum { DRAIN_SIZE = 256 * 1024 };
+
+static buffer pending;
+static int write_errno;
+
+buffer *output_buffer(void)
+{
+    return &pending;
+}
+
+bool output_flush(void)
+{
+    size_t done = 0;
+
+    while (done < pending.size && write_errno == 0) {
+        ssize_t written = write(STDOUT_FILENO, pending.data + done, pending.size - done);
+
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno == EAGAIN) /* the parent left the descriptor non-blocking */
+            poll(&(struct pollfd){.fd = STDOUT_FILENO, .events = POLLOUT}, 1, -1);
+        else if (errno != EINTR)
+            write_errno = errno;
+    }
+    pending.size = 0;
+    return write_errno == 0;
+}
+
+bool output_drain(void)
+{
+    return pending.size < DRAIN_SIZE ? write_errno == 0 : output_flush();
+}
+
+int output_finish(int status)
+{
+    /* A network file system may report a full disk only on close. */
+    if (output_flush() && close(STDOUT_FILENO) != 0 && errno != EBADF)
+        write_errno = errno;
+    buffer_free(&pending);
+    if (write_errno == 0 || write_errno == EPIPE)
+        return status;
+    report_error("could not write to standard output: %s", strerror(write_errno));
+    report_hint("The output is incomplete. Make room for it or send it elsewhere, and run the "
+                "command again.");
+    return EXIT_FAILURE;
+}

@@ -1,0 +1,103 @@
+#include "printer.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "escape.h"
+#include "output.h"
+
+printer *printer_new(const printer_format *format, printer_options options,
+                     const changelog_reader *reader)
+{
+    printer *print = allocated(calloc(1, format->state_size));
+
+    print->options = options;
+    print->reader = reader;
+    print->out = output_buffer();
+    if (format->open != NULL)
+        format->open(print);
+    return print;
+}
+
+void printer_free(printer *print)
+{
+    buffer_free(&print->value);
+    buffer_free(&print->scratch);
+    free(print);
+}
+
+static void add_attribute(buffer *out, const char *label, const char *text)
+{
+    if (text == NULL)
+        return;
+    buffer_format(out, "  %s ", label);
+    escape_controls(out, text, strlen(text));
+}
+
+void describe_transaction(buffer *out, const changelog_transaction *txn)
+{
+    const char *origin;
+    uint64_t origin_lsn;
+    int64_t micros;
+
+    if (changelog_transaction_outcome(txn) == CHANGELOG_COMMITTED)
+        buffer_add_lsn(out, changelog_transaction_lsn(txn));
+    else
+        buffer_add(out, "uncommitted");
+    if (changelog_transaction_time(txn, &micros)) {
+        buffer_add(out, "  ");
+        buffer_add_time(out, micros);
+    }
+    if (changelog_transaction_xid(txn) != 0)
+        buffer_format(out, "  xid %" PRIu32, changelog_transaction_xid(txn));
+    if (changelog_transaction_origin(txn, &origin, &origin_lsn))
+        add_attribute(out, "origin", origin != NULL ? origin : "(unnamed)");
+    add_attribute(out, "gid", changelog_transaction_gid(txn));
+    add_attribute(out, "context", changelog_transaction_context(txn));
+}
+
+const char *outcome_name(const changelog_transaction *txn)
+{
+    switch (changelog_transaction_outcome(txn)) {
+    case CHANGELOG_COMMITTED:
+        return "commit";
+    case CHANGELOG_PREPARED:
+        return "prepare";
+    case CHANGELOG_ROLLED_BACK:
+        return "rollback";
+    case CHANGELOG_ABORTED:
+        return "abort";
+    default:
+        return "unknown";
+    }
+}
+
+bool table_has_leaf(const changelog_table *table)
+{
+    return changelog_table_id(table, CHANGELOG_LEAF) !=
+           changelog_table_id(table, CHANGELOG_REPORTED);
+}
+
+bool table_key_has(const changelog_table *table, size_t column)
+{
+    size_t count;
+    const size_t *key = changelog_table_key(table, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (key[i] == column)
+            return true;
+    return false;
+}
+
+const char *truncate_detail(const changelog_batch *batch)
+{
+    const char *reason = changelog_batch_truncate_reason(batch);
+    unsigned flags = changelog_batch_truncate_flags(batch);
+
+    if (reason != NULL)
+        return reason;
+    if (flags & CHANGELOG_TRUNCATE_RESTART_IDENTITY)
+        return flags & CHANGELOG_TRUNCATE_CASCADE ? "restart identity, cascade"
+                                                  : "restart identity";
+    return flags & CHANGELOG_TRUNCATE_CASCADE ? "cascade" : "";
+}

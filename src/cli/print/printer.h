@@ -1,0 +1,66 @@
+/* The output formats of `changelog cat`, and what they share. */
+#ifndef CLI_PRINTER_H
+#define CLI_PRINTER_H
+
+#include "buffer.h"
+
+typedef struct printer_options {
+    bool terminal; /* a person reads the output, and no control character may reach it */
+    bool color;
+    bool text;
+    bool raw;
+    bool with_triggers;
+} printer_options;
+
+/* A format that needs more state begins its own struct with this one. */
+typedef struct printer {
+    printer_options options;
+    const changelog_reader *reader;
+    buffer *out;
+    buffer value;   /* scratch space for one value's text */
+    buffer scratch; /* for the format's own use */
+} printer;
+
+/* Only `change` is required. */
+typedef struct printer_format {
+    const char *name;
+    size_t state_size;
+    void (*open)(printer *print);
+    /* Before the first printed change of a transaction. */
+    void (*begin)(printer *print, const changelog_transaction *txn);
+    /* On false it has reported why the change cannot be printed, and has printed none of it. */
+    bool (*change)(printer *print, changelog_change change);
+    /* After the last change; `whole` is false when an error cut the transaction short. */
+    void (*end)(printer *print, bool whole);
+    /* What became of changes that were printed before their commit. */
+    void (*outcome)(printer *print, const changelog_transaction *txn);
+} printer_format;
+
+extern const printer_format table_format;
+extern const printer_format jsonl_format;
+extern const printer_format csv_format;
+extern const printer_format sql_format;
+
+printer *printer_new(const printer_format *format, printer_options options,
+                     const changelog_reader *reader);
+void printer_free(printer *print);
+
+/* Appends its position, time, xid and the like, for people and on one line. */
+void describe_transaction(buffer *out, const changelog_transaction *txn);
+/* commit, prepare, rollback (of a part) or abort. */
+const char *outcome_name(const changelog_transaction *txn);
+/* Whether changes are reported under another table than the one that stores them. */
+bool table_has_leaf(const changelog_table *table);
+bool table_key_has(const changelog_table *table, size_t column);
+/* A truncate's reason and flags as words, such as "cascade"; "" if it has none. */
+const char *truncate_detail(const changelog_batch *batch);
+
+/* Whether the stream holds the value, or says that it is NULL. */
+static inline bool value_is_known(changelog_value value)
+{
+    changelog_state state = changelog_value_state(value);
+
+    return state == CHANGELOG_VALUE || state == CHANGELOG_NULL;
+}
+
+#endif

@@ -1,0 +1,180 @@
+/* A psql script that replays the changes on a copy: its settings, transactions and truncates. */
+#include "escape.h"
+#include "sql_quote.h"
+#include "sql_row.h"
+
+/* The stream's text forms were made under these settings; rows are also matched by them. */
+static const char SETTINGS[] = "SET search_path = pg_catalog, pg_temp;\n"
+                               "SET DateStyle = ISO;\n"
+                               "SET TimeZone = 'UTC';\n"
+                               "SET IntervalStyle = postgres;\n"
+                               "SET extra_float_digits = 3;\n"
+                               "SET bytea_output = hex;\n"
+                               "SET lc_monetary = 'C';\n"
+                               "SET quote_all_identifiers = off;\n"
+                               "SET array_nulls = on;\n"
+                               "SET xmloption = content;\n"
+                               "SET row_security = off;\n";
+
+typedef struct sql_printer {
+    printer base;
+    bool has_preamble;
+    bool in_truncate; /* the statement is open, since more tables may join it */
+    bool restart_identity;
+} sql_printer;
+
+static void print_preamble(printer *print)
+{
+    const char *encoding = changelog_reader_source(print->reader, "encoding");
+    /* Names from such a database may be any bytes, and must pass unchecked. */
+    bool bytes = encoding != NULL && strcmp(encoding, "SQL_ASCII") == 0;
+
+    buffer_add(print->out, "\\set ON_ERROR_STOP on\n");
+    buffer_format(print->out, "SET client_encoding = '%s';\n", bytes ? "SQL_ASCII" : "UTF8");
+    buffer_add(print->out, SETTINGS);
+    if (!print->options.with_triggers)
+        buffer_add(print->out,
+                   "-- The changes include what triggers and foreign keys did. If your role may\n"
+                   "-- not switch those off, see --with-triggers.\n"
+                   "SET session_replication_role = replica;\n");
+}
+
+/* Constraints that held after a whole statement need not hold after each of its rows. */
+static void set_constraints(printer *print, const char *mode)
+{
+    if (print->options.with_triggers)
+        buffer_format(print->out, "SET CONSTRAINTS ALL %s;\n", mode);
+}
+
+static void print_begin(printer *print, const changelog_transaction *txn)
+{
+    sql_printer *sql = (sql_printer *)print;
+
+    if (!sql->has_preamble)
+        print_preamble(print);
+    sql->has_preamble = true;
+    buffer_add(print->out, "\n-- ");
+    describe_transaction(print->out, txn);
+    buffer_add(print->out, "\nBEGIN;\n");
+    set_constraints(print, "DEFERRED");
+}
+
+/* Never CASCADE: the stream names every table that was emptied, and no other may be. */
+static void close_truncate(sql_printer *sql)
+{
+    if (!sql->in_truncate)
+        return;
+    sql->in_truncate = false;
+    buffer_add(sql->base.out, sql->restart_identity ? " RESTART IDENTITY;\n" : ";\n");
+    set_constraints(&sql->base, "DEFERRED");
+}
+
+/* Tables that refer to each other can be truncated only in one statement. */
+static void print_truncate(sql_printer *sql, const changelog_batch *batch)
+{
+    unsigned flags = changelog_batch_truncate_flags(batch);
+    bool restart_identity = (flags & CHANGELOG_TRUNCATE_RESTART_IDENTITY) != 0;
+
+    if (!(flags & CHANGELOG_TRUNCATE_CONTINUES) || restart_identity != sql->restart_identity)
+        close_truncate(sql);
+    if (!sql->in_truncate)
+        set_constraints(&sql->base, "IMMEDIATE"); /* TRUNCATE refuses while checks are pending */
+    buffer_add(sql->base.out, sql->in_truncate ? ", " : "TRUNCATE ");
+    sql_add_only_table(&sql->base, changelog_batch_table(batch));
+    sql->in_truncate = true;
+    sql->restart_identity = restart_identity;
+}
+
+static void add_comment_text(printer *print, const char *before, const char *text)
+{
+    buffer_add(print->out, before);
+    escape_controls(print->out, text, strlen(text));
+}
+
+/*
+ * TRUNCATE refuses a table that a foreign key refers to, so a reload deletes. With triggers on, a
+ * delete could cascade to rows that nothing would bring back, and the refusal is better.
+ */
+static void print_reload(sql_printer *sql, const changelog_batch *batch)
+{
+    printer *print = &sql->base;
+
+    add_comment_text(print, "-- reload for a ", changelog_batch_truncate_reason(batch));
+    buffer_add_char(print->out, '\n');
+    if (print->options.with_triggers) {
+        print_truncate(sql, batch);
+        return;
+    }
+    buffer_add(print->out, "DELETE FROM ");
+    sql_add_only_table(print, changelog_batch_table(batch));
+    buffer_add(print->out, ";\n");
+}
+
+static void add_comment_bytes(printer *print, const char *before, changelog_value value)
+{
+    const char *bytes = "";
+    size_t size = 0;
+
+    changelog_value_bytes(value, &bytes, &size);
+    buffer_add(print->out, before);
+    escape_quoted(print->out, bytes, size, '\'');
+}
+
+static void print_message(printer *print, const changelog_batch *batch)
+{
+    add_comment_bytes(print, "-- message ", changelog_batch_message_prefix(batch));
+    add_comment_bytes(print, ": ", changelog_batch_message_content(batch));
+    buffer_add_char(print->out, '\n');
+}
+
+static void print_ddl(printer *print, const changelog_batch *batch)
+{
+    const char *partition = changelog_batch_ddl(batch, CHANGELOG_DDL_PARTITION_TABLE);
+
+    add_comment_text(print, "-- not replayed: ", changelog_batch_ddl(batch, CHANGELOG_DDL_ACTION));
+    buffer_add_char(print->out, ' ');
+    if (partition != NULL) {
+        escape_qualified(print->out, changelog_batch_ddl(batch, CHANGELOG_DDL_PARTITION_SCHEMA),
+                         partition);
+        buffer_add(print->out, ", a partition of ");
+    }
+    escape_qualified(print->out, changelog_batch_ddl(batch, CHANGELOG_DDL_SCHEMA),
+                     changelog_batch_ddl(batch, CHANGELOG_DDL_TABLE));
+    add_comment_text(print, ", by ", changelog_batch_ddl(batch, CHANGELOG_DDL_COMMAND));
+    buffer_add_char(print->out, '\n');
+}
+
+static bool print_change(printer *print, changelog_change change)
+{
+    sql_printer *sql = (sql_printer *)print;
+    changelog_op op = changelog_change_op(change);
+
+    if (op == CHANGELOG_TRUNCATE && changelog_batch_truncate_reason(change.batch) == NULL) {
+        print_truncate(sql, change.batch);
+        return true;
+    }
+    close_truncate(sql);
+    if (op == CHANGELOG_TRUNCATE)
+        print_reload(sql, change.batch);
+    else if (op == CHANGELOG_MESSAGE)
+        print_message(print, change.batch);
+    else if (op == CHANGELOG_DDL)
+        print_ddl(print, change.batch);
+    else
+        return sql_print_row(print, change);
+    return true;
+}
+
+static void print_end(printer *print, bool whole)
+{
+    close_truncate((sql_printer *)print);
+    buffer_add(print->out, whole ? "COMMIT;\n" : "ROLLBACK;\n");
+}
+
+const printer_format sql_format = {
+    .name = "sql",
+    .state_size = sizeof(sql_printer),
+    .begin = print_begin,
+    .change = print_change,
+    .end = print_end,
+};

@@ -1,0 +1,157 @@
+#include "sql_match.h"
+
+#include "sql_quote.h"
+
+/* PostgreSQL's own types have lower OIDs. */
+enum { FIRST_USER_OID = 16384 };
+
+bool sql_can_match(changelog_change change)
+{
+    const changelog_table *table = changelog_change_table(change);
+    changelog_old_row old_row = changelog_batch_old_row(change.batch);
+    size_t count;
+    const size_t *key = changelog_table_key(table, &count);
+    bool keyed = count > 0;
+
+    if (keyed ? old_row == CHANGELOG_OLD_NONE : old_row != CHANGELOG_OLD_EXACT)
+        return false;
+    if (!keyed)
+        count = changelog_table_column_count(table);
+    for (size_t i = 0; i < count; i++)
+        if (!value_is_known(changelog_change_before(change, keyed ? key[i] : i)))
+            return false;
+    return true;
+}
+
+/*
+ * For a column of an index, whether `=` with a constant is sure to work. An extension's operators
+ * are not on our search path, and regclass and its like would read the constant as an OID.
+ */
+static bool key_has_equals(const changelog_column *column)
+{
+    return changelog_column_kind(column) != CHANGELOG_KIND_OTHER ||
+           (changelog_column_type_oid(column, CHANGELOG_TYPE_BASE) < FIRST_USER_OID &&
+            strncmp(changelog_column_type_name(column, CHANGELOG_TYPE_BASE), "reg", 3) != 0);
+}
+
+/* `=` confuses 1.0 with 1.00, 0 with -0, a month with 30 days, and under some collations a with A.
+ */
+static bool equals_is_exact(const changelog_column *column, changelog_value value)
+{
+    double number;
+
+    switch (changelog_column_kind(column)) {
+    case CHANGELOG_KIND_OTHER:
+    case CHANGELOG_KIND_TEXT:
+    case CHANGELOG_KIND_NUMERIC:
+    case CHANGELOG_KIND_INTERVAL:
+        return false;
+    default:
+        return !changelog_value_double(value, &number) || number != 0;
+    }
+}
+
+static void add_equals(printer *print, const changelog_column *column, changelog_value value)
+{
+    sql_add_name(print, changelog_column_name(column));
+    buffer_add(print->out, " = ");
+    sql_add_value(print, column, value);
+}
+
+/* IS NULL would also hold for a composite whose fields are all NULL. */
+static void add_null_test(printer *print, const changelog_column *column, bool null)
+{
+    bool maybe_composite = changelog_column_kind(column) == CHANGELOG_KIND_OTHER;
+
+    buffer_add(print->out, maybe_composite ? "num_nulls(" : "");
+    sql_add_name(print, changelog_column_name(column));
+    if (maybe_composite)
+        buffer_add(print->out, null ? ") = 1" : ") = 0");
+    else
+        buffer_add(print->out, null ? " IS NULL" : " IS NOT NULL");
+}
+
+/* concat gives the text form of any type, which a cast to text does not; but NULL gives ''. */
+static void add_same_text(printer *print, const changelog_column *column, changelog_value value)
+{
+    buffer_add(print->out, "concat(");
+    sql_add_name(print, changelog_column_name(column));
+    buffer_add(print->out, ") COLLATE \"C\" = ");
+    sql_add_string(print, value);
+    if (changelog_value_text(value, (char[1]){0}, 1) == 0) {
+        buffer_add(print->out, " AND ");
+        add_null_test(print, column, false);
+    }
+}
+
+static void add_key_match(printer *print, changelog_change change, const size_t *key, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const changelog_column *column =
+            changelog_table_column(changelog_change_table(change), key[i]);
+        changelog_value value = changelog_change_before(change, key[i]);
+
+        buffer_add(print->out, i == 0 ? " WHERE " : " AND ");
+        if (key_has_equals(column))
+            add_equals(print, column, value);
+        else
+            add_same_text(print, column, value);
+    }
+}
+
+static bool in_primary_key(const changelog_table *table, size_t index)
+{
+    size_t count;
+    const size_t *key = changelog_table_primary_key(table, &count);
+
+    for (size_t i = 0; i < count; i++)
+        if (key[i] == index)
+            return true;
+    return false;
+}
+
+static void add_identical(printer *print, changelog_change change, size_t index)
+{
+    const changelog_table *table = changelog_change_table(change);
+    const changelog_column *column = changelog_table_column(table, index);
+    changelog_value value = changelog_change_before(change, index);
+
+    if (changelog_value_state(value) == CHANGELOG_NULL) {
+        add_null_test(print, column, true);
+    } else if (equals_is_exact(column, value)) {
+        add_equals(print, column, value);
+    } else {
+        /* A deferrable primary key identifies no row, but its index still saves a scan. */
+        if (in_primary_key(table, index) && key_has_equals(column)) {
+            add_equals(print, column, value);
+            buffer_add(print->out, " AND ");
+        }
+        add_same_text(print, column, value);
+    }
+}
+
+/* Identical rows are interchangeable, so any one of them will do. */
+static void add_row_match(printer *print, changelog_change change)
+{
+    const changelog_table *table = changelog_change_table(change);
+    size_t count = changelog_table_column_count(table);
+
+    buffer_add(print->out, " WHERE ctid = (SELECT ctid FROM ONLY ");
+    sql_add_table(print, table);
+    for (size_t i = 0; i < count; i++) {
+        buffer_add(print->out, i == 0 ? " WHERE " : " AND ");
+        add_identical(print, change, i);
+    }
+    buffer_add(print->out, " LIMIT 1)");
+}
+
+void sql_add_match(printer *print, changelog_change change)
+{
+    size_t count;
+    const size_t *key = changelog_table_key(changelog_change_table(change), &count);
+
+    if (count > 0)
+        add_key_match(print, change, key, count);
+    else
+        add_row_match(print, change);
+}

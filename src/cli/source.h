@@ -1,0 +1,25 @@
+/* A reader over the sources on a command line. Each function reports its own errors. */
+#ifndef CLI_SOURCE_H
+#define CLI_SOURCE_H
+
+#include "changelog.h"
+
+typedef struct source {
+    changelog_reader *reader;
+    bool may_wait; /* some input is a pipe or the like, where a read can take any time */
+} source;
+
+/* Creates the reader, with its warnings going to standard error. */
+void source_init(source *input);
+void source_free(source *input);
+
+/* Adds files, and standard input for `-`. Returns an exit status. */
+int source_add(source *input, const char *command_name, int count, char **paths);
+
+/* CHANGELOG_OK, CHANGELOG_END or an error. It flushes the output before a read that may wait. */
+changelog_status source_next(source *input, const changelog_transaction **txn);
+
+/* After CHANGELOG_END, notes what the input holds only in part. */
+void source_note_end(const source *input);
+
+#endif
