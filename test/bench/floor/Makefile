@@ -1,3 +1,4 @@
 # Run by `make bench`, from a folder under BUILD.
 MODULES = floor
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
