@@ -1,0 +1,111 @@
+#include "common/selection.h"
+
+/* PostgreSQL cuts longer names to this many bytes, so people may type more than it stores. */
+#define LONGEST_NAME 63
+
+bool cl_pattern_matches(const cl_pattern *pattern, const char *name)
+{
+    const char *at = pattern->text;
+    const char *end = at + pattern->size;
+    const char *after_wildcard = NULL;
+    const char *retry = NULL;
+
+    if (!pattern->wild) {
+        size_t size = strlen(name);
+
+        return size < LONGEST_NAME ? strcmp(at, name) == 0 : strncmp(at, name, size) == 0;
+    }
+    while (*name) {
+        if (at < end && *at == '\0') {
+            after_wildcard = ++at;
+            retry = name;
+        } else if (at < end && *at == *name) {
+            at++;
+            name++;
+        } else if (after_wildcard) {
+            at = after_wildcard;
+            name = ++retry;
+        } else {
+            return false;
+        }
+    }
+    while (at < end && *at == '\0')
+        at++;
+    return at == end;
+}
+
+const char *cl_pattern_spell(const cl_pattern *pattern, char text[CL_PROBLEM_SIZE])
+{
+    size_t size = CL_MIN(pattern->size, CL_PROBLEM_SIZE - 1);
+
+    while (size < pattern->size && size && (pattern->text[size] & 0xC0) == 0x80)
+        size--;
+    for (size_t i = 0; i < size; i++)
+        text[i] = (char)(pattern->text[i] ? pattern->text[i] : '*');
+    text[size] = '\0';
+    return text;
+}
+
+bool cl_entry_covers(const cl_entry *entry, cl_lineage lineage)
+{
+    for (size_t i = 0; i < lineage.count; i++)
+        if ((!entry->schema || cl_pattern_matches(entry->schema, lineage.relations[i].schema)) &&
+            cl_pattern_matches(entry->table, lineage.relations[i].name))
+            return true;
+    return false;
+}
+
+bool cl_list_covers(const cl_entry *list, cl_lineage lineage)
+{
+    for (; list; list = list->next)
+        if (cl_entry_covers(list, lineage))
+            return true;
+    return false;
+}
+
+/* Returns the first pattern that matches nothing; one with a wildcard only if `strict`. */
+static const cl_pattern *mark_columns(const cl_entry *list, cl_lineage lineage,
+                                      const char *const *names, size_t count, bool *marks,
+                                      bool strict)
+{
+    const cl_pattern *missing = NULL;
+
+    for (size_t i = 0; i < count; i++)
+        marks[i] = false;
+    for (; list; list = list->next) {
+        if (!cl_entry_covers(list, lineage))
+            continue;
+        for (const cl_pattern *column = list->columns; column; column = column->next) {
+            bool found = false;
+
+            for (size_t i = 0; i < count; i++)
+                if (cl_pattern_matches(column, names[i]))
+                    found = marks[i] = true;
+            if (!found && !missing && (strict || !column->wild))
+                missing = column;
+        }
+    }
+    return missing;
+}
+
+const char *cl_list_mark_columns(const cl_entry *list, cl_lineage lineage, const char *const *names,
+                                 size_t count, bool *marks)
+{
+    const cl_pattern *missing = mark_columns(list, lineage, names, count, marks, false);
+
+    return missing ? missing->text : NULL;
+}
+
+bool cl_selection_wants(const cl_selection *selection, cl_lineage lineage)
+{
+    return (!selection->tables || cl_list_covers(selection->tables, lineage)) &&
+           !cl_list_covers(selection->exclude_tables, lineage);
+}
+
+bool cl_selection_watches(const cl_selection *selection, cl_lineage lineage,
+                          const char *const *names, size_t count, bool *marks,
+                          const cl_pattern **missing)
+{
+    *missing = mark_columns(selection->watch_columns, lineage, names, count, marks, true);
+    return !*missing && cl_list_covers(selection->watch_columns, lineage);
+}
