@@ -221,7 +221,7 @@ CHANGELOG_API bool changelog_value_decimal(changelog_value value, int64_t *unsca
                                            int32_t *scale);
 CHANGELOG_API bool changelog_value_timetz(changelog_value value, int64_t *micros,
                                           int32_t *seconds_east);
-/* In an infinite interval all three fields are at their maximum, or all at their minimum. */
+/* An infinite interval gives false here, and its text through changelog_value_bytes. */
 CHANGELOG_API bool changelog_value_interval(changelog_value value, int32_t *months, int32_t *days,
                                             int64_t *micros);
 /* Text, text forms, bytea, and the 16 bytes of a uuid. Not NUL-terminated. */
@@ -242,7 +242,7 @@ CHANGELOG_API changelog_value changelog_column_fill(const changelog_column *colu
 CHANGELOG_API const uint8_t *changelog_vector_states(const changelog_vector *vector);
 /*
  * A number for each row, 0 where the state is not CHANGELOG_VALUE. NULL unless the column is a
- * boolean or of a kind that changelog_value_int64 reads.
+ * boolean or of a kind that changelog_value_int64 reads, and the batch has that row image.
  */
 CHANGELOG_API const int64_t *changelog_vector_int64(const changelog_vector *vector);
 /* The bytes that the vector took in its frame, before compression. */
@@ -267,7 +267,8 @@ typedef struct changelog_difference {
     /*
      * For an added column, what the existing rows hold. It is CHANGELOG_UNKNOWN when the table
      * was rewritten in between, because PostgreSQL then forgets the value. ALTER TABLE sends a
-     * reload in that case; VACUUM FULL and CLUSTER do not.
+     * reload in that case; VACUUM FULL and CLUSTER do not. It may also be unknown when the two
+     * descriptions are of different partitions.
      */
     changelog_value fill;
 } changelog_difference;
@@ -343,7 +344,8 @@ typedef enum changelog_old_row {
 enum {
     CHANGELOG_TRUNCATE_CASCADE = 1,
     CHANGELOG_TRUNCATE_RESTART_IDENTITY = 2,
-    CHANGELOG_TRUNCATE_CONTINUES = 4 /* the same statement also emptied the previous change's table */
+    CHANGELOG_TRUNCATE_CONTINUES =
+        4 /* the same statement also emptied the previous change's table */
 };
 
 /* The parts of a DDL change. */
@@ -356,7 +358,8 @@ typedef enum changelog_ddl_field {
     CHANGELOG_DDL_PARTITION_TABLE = 5
 } changelog_ddl_field;
 
-CHANGELOG_API const changelog_transaction *changelog_batch_transaction(const changelog_batch *batch);
+CHANGELOG_API const changelog_transaction *
+changelog_batch_transaction(const changelog_batch *batch);
 CHANGELOG_API changelog_op changelog_batch_op(const changelog_batch *batch);
 /* NULL for messages and DDL. */
 CHANGELOG_API const changelog_table *changelog_batch_table(const changelog_batch *batch);
@@ -521,19 +524,22 @@ CHANGELOG_API uint64_t changelog_reader_confirmable(const changelog_reader *read
 CHANGELOG_API const char *changelog_reader_source(const changelog_reader *reader, const char *name);
 
 typedef enum changelog_counter {
-    CHANGELOG_COUNT_BYTES = 0,        /* of input consumed */
-    CHANGELOG_COUNT_FRAMES = 1,       /* whole frames, each with its checksum verified */
-    CHANGELOG_COUNT_BODY_BYTES = 2,   /* of their bodies, before compression */
-    CHANGELOG_COUNT_CONNECTIONS = 3,  /* start frames */
-    CHANGELOG_COUNT_REPEATS = 4,      /* transactions dropped because they came before */
-    CHANGELOG_COUNT_INTERRUPTED = 5,  /* times that a start frame cut a frame or transaction short */
+    CHANGELOG_COUNT_BYTES = 0,       /* of input consumed */
+    CHANGELOG_COUNT_FRAMES = 1,      /* whole frames, each with its checksum verified */
+    CHANGELOG_COUNT_BODY_BYTES = 2,  /* of their bodies, before compression */
+    CHANGELOG_COUNT_CONNECTIONS = 3, /* start frames */
+    CHANGELOG_COUNT_REPEATS = 4,     /* transactions dropped because they came before */
+    CHANGELOG_COUNT_INTERRUPTED = 5, /* times that a start frame cut a frame or transaction short */
     CHANGELOG_COUNT_CUT_OFF_BYTES = 6, /* after CHANGELOG_END: of a last frame or transaction that
                                           the input holds only in part */
-    CHANGELOG_COUNT_UNDECIDED = 7     /* streamed or prepared transactions that have not ended */
+    CHANGELOG_COUNT_UNDECIDED = 7      /* streamed or prepared transactions that have not ended */
 } changelog_counter;
 
 CHANGELOG_API uint64_t changelog_reader_count(const changelog_reader *reader,
                                               changelog_counter counter);
+
+#include "changelog_arrow.h"
+#include "changelog_log.h"
 
 #ifdef __cplusplus
 }

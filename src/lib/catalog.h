@@ -1,0 +1,38 @@
+/* The tables that a stream has described, each with what the reader's filters make of it. */
+#ifndef CL_CATALOG_H
+#define CL_CATALOG_H
+
+#include "lib/error.h"
+#include "lib/objects.h"
+
+typedef struct cl_filters {
+    cl_selection selection;
+    bool drop_messages;
+    changelog_warning_handler *warn;
+    void *warn_context;
+} cl_filters;
+
+typedef struct cl_catalog_entry {
+    const changelog_table *sent;
+    const changelog_table *shown; /* without excluded columns; NULL if the table is filtered out */
+    size_t *sent_column;          /* for each shown column; NULL if none is excluded */
+    bool *watched;                /* for each shown column; NULL if all updates are wanted */
+} cl_catalog_entry;
+
+/* Zeroed is empty. */
+typedef struct cl_catalog {
+    cl_buffer entries; /* those beyond `count` are forgotten, but kept in case they come again */
+    size_t count;
+} cl_catalog;
+
+void cl_catalog_free(cl_catalog *catalog);
+/* Reads a [ref, description] pair. Damage is a fault of the cursor; an error is a filter's. */
+changelog_status cl_catalog_define(cl_catalog *catalog, cl_cursor *in, const cl_filters *filters,
+                                   changelog_error *error);
+
+static inline const cl_catalog_entry *cl_catalog_find(const cl_catalog *catalog, size_t ref)
+{
+    return ref < catalog->count ? (const cl_catalog_entry *)catalog->entries.data + ref : NULL;
+}
+
+#endif

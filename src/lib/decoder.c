@@ -1,0 +1,238 @@
+#include "lib/decoder.h"
+
+#include "lib/rows.h"
+
+#define KEPT_BODY_SIZE ((size_t)4 << 20)
+
+/* The body of one frame, split into its fields. */
+typedef struct contents {
+    cl_batch *batches;
+    size_t batch_count;
+    size_t changes;
+    cl_span order;
+    cl_catalog *catalog;
+} contents;
+
+void cl_decoder_free(cl_decoder *decoder)
+{
+    cl_catalog_free(&decoder->connection);
+    cl_catalog_free(&decoder->standalone);
+    cl_buffer_free(&decoder->body);
+    cl_arena_free(&decoder->arena);
+    cl_arena_free(&decoder->scratch);
+}
+
+static cl_cursor open_body(cl_decoder *decoder, const cl_part *part)
+{
+    size_t size = part->body.plain_size;
+    cl_cursor in = cl_cursor_over(part->body.bytes);
+    uint8_t *plain;
+
+    if (part->stable && !part->body.compressed)
+        return in;
+    cl_buffer_reset(&decoder->body, CL_MAX(KEPT_BODY_SIZE, 2 * size));
+    plain = cl_buffer_reserve(&decoder->body, size);
+    if (!plain)
+        cl_out_of_memory(&in);
+    else if (!cl_body_expand(&part->body, plain))
+        cl_malformed(&in, "its body does not decompress");
+    else
+        in = cl_cursor_over((cl_span){plain, size});
+    return in;
+}
+
+static void read_batches(cl_cursor *in, cl_arena *arena, contents *frame)
+{
+    frame->batch_count = cl_read_array(in, 0);
+    if (frame->batch_count > CL_MAX_CHANGES)
+        cl_malformed(in, "it has too many changes");
+    frame->batches = cl_cursor_alloc(in, arena, frame->batch_count * sizeof(cl_batch));
+    for (size_t i = 0; i < frame->batch_count && !in->fault; i++)
+        if (cl_batch_read(in, arena, &frame->batches[i]))
+            frame->changes += frame->batches[i].header.rows;
+    if (frame->changes > CL_MAX_CHANGES)
+        cl_malformed(in, "it has too many changes");
+}
+
+static changelog_status read_contents(cl_decoder *decoder, cl_cursor *in, unsigned flags,
+                                      contents *frame, changelog_error *error)
+{
+    size_t length = cl_read_array(in, 1);
+
+    frame->catalog = flags & CL_FLAG_STANDALONE ? &decoder->standalone : &decoder->connection;
+    decoder->standalone.count = 0;
+    read_batches(in, &decoder->arena, frame);
+    if (length > 1 && !cl_read_nil(in))
+        frame->order = cl_skip(in, 1);
+    if (length <= 2 || cl_read_nil(in))
+        return CHANGELOG_OK;
+    if (!(flags & (CL_FLAG_STANDALONE | CL_FLAG_DESCRIBES)))
+        cl_malformed(in, "it describes tables without saying so");
+    for (size_t left = cl_read_array(in, 0); left && !in->fault; left--)
+        CL_TRY(cl_catalog_define(frame->catalog, in, &decoder->filters, error));
+    return CHANGELOG_OK;
+}
+
+/* Makes an undecoded batch for each stored one, with no rows yet. */
+static changelog_batch *begin_batches(cl_decoder *decoder, cl_cursor *in, const contents *frame)
+{
+    changelog_batch *batches =
+        cl_cursor_alloc(in, &decoder->arena, frame->batch_count * sizeof(*batches));
+    uint64_t *seqs = cl_cursor_alloc(in, &decoder->arena, frame->changes * sizeof(*seqs));
+    changelog_vector *unknown = cl_cursor_alloc(in, &decoder->arena, sizeof(*unknown));
+    uint8_t *marks = cl_cursor_alloc(in, &decoder->arena, 2 * frame->changes);
+
+    if (in->fault)
+        return NULL;
+    *unknown = (changelog_vector){{.tags = memset(marks, CL_ABSENT, frame->changes)},
+                                  memset(marks + frame->changes, CHANGELOG_UNKNOWN, frame->changes),
+                                  0};
+    for (size_t i = 0; i < frame->batch_count; seqs += frame->batches[i++].header.rows) {
+        batches[i] = (changelog_batch){.transaction = decoder->transaction,
+                                       .header = frame->batches[i].header,
+                                       .encoded_size = frame->batches[i].size,
+                                       .seqs = seqs,
+                                       .unknown = unknown};
+        batches[i].header.rows = 0;
+    }
+    return batches;
+}
+
+/* Deals the first `kept` changes out to their batches. */
+static void number_changes(cl_decoder *decoder, cl_cursor *in, const contents *frame, size_t kept,
+                           changelog_batch *batches)
+{
+    const int64_t *order = NULL;
+    size_t index = 0;
+
+    if (frame->order.size) {
+        cl_cursor stored = cl_cursor_over(frame->order);
+
+        order = cl_indexes_read(&stored, &decoder->scratch, frame->changes, frame->batch_count);
+        cl_inherit_fault(in, &stored);
+    }
+    for (size_t i = 0; i < kept && !in->fault; i++) {
+        if (order)
+            index = (size_t)order[i];
+        else if (batches[index].header.rows == frame->batches[index].header.rows)
+            index++;
+        if (batches[index].header.rows == frame->batches[index].header.rows)
+            cl_malformed(in, "its order does not fit its batches");
+        else
+            batches[index].seqs[batches[index].header.rows++] = decoder->next_seq + i;
+    }
+}
+
+static bool wants_event(const cl_decoder *decoder, const changelog_batch *batch)
+{
+    const cl_event *event = &batch->event;
+    cl_relation named[] = {event->table, event->partition};
+
+    if (batch->header.op == CHANGELOG_MESSAGE)
+        return !decoder->filters.drop_messages;
+    if (batch->header.op == CHANGELOG_DDL)
+        return cl_selection_wants(&decoder->filters.selection,
+                                  (cl_lineage){named, event->partition.name ? 2 : 1});
+    return batch->table != NULL;
+}
+
+static void decode_event(cl_decoder *decoder, cl_cursor *in, changelog_batch *batch)
+{
+    cl_event *event = &batch->event;
+    bool wanted = wants_event(decoder, batch);
+
+    /* The flag must not join this table to an earlier statement when those between are dropped. */
+    if (batch->header.op == CHANGELOG_TRUNCATE) {
+        decoder->in_truncate &= (event->flags & CHANGELOG_TRUNCATE_CONTINUES) != 0;
+        if (!decoder->in_truncate)
+            event->flags &= ~(unsigned)CHANGELOG_TRUNCATE_CONTINUES;
+        decoder->in_truncate |= wanted;
+    }
+    if (!wanted) {
+        batch->header.rows = 0;
+    } else if (batch->header.op == CHANGELOG_MESSAGE) {
+        batch->message = cl_cursor_alloc(in, &decoder->arena, 2 * sizeof(changelog_vector));
+        if (!batch->message)
+            return;
+        cl_vector_of_cell(in, CHANGELOG_KIND_TEXT, &event->prefix, &decoder->arena,
+                          &batch->message[0]);
+        cl_vector_of_cell(in, CHANGELOG_KIND_BYTEA, &event->content, &decoder->arena,
+                          &batch->message[1]);
+    }
+}
+
+/* Returns how many cells the stored batch has. */
+static size_t decode_batch(cl_decoder *decoder, cl_cursor *in, const contents *frame,
+                           const cl_batch *stored, size_t cells_left, changelog_batch *batch)
+{
+    const cl_catalog_entry *entry = cl_catalog_find(frame->catalog, stored->header.ref);
+    size_t cells =
+        entry && !stored->event ? stored->header.rows * entry->sent->description.column_count : 0;
+
+    batch->table = entry ? entry->shown : NULL;
+    if (!entry && stored->header.ref != CL_NO_REF) {
+        cl_malformed(in,
+                     "it uses a table that was never described, so earlier frames may be missing");
+    } else if (cells > cells_left) {
+        cl_malformed(in, "it has too many cells");
+    } else if (stored->event) {
+        batch->event = *stored->event;
+        decode_event(decoder, in, batch);
+    } else if (batch->table) {
+        cl_rows_decode(in, stored, entry, batch->header.rows, &decoder->arena, &decoder->scratch,
+                       batch);
+    } else {
+        batch->header.rows = 0;
+    }
+    return cells;
+}
+
+static void decode_changes(cl_decoder *decoder, cl_cursor *in, const contents *frame, size_t kept)
+{
+    changelog_batch *batches = begin_batches(decoder, in, frame);
+    size_t cells = 0;
+
+    decoder->batches = (changelog_batch **)cl_cursor_alloc(in, &decoder->arena,
+                                                           frame->batch_count * sizeof(void *));
+    decoder->changes = cl_cursor_alloc(in, &decoder->arena, kept * sizeof(changelog_change));
+    if (!batches || in->fault)
+        return;
+    memset(decoder->changes, 0, kept * sizeof(changelog_change));
+    number_changes(decoder, in, frame, kept, batches);
+    for (size_t i = 0; i < frame->batch_count && !in->fault; i++) {
+        changelog_batch *batch = &batches[i];
+
+        if (batch->header.rows)
+            cells +=
+                decode_batch(decoder, in, frame, &frame->batches[i], CL_MAX_CELLS - cells, batch);
+        if (batch->header.rows)
+            decoder->batches[decoder->batch_count++] = batch;
+        for (size_t row = 0; row < batch->header.rows; row++)
+            decoder->changes[batch->seqs[row] - decoder->next_seq] = (changelog_change){batch, row};
+    }
+    decoder->change_count = kept;
+    decoder->next_seq += kept;
+}
+
+changelog_status cl_decoder_load(cl_decoder *decoder, const cl_part *part, bool tables_only,
+                                 const cl_input *input, changelog_error *error)
+{
+    contents frame = {0};
+    cl_cursor in;
+
+    decoder->batch_count = decoder->change_count = 0;
+    if (tables_only && !(part->flags & CL_FLAG_DESCRIBES))
+        return CHANGELOG_OK;
+    cl_arena_reset(&decoder->arena);
+    cl_arena_reset(&decoder->scratch);
+    in = open_body(decoder, part);
+    CL_TRY(read_contents(decoder, &in, part->flags, &frame, error));
+    if (part->count != CL_UNCOUNTED && part->count != frame.changes)
+        cl_malformed(&in, "its head and body disagree on the number of changes");
+    if (!in.fault && !tables_only)
+        decode_changes(decoder, &in, &frame, (size_t)CL_MIN(part->kept, frame.changes));
+    if (!in.fault)
+        return CHANGELOG_OK;
+    decoder->batch_count = decoder->change_count = 0;
+    return cl_input_fault(input, part->offset, &in, error);
+}

@@ -1,0 +1,65 @@
+/* What the opaque types of changelog.h hold. */
+#ifndef CL_OBJECTS_H
+#define CL_OBJECTS_H
+
+#include "format/batch.h"
+#include "format/description.h"
+#include "format/frame.h"
+
+struct changelog_vector {
+    cl_vector cells;
+    const uint8_t *states;
+    size_t encoded_size;
+};
+
+struct changelog_column {
+    const cl_column *described;
+    changelog_vector fill;
+    cl_span json_name; /* quoted and escaped */
+};
+
+struct changelog_table {
+    size_t references;
+    cl_arena arena;
+    cl_span bytes;
+    cl_description description;
+    changelog_column *columns;
+    cl_span json_fields; /* the part of a line that names the table and its key */
+};
+
+struct changelog_transaction {
+    changelog_outcome outcome;
+    cl_head head; /* `lsn` is 0 unless committed, and `context` is valid JSON */
+};
+
+struct changelog_batch {
+    const changelog_transaction *transaction;
+    const changelog_table *table;
+    cl_batch_header header;
+    size_t encoded_size;
+    uint64_t *seqs;
+    /* A vector per column of `table`, or NULL where the batch has no such row image. */
+    changelog_vector *after;
+    changelog_vector *before;
+    const changelog_vector *unknown;
+    cl_vector bitmaps;
+    const size_t *bit_of_column; /* NULL when no column is filtered out */
+    cl_event event;
+    changelog_vector *message; /* its prefix and its content */
+};
+
+static inline bool cl_batch_bit(const changelog_batch *batch, size_t row, size_t column)
+{
+    return cl_bitmap_test(&batch->bitmaps, row,
+                          batch->bit_of_column ? batch->bit_of_column[column] : column);
+}
+
+/* A vector of one row. */
+bool cl_vector_of_cell(cl_cursor *in, changelog_kind kind, const cl_cell *cell, cl_arena *arena,
+                       changelog_vector *vector);
+changelog_value cl_unknown_value(void);
+
+/* Reads one description. Returns NULL, with a fault in the cursor, if it cannot. */
+changelog_table *cl_table_read(cl_cursor *in);
+
+#endif

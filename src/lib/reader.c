@@ -1,0 +1,207 @@
+#include "lib/reader.h"
+
+#include <stdlib.h>
+
+#define DEFAULT_SPOOL_MEMORY ((uint64_t)8 << 20)
+#define DEFAULT_MAX_ROW_SIZE ((uint64_t)4 << 30)
+
+const char *changelog_version(void)
+{
+    return CHANGELOG_VERSION;
+}
+
+changelog_reader *changelog_reader_new(void)
+{
+    changelog_reader *reader = calloc(1, sizeof(*reader));
+
+    if (reader) {
+        reader->assembler.budget.limit = DEFAULT_SPOOL_MEMORY;
+        reader->assembler.unpacker.max_row_size = DEFAULT_MAX_ROW_SIZE;
+        reader->decoder.transaction = &reader->step.transaction;
+    }
+    return reader;
+}
+
+void changelog_reader_free(changelog_reader *reader)
+{
+    if (!reader)
+        return;
+    cl_decoder_free(&reader->decoder);
+    cl_assembler_free(&reader->assembler);
+    cl_arena_free(&reader->option_arena);
+    free(reader);
+}
+
+static cl_input *input_of(changelog_reader *reader)
+{
+    return &reader->assembler.unpacker.input;
+}
+
+void changelog_reader_resume(changelog_reader *reader, uint64_t lsn)
+{
+    reader->assembler.sequence.position = CL_MAX(reader->assembler.sequence.position, lsn);
+}
+
+void changelog_reader_on_warning(changelog_reader *reader, changelog_warning_handler *handler,
+                                 void *context)
+{
+    reader->decoder.filters.warn = handler;
+    reader->decoder.filters.warn_context = context;
+}
+
+changelog_status changelog_reader_add_file(changelog_reader *reader, const char *path,
+                                           changelog_error *error)
+{
+    return cl_input_add(input_of(reader), path, -1, error);
+}
+
+changelog_status changelog_reader_add_fd(changelog_reader *reader, int fd, const char *name,
+                                         changelog_error *error)
+{
+    if (fd < 0)
+        return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "%d is not a file descriptor", fd);
+    return cl_input_add(input_of(reader), name ? name : "input", fd, error);
+}
+
+changelog_status changelog_reader_feed(changelog_reader *reader, const void *bytes, size_t size,
+                                       changelog_error *error)
+{
+    return cl_input_feed(input_of(reader), (cl_span){bytes, size}, error);
+}
+
+void changelog_reader_finish(changelog_reader *reader)
+{
+    if (input_of(reader)->files.size == 0)
+        input_of(reader)->finished = true;
+}
+
+/* Decodes the current step's parts until one yields something; CHANGELOG_END if none does. */
+static changelog_status load_changes(changelog_reader *reader, bool tables_only)
+{
+    reader->next_batch = reader->next_change = 0;
+    reader->decoder.batch_count = reader->decoder.change_count = 0;
+    while (reader->decoder.batch_count == 0) {
+        cl_part part;
+
+        CL_TRY(cl_assembler_next_part(&reader->assembler, &part, &reader->failure));
+        CL_TRY(cl_decoder_load(&reader->decoder, &part, tables_only, input_of(reader),
+                               &reader->failure));
+    }
+    return CHANGELOG_OK;
+}
+
+static changelog_status advance(changelog_reader *reader)
+{
+    const cl_step *step = &reader->step;
+    changelog_status status = load_changes(reader, true);
+
+    while (status == CHANGELOG_END) {
+        reader->sound_position = reader->assembler.sequence.position;
+        CL_TRY(cl_assembler_next(&reader->assembler, &reader->step, &reader->failure));
+        if (step->kind == CL_STEP_START)
+            reader->decoder.connection.count = 0;
+        reader->decoder.next_seq = step->first_seq;
+        status = load_changes(reader, step->kind != CL_STEP_TRANSACTION);
+        if (status == CHANGELOG_END && step->kind == CL_STEP_TRANSACTION && step->even_if_empty)
+            return CHANGELOG_OK;
+    }
+    return status;
+}
+
+static changelog_status report(const changelog_reader *reader, changelog_status status,
+                               changelog_error *error)
+{
+    if (status < 0 && error)
+        *error = reader->failure;
+    return status;
+}
+
+changelog_status changelog_reader_next(changelog_reader *reader, const changelog_transaction **txn,
+                                       changelog_error *error)
+{
+    changelog_status status = reader->failure.code ? reader->failure.code : advance(reader);
+
+    reader->started = true;
+    reader->in_transaction = status == CHANGELOG_OK;
+    *txn = reader->in_transaction ? &reader->step.transaction : NULL;
+    return report(reader, status, error);
+}
+
+/* Makes sure that `*next` is below `*count`, by loading the transaction's next frame if need be. */
+static changelog_status refill(changelog_reader *reader, const size_t *next, const size_t *count,
+                               changelog_error *error)
+{
+    if (reader->failure.code)
+        return report(reader, reader->failure.code, error);
+    if (!reader->in_transaction)
+        return CHANGELOG_END;
+    return *next < *count ? CHANGELOG_OK : report(reader, load_changes(reader, false), error);
+}
+
+changelog_status changelog_reader_next_change(changelog_reader *reader, changelog_change *change,
+                                              changelog_error *error)
+{
+    do {
+        CL_TRY(refill(reader, &reader->next_change, &reader->decoder.change_count, error));
+        *change = reader->decoder.changes[reader->next_change++];
+    } while (!change->batch);
+    return CHANGELOG_OK;
+}
+
+changelog_status changelog_reader_next_batch(changelog_reader *reader,
+                                             const changelog_batch **batch, changelog_error *error)
+{
+    CL_TRY(refill(reader, &reader->next_batch, &reader->decoder.batch_count, error));
+    *batch = reader->decoder.batches[reader->next_batch++];
+    return CHANGELOG_OK;
+}
+
+uint64_t changelog_reader_position(const changelog_reader *reader)
+{
+    return reader->failure.code ? reader->sound_position : reader->assembler.sequence.position;
+}
+
+uint64_t changelog_reader_confirmable(const changelog_reader *reader, uint64_t keepalive_lsn)
+{
+    uint64_t lsn = changelog_reader_position(reader);
+
+    if (!reader->failure.code && cl_assembler_cut_off_bytes(&reader->assembler) == 0)
+        lsn = CL_MAX(lsn, keepalive_lsn);
+    for (const cl_pending *each = reader->assembler.pending; each; each = each->next)
+        if (each->prepare.lsn)
+            lsn = CL_MIN(lsn, each->prepare.lsn);
+    return lsn;
+}
+
+const char *changelog_reader_source(const changelog_reader *reader, const char *name)
+{
+    return cl_source_get(&reader->assembler.sequence.source, name);
+}
+
+uint64_t changelog_reader_count(const changelog_reader *reader, changelog_counter counter)
+{
+    const cl_assembler *assembler = &reader->assembler;
+    uint64_t undecided = 0;
+
+    switch (counter) {
+    case CHANGELOG_COUNT_BYTES:
+        return cl_input_offset(&assembler->unpacker.input);
+    case CHANGELOG_COUNT_FRAMES:
+        return assembler->unpacker.frames;
+    case CHANGELOG_COUNT_BODY_BYTES:
+        return assembler->unpacker.body_bytes;
+    case CHANGELOG_COUNT_CONNECTIONS:
+        return assembler->sequence.connections;
+    case CHANGELOG_COUNT_REPEATS:
+        return assembler->repeats;
+    case CHANGELOG_COUNT_INTERRUPTED:
+        return assembler->interruptions;
+    case CHANGELOG_COUNT_CUT_OFF_BYTES:
+        return cl_assembler_cut_off_bytes(assembler);
+    case CHANGELOG_COUNT_UNDECIDED:
+        for (const cl_pending *each = assembler->pending; each; each = each->next)
+            undecided += each->streamed;
+        return undecided;
+    }
+    return 0;
+}

@@ -1,0 +1,23 @@
+#ifndef CL_READER_H
+#define CL_READER_H
+
+#include "lib/assembler.h"
+#include "lib/decoder.h"
+
+/* Bytes go through the assembler's input, unpacker and spools, and then through the decoder. */
+struct changelog_reader {
+    cl_assembler assembler;
+    cl_decoder decoder;
+    cl_arena option_arena;
+    bool started;
+
+    cl_step step;
+    bool in_transaction;
+    size_t next_batch;
+    size_t next_change;
+
+    changelog_error failure; /* its code is CHANGELOG_OK until something fails */
+    uint64_t sound_position; /* from before the step that failed */
+};
+
+#endif

@@ -1,0 +1,155 @@
+/* Values as JSON. */
+#include "lib/render/json.h"
+
+#include "common/utf8.h"
+
+#include <math.h>
+
+static void put_escape(cl_text *out, const uint8_t *byte)
+{
+    static const char plain[] = "\"\\\n\r\t";
+    const char *known = *byte ? strchr(plain, *byte) : NULL;
+
+    cl_put_char(out, '\\');
+    if (known) {
+        cl_put_char(out, "\"\\nrt"[known - plain]);
+    } else {
+        cl_put(out, "u00");
+        cl_put_hex(out, (cl_span){byte, 1});
+    }
+}
+
+static bool is_plain(uint8_t byte)
+{
+    return byte >= 0x20 && byte < 0x7F && byte != '"' && byte != '\\';
+}
+
+/* Control characters beyond those that JSON forbids are escaped too, for the sake of terminals. */
+void cl_put_json_string(cl_text *out, cl_span text)
+{
+    size_t written = 0;
+
+    cl_put_char(out, '"');
+    for (size_t at = 0, size; at < text.size; at += size) {
+        const uint8_t *next = text.data + at;
+
+        size = 1;
+        if (is_plain(*next))
+            continue;
+        size = cl_utf8_character((cl_span){next, text.size - at});
+        if (size > 1 && (*next != 0xC2 || next[1] >= 0xA0))
+            continue;
+        cl_put_bytes(out, text.data + written, at - written);
+        if (size) {
+            put_escape(out, next + size - 1);
+        } else {
+            cl_put(out, "\\\\x");
+            cl_put_hex(out, (cl_span){next, size = 1});
+        }
+        written = at + size;
+    }
+    if (written < text.size)
+        cl_put_bytes(out, text.data + written, text.size - written);
+    cl_put_char(out, '"');
+}
+
+void cl_put_json_base64(cl_text *out, cl_span bytes)
+{
+    static const char alphabet[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+    cl_put(out, "{\"base64\":\"");
+    for (size_t at = 0; at < bytes.size; at += 3) {
+        size_t count = CL_MIN(3, bytes.size - at);
+        uint32_t group = 0;
+
+        for (size_t i = 0; i < count; i++)
+            group |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
+        for (size_t i = 0; i < 4; i++)
+            cl_put_char(out, (char)(i <= count ? alphabet[group >> (18 - 6 * i) & 63] : '='));
+    }
+    cl_put(out, "\"}");
+}
+
+/* For text that is known to need no escapes. */
+static void put_quoted(cl_text *out, changelog_value value)
+{
+    cl_put_char(out, '"');
+    cl_put_value(out, value);
+    cl_put_char(out, '"');
+}
+
+void cl_put_json_timestamp(cl_text *out, int64_t micros, bool with_zone)
+{
+    cl_put_char(out, '"');
+    cl_put_iso_timestamp(out, micros, with_zone);
+    cl_put_char(out, '"');
+}
+
+static void put_natural_number(cl_text *out, changelog_value value)
+{
+    changelog_kind kind = value.vector->cells.kind;
+    int64_t number = value.vector->cells.lanes[0][value.row];
+    bool is_float = kind == CHANGELOG_KIND_FLOAT32 || kind == CHANGELOG_KIND_FLOAT64;
+    double real = is_float ? cl_float_of(kind, number) : 1;
+
+    if (kind == CHANGELOG_KIND_BOOL)
+        cl_put(out, number ? "true" : "false");
+    else if (kind == CHANGELOG_KIND_TIMESTAMP || kind == CHANGELOG_KIND_TIMESTAMPTZ)
+        cl_put_json_timestamp(out, number, kind == CHANGELOG_KIND_TIMESTAMPTZ);
+    else if (kind > CHANGELOG_KIND_NUMERIC || !isfinite(real))
+        put_quoted(out, value);
+    else if (real == 0 && number)
+        cl_put(out, "-0.0"); /* parsers read -0 as the integer 0 */
+    else
+        cl_put_value(out, value);
+}
+
+static void put_string_value(cl_text *out, changelog_value value, bool as_text)
+{
+    const cl_vector *cells = &value.vector->cells;
+    cl_span string = cells->strings[value.row];
+
+    if (cells->kind == CHANGELOG_KIND_UUID) {
+        put_quoted(out, value);
+    } else if (cells->kind == CHANGELOG_KIND_BYTEA && as_text) {
+        cl_put(out, "\"\\\\x");
+        cl_put_hex(out, string);
+        cl_put_char(out, '"');
+    } else if (cells->tags[value.row] == CL_BIN) {
+        cl_put_json_base64(out, string);
+    } else if (cells->kind == CHANGELOG_KIND_NUMERIC && !as_text &&
+               string.data[string.size - 1] <= '9') {
+        cl_put_value(out, value);
+    } else {
+        cl_put_json_string(out, string);
+    }
+}
+
+void cl_put_json_value(cl_text *out, changelog_value value, unsigned flags)
+{
+    uint8_t tag = value.vector->cells.tags[value.row];
+    bool as_text = flags & CHANGELOG_JSON_TEXT;
+
+    if (tag == CL_NULL)
+        cl_put(out, "null");
+    else if (cl_is_string(tag))
+        put_string_value(out, value, as_text);
+    else if (tag == CL_NUMBER && as_text)
+        put_quoted(out, value);
+    else if (tag == CL_NUMBER)
+        put_natural_number(out, value);
+}
+
+void cl_put_json_name(cl_text *out, const void *name)
+{
+    cl_put_json_string(out, cl_span_of(name));
+}
+
+size_t changelog_value_json(changelog_value value, unsigned flags, char *text, size_t capacity)
+{
+    cl_text out = {text, capacity, 0};
+
+    cl_put_json_value(&out, value, flags);
+    return cl_text_end(&out);
+}
