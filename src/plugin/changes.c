@@ -1,0 +1,133 @@
+#include "plugin/changes.h"
+
+#include "plugin/encoding.h"
+#include "plugin/notes.h"
+#include "plugin/session.h"
+
+/*
+ * The server reports the abort of a subtransaction only if it has marked that as streamed, and it
+ * judges by the changes left in memory. One that was read back from disk may have none.
+ */
+static void ensure_abort_is_reported(const Session *session, ReorderBufferChange *change)
+{
+    if (session->current->streamed && change->txn->toptxn)
+        change->txn->txn_flags |= RBTXN_IS_STREAMED;
+}
+
+static void add_truncate(Session *session, ReorderBufferTXN *txn, Table *table, cl_event event)
+{
+    session_add(session, txn,
+                &(cl_change){CHANGELOG_TRUNCATE, .shape = &table->shape, .event = &event});
+}
+
+static void add_row(Session *session, ReorderBufferTXN *txn, Table *table, Relation relation,
+                    changelog_op op, ReorderBufferChange *change)
+{
+    cl_change row;
+
+    if (row_to_change(&session->encoder->row, table, RelationGetDescr(relation), op,
+                      change_tuple(change->data.tp.oldtuple),
+                      change_tuple(change->data.tp.newtuple), &row))
+        session_add(session, txn, &row);
+}
+
+/* A rewrite inserts every row into a transient table, which has the real one's new shape. */
+static void add_rewritten_row(Session *session, ReorderBufferTXN *txn, Relation transient,
+                              ReorderBufferChange *change)
+{
+    const Operations needed = OPERATION(CHANGELOG_TRUNCATE) | OPERATION(CHANGELOG_INSERT);
+    Relation relation = RelationIdGetRelation(transient->rd_rel->relrewrite);
+    Table *table;
+
+    if (!RelationIsValid(relation))
+        elog(ERROR, "could not open relation with OID %u", transient->rd_rel->relrewrite);
+    table = table_cache_get(session->encoder->tables, relation);
+    if ((table->operations & needed) == needed) {
+        if (transaction_begins_rewrite(session->current, RelationGetRelid(transient)))
+            add_truncate(session, txn, table, (cl_event){.reason = "rewrite"});
+        add_row(session, txn, table, transient, CHANGELOG_SNAPSHOT, change);
+    }
+    RelationClose(relation);
+}
+
+void changes_on_row(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, Relation relation,
+                    ReorderBufferChange *change)
+{
+    Session *session = ctx->output_plugin_private;
+    MemoryContext caller = session_enter(session);
+    changelog_op op = change->action == REORDER_BUFFER_CHANGE_UPDATE   ? CHANGELOG_UPDATE
+                      : change->action == REORDER_BUFFER_CHANGE_DELETE ? CHANGELOG_DELETE
+                                                                       : CHANGELOG_INSERT;
+
+    session_keep_alive(session);
+    ensure_abort_is_reported(session, change);
+    if (!OidIsValid(relation->rd_rel->relrewrite)) {
+        Table *table = table_cache_get(session->encoder->tables, relation);
+
+        if (table->operations & OPERATION(op))
+            add_row(session, txn, table, relation, op, change);
+    } else if (op == CHANGELOG_INSERT) {
+        add_rewritten_row(session, txn, relation, change);
+    }
+    session_leave(session, caller);
+}
+
+void changes_on_truncate(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, int count,
+                         Relation relations[], ReorderBufferChange *change)
+{
+    Session *session = ctx->output_plugin_private;
+    unsigned flags = (change->data.truncate.cascade ? CHANGELOG_TRUNCATE_CASCADE : 0) |
+                     (change->data.truncate.restart_seqs ? CHANGELOG_TRUNCATE_RESTART_IDENTITY : 0);
+
+    ensure_abort_is_reported(session, change);
+    for (int i = 0; i < count; i++) {
+        MemoryContext caller = session_enter(session);
+        Table *table = table_cache_get(session->encoder->tables, relations[i]);
+
+        session_keep_alive(session);
+        if (table->operations & OPERATION(CHANGELOG_TRUNCATE)) {
+            add_truncate(session, txn, table, (cl_event){.flags = flags});
+            flags |= CHANGELOG_TRUNCATE_CONTINUES;
+        }
+        session_leave(session, caller);
+    }
+}
+
+/* Returns false for a message that is not one of the extension's notes. */
+static bool add_note(Session *session, ReorderBufferTXN *txn, const char *prefix, cl_span content)
+{
+    cl_event event;
+
+    if (note_is_context(prefix, content)) {
+        transaction_set_context(session->current, txn, content);
+        return true;
+    }
+    if (!note_read_ddl(prefix, content, &event))
+        return false;
+    if (note_is_selected(&session->encoder->options, &event))
+        session_add(session, txn, &(cl_change){CHANGELOG_DDL, .event = &event});
+    return true;
+}
+
+void changes_on_message(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn,
+                        bool transactional, const char *prefix, Size size, const char *content)
+{
+    Session *session = ctx->output_plugin_private;
+    MemoryContext caller = session_enter(session);
+    cl_writer *writer = &session->encoder->writer;
+    cl_span bytes = {(const uint8_t *)content, size};
+    cl_event event = {.prefix = text_to_cell(cl_span_of(prefix)),
+                      .content = cl_string(CL_BIN, bytes)};
+    cl_change change = {CHANGELOG_MESSAGE, .event = &event};
+
+    if (transactional) {
+        session_keep_alive(session);
+        if (!add_note(session, txn, prefix, bytes) && session->encoder->options.messages)
+            session_add(session, txn, &change);
+    } else if (session->encoder->options.messages) {
+        cl_writer_begin(writer, InvalidTransactionId, false, 0);
+        cl_writer_add(writer, &change);
+        cl_writer_end(writer, (cl_head){.kind = CL_FRAME_COMMIT, .lsn = lsn});
+    }
+    session_leave(session, caller);
+}

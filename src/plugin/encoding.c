@@ -1,0 +1,88 @@
+#include "plugin/encoding.h"
+
+#include "common/utf8.h"
+
+#include "catalog/namespace.h"
+#include "fmgr.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#define CHUNK_SIZE ((size_t)64 << 10)
+
+/* A backend's database, and so its encoding, never changes. */
+static bool prepared;
+static FmgrInfo conversion;
+
+void encoding_prepare(void)
+{
+    int encoding = GetDatabaseEncoding();
+
+    if (!prepared && encoding != PG_UTF8 && encoding != PG_SQL_ASCII) {
+        Oid function = FindDefaultConversionProc(encoding, PG_UTF8);
+
+        if (OidIsValid(function))
+            fmgr_info_cxt(function, &conversion, TopMemoryContext);
+    }
+    prepared = true;
+}
+
+/* In chunks, because the server's own routines refuse a result above 1 GB. */
+static bool convert(cl_span text, cl_span *result)
+{
+    size_t capacity = Min(text.size, CHUNK_SIZE) * MAX_CONVERSION_GROWTH + 1;
+    char *out = palloc(capacity);
+    size_t size = 0;
+
+    for (size_t at = 0; at < text.size;) {
+        size_t chunk = Min(text.size - at, CHUNK_SIZE);
+        int taken;
+
+        CHECK_FOR_INTERRUPTS();
+        if (size + chunk * MAX_CONVERSION_GROWTH >= capacity) {
+            capacity *= 2;
+            out = repalloc_huge(out, capacity);
+        }
+        taken = DatumGetInt32(FunctionCall6(&conversion, Int32GetDatum(GetDatabaseEncoding()),
+                                            Int32GetDatum(PG_UTF8), PointerGetDatum(text.data + at),
+                                            PointerGetDatum(out + size), Int32GetDatum(chunk),
+                                            BoolGetDatum(true)));
+        if (taken <= 0)
+            return false;
+        at += taken;
+        size += strlen(out + size);
+    }
+    *result = (cl_span){(const uint8_t *)out, size};
+    return size <= UINT32_MAX;
+}
+
+cl_cell text_to_cell(cl_span text)
+{
+    size_t ascii = cl_ascii_length(text);
+    int encoding;
+    cl_span converted;
+
+    if (ascii == text.size)
+        return cl_string(CL_STR, text);
+    encoding = GetDatabaseEncoding();
+    if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII)
+        return cl_string(
+            cl_is_utf8((cl_span){text.data + ascii, text.size - ascii}) ? CL_STR : CL_BIN, text);
+    if (OidIsValid(conversion.fn_oid) && convert(text, &converted))
+        return cl_string(CL_STR, converted);
+    return cl_string(CL_BIN, text);
+}
+
+const char *name_to_utf8(const char *name)
+{
+    cl_cell cell = text_to_cell(cl_span_of(name));
+
+    return pnstrdup((const char *)cell.bytes, cell.size);
+}
+
+const char *name_from_utf8(const char *name)
+{
+    cl_span text = cl_span_of(name);
+
+    return cl_is_utf8(text) ? pg_any_to_server(name, (int)text.size, PG_UTF8) : name;
+}

@@ -1,0 +1,19 @@
+/* From the database's encoding to UTF-8. */
+#ifndef PG_CHANGELOG_ENCODING_H
+#define PG_CHANGELOG_ENCODING_H
+
+#include "plugin/compat.h"
+
+#include "format/cell.h"
+
+/* Needs a transaction. Afterwards the other functions work without one, and without the catalogs.
+ */
+void encoding_prepare(void);
+
+/* A str in UTF-8, or a bin of the text as it is. It may point to `text` or to new memory. */
+cl_cell text_to_cell(cl_span text);
+const char *name_to_utf8(const char *name);
+/* The way back, for error messages and catalog lookups. This one needs a transaction. */
+const char *name_from_utf8(const char *name);
+
+#endif

@@ -1,0 +1,94 @@
+#include "plugin/exclusion.h"
+
+#include "plugin/encoding.h"
+#include "plugin/table.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/catcache.h"
+
+static bool is_literal(const cl_entry *entry)
+{
+    return !entry->table->wild && !(entry->schema && entry->schema->wild);
+}
+
+static List *find_tables(const cl_entry *entry)
+{
+    const char *name = name_from_utf8(entry->table->text);
+    NameData key = {{0}};
+    CatCList *candidates;
+    List *found = NIL;
+
+    memcpy(key.data, name, pg_mbcliplen(name, (int)strlen(name), NAMEDATALEN - 1));
+    candidates = SearchSysCacheList1(RELNAMENSP, NameGetDatum(&key));
+    for (int i = 0; i < candidates->n_members; i++) {
+        Oid relid = ((Form_pg_class)GETSTRUCT(&candidates->members[i]->tuple))->oid;
+
+        if (cl_entry_covers(entry, table_lineage(list_make1_oid(relid))))
+            found = lappend_oid(found, relid);
+    }
+    ReleaseSysCacheList(candidates);
+    return found;
+}
+
+List *exclusions_resolve(const cl_entry *exclusions)
+{
+    List *present = NIL;
+
+    for (const cl_entry *entry = exclusions; entry; entry = entry->next)
+        present = lappend(present, is_literal(entry) ? find_tables(entry) : NIL);
+    return present;
+}
+
+static const char *matching_column(const cl_entry *entry, const char *const *names, size_t count,
+                                   const bool *excluded)
+{
+    for (const cl_pattern *column = entry->columns; column; column = column->next)
+        for (size_t i = 0; i < count; i++)
+            if (!excluded[i] && cl_pattern_matches(column, names[i]))
+                return names[i];
+    return NULL;
+}
+
+/* Whether the entry may be meant for this table: misspelled, or under an earlier or later name. */
+static bool may_mean(const cl_entry *entry, List *present, cl_lineage lineage)
+{
+    for (size_t i = 0; i < lineage.count; i++)
+        if (list_member_oid(present, lineage.relations[i].id))
+            return true;
+    return present == NIL && find_tables(entry) == NIL;
+}
+
+void exclusions_mark(const cl_entry *exclusions, List *present, cl_lineage lineage,
+                     const cl_description *description, const char *const *names, bool *excluded)
+{
+    const cl_relation *table = &description->relations[CHANGELOG_REPORTED];
+    const char *qualified = name_from_utf8(psprintf("\"%s\".\"%s\"", table->schema, table->name));
+    const char *name =
+        cl_list_mark_columns(exclusions, lineage, names, description->column_count, excluded);
+    int index = 0;
+
+    if (name)
+        ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+                errmsg("exclude-columns names \"%s\", which is not a column of %s",
+                       name_from_utf8(name), qualified),
+                errhint(CL_MISSING_EXCLUSION_HINT));
+    name = cl_description_marked_key(description, excluded);
+    if (name)
+        ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+                errmsg("exclude-columns names \"%s\", which is a key column of %s",
+                       name_from_utf8(name), qualified),
+                errhint(CL_EXCLUDED_KEY_HINT));
+    for (const cl_entry *entry = exclusions; entry; entry = entry->next, index++) {
+        name = is_literal(entry)
+                   ? matching_column(entry, names, description->column_count, excluded)
+                   : NULL;
+        if (name && may_mean(entry, list_nth(present, index), lineage))
+            ereport(
+                ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+                errmsg("exclude-columns names the table %s, which is misspelled or was renamed",
+                       name_from_utf8(entry->spelled)),
+                errdetail("Column \"%s\" of %s would be sent.", name_from_utf8(name), qualified),
+                errhint("Name the table as it is called at this point of the stream. End a table's "
+                        "name with * if it need not exist."));
+    }
+}

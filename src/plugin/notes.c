@@ -1,0 +1,96 @@
+#include "plugin/notes.h"
+
+#include "plugin/encoding.h"
+#include "plugin/table.h"
+
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/fmgrprotos.h"
+
+#define CONTEXT_PREFIX "pg_changelog.context"
+/* Its content is fields that each end in a zero byte: action, command, then one or two relations.
+ */
+#define DDL_PREFIX "pg_changelog.ddl"
+#define RELATION_FIELDS 3
+#define MAX_DDL_SIZE 1024
+
+static void write_note(const char *prefix, const char *content, size_t size)
+{
+    /* From 17 on this takes a fourth argument, which earlier versions ignore. */
+    DirectFunctionCall4(
+        pg_logical_emit_message_bytea, BoolGetDatum(true), CStringGetTextDatum(prefix),
+        PointerGetDatum(cstring_to_text_with_len(content, (int)size)), BoolGetDatum(false));
+}
+
+void note_write_context(const char *json)
+{
+    write_note(CONTEXT_PREFIX, json, strlen(json));
+}
+
+bool note_is_context(const char *prefix, cl_span content)
+{
+    return strcmp(prefix, CONTEXT_PREFIX) == 0 && content.size > 0 &&
+           content.size <= MAX_CONTEXT_SIZE && !memchr(content.data, 0, content.size);
+}
+
+static void append_relation(StringInfo out, const cl_relation *relation)
+{
+    appendStringInfo(out, "%u%c%s%c%s%c", relation->id, 0, relation->schema, 0, relation->name, 0);
+}
+
+void note_write_ddl(const cl_event *event)
+{
+    StringInfoData content;
+
+    initStringInfo(&content);
+    appendStringInfo(&content, "%s%c%s%c", event->action, 0, event->command, 0);
+    append_relation(&content, &event->table);
+    if (event->partition.name)
+        append_relation(&content, &event->partition);
+    write_note(DDL_PREFIX, content.data, content.len);
+}
+
+static cl_relation read_relation(const char *const *fields)
+{
+    return (cl_relation){atooid(fields[0]), fields[1], fields[2]};
+}
+
+bool note_read_ddl(const char *prefix, cl_span content, cl_event *event)
+{
+    const char *fields[2 + 2 * RELATION_FIELDS];
+    size_t count = 0;
+
+    if (strcmp(prefix, DDL_PREFIX) != 0 || content.size == 0 || content.size > MAX_DDL_SIZE ||
+        content.data[content.size - 1] != 0)
+        return false;
+    for (size_t at = 0; at < content.size; at += strlen((const char *)content.data + at) + 1) {
+        if (count == lengthof(fields))
+            return false;
+        fields[count++] = name_to_utf8((const char *)content.data + at);
+    }
+    if (count != 2 + RELATION_FIELDS && count != lengthof(fields))
+        return false;
+    *event =
+        (cl_event){.action = fields[0], .command = fields[1], .table = read_relation(fields + 2)};
+    if (count == lengthof(fields))
+        event->partition = read_relation(fields + 2 + RELATION_FIELDS);
+    return true;
+}
+
+/* A dropped table has left its publications, so it counts as published. */
+static bool is_published(const Options *options, Oid relid)
+{
+    return !SearchSysCacheExists1(RELOID, ObjectIdGetDatum(relid)) ||
+           publications_include(options->publications, table_ancestry(relid));
+}
+
+bool note_is_selected(const Options *options, const cl_event *event)
+{
+    cl_relation named[] = {event->table, event->partition};
+    bool has_partition = event->partition.name != NULL;
+
+    if (!cl_selection_wants(&options->selection, (cl_lineage){named, 1 + has_partition}))
+        return false;
+    return !options->publications || is_published(options, event->table.id) ||
+           (has_partition && is_published(options, event->partition.id));
+}

@@ -1,0 +1,1 @@
+\echo Use "CREATE EXTENSION pg_changelog" to load this file. \quit

@@ -1,0 +1,102 @@
+#include "plugin/session.h"
+
+#include "access/xact.h"
+#include "libpq/pqformat.h"
+#include "replication/syncrep.h"
+#include "utils/inval.h"
+#include "utils/memutils.h"
+
+#define CHANGES_BETWEEN_REPORTS 100
+
+/*
+ * A message that is not the last of its commit goes without an LSN. Otherwise a client that
+ * confirmed it, or stopped at it, would never get the rest.
+ */
+static void send_frame(void *context, cl_span frame, bool final)
+{
+    Session *session = context;
+
+    OutputPluginPrepareWrite(session->ctx, final);
+    appendBinaryStringInfo(session->ctx->out, (const char *)frame.data, (int)frame.size);
+    OutputPluginWrite(session->ctx, final);
+    /* While it waits for the client, the walsender may reload the configuration. */
+    session->encoder->pinned = 0;
+}
+
+Session *session_create(LogicalDecodingContext *ctx)
+{
+    Session *session = MemoryContextAllocZero(ctx->context, sizeof(Session));
+    MemoryContext caller = CurrentMemoryContext;
+    bool own_transaction = !IsTransactionState();
+
+    if (own_transaction)
+        StartTransactionCommand();
+    MemoryContextSwitchTo(ctx->context);
+    session->ctx = ctx;
+    session->encoder = encoder_create(ctx->output_plugin_options, NameStr(ctx->slot->data.name),
+                                      send_frame, session);
+    session->whole.memory =
+        AllocSetContextCreate(ctx->context, "pg_changelog transaction", ALLOCSET_SMALL_SIZES);
+    if (own_transaction)
+        CommitTransactionCommand();
+    /* Those lookups saw the present, and decoding must see the past. */
+    InvalidateSystemCaches();
+    MemoryContextSwitchTo(caller);
+    return session;
+}
+
+MemoryContext session_enter(Session *session)
+{
+    return MemoryContextSwitchTo(session->encoder->row_memory);
+}
+
+void session_leave(Session *session, MemoryContext caller)
+{
+    MemoryContextSwitchTo(caller);
+    MemoryContextReset(session->encoder->row_memory);
+}
+
+void session_keep_alive(Session *session)
+{
+    if (PLUGIN_REPORTS_PROGRESS && ++session->unreported_changes == CHANGES_BETWEEN_REPORTS) {
+        session->unreported_changes = 0;
+        update_progress(session->ctx, false);
+        session->encoder->pinned = 0;
+    }
+}
+
+void session_add(Session *session, ReorderBufferTXN *txn, const cl_change *change)
+{
+    cl_writer *writer = &session->encoder->writer;
+
+    transaction_note_change(session->current, txn, writer->changes);
+    /* Nothing below reads the catalogs, so a concurrent abort cannot leave half a row. */
+    cl_writer_add(writer, change);
+}
+
+/* A synchronous commit waits until the client confirms it, even when nothing of it is sent. */
+static void send_keepalive(LogicalDecodingContext *ctx)
+{
+    StringInfoData message;
+
+    /* Only START_REPLICATION sets update_progress. */
+    if (!ctx->update_progress || !SyncRepStandbyNames || !*SyncRepStandbyNames)
+        return;
+    pq_beginmessage(&message, 'd');
+    pq_sendbyte(&message, 'k');
+    pq_sendint64(&message, ctx->write_location);
+    pq_sendint64(&message, GetCurrentTimestamp());
+    pq_sendbyte(&message, false);
+    pq_endmessage(&message);
+}
+
+void session_end(Session *session, cl_head head)
+{
+    cl_writer *writer = &session->encoder->writer;
+    bool skipped = head.kind == CL_FRAME_COMMIT && writer->changes == 0;
+
+    update_progress(session->ctx, skipped);
+    if (skipped && !SERVER_REPORTS_SKIPPED_COMMITS)
+        send_keepalive(session->ctx);
+    cl_writer_end(writer, head);
+}

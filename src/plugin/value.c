@@ -1,0 +1,211 @@
+#include "plugin/value.h"
+
+#include "plugin/encoding.h"
+#include "plugin/numeric.h"
+
+#include "access/detoast.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/date.h"
+#include "utils/lsyscache.h"
+#include "utils/uuid.h"
+
+static changelog_kind kind_of(Oid type)
+{
+    static const struct {
+        Oid type;
+        changelog_kind kind;
+    } native[] = {
+        {BOOLOID, CHANGELOG_KIND_BOOL},
+        {INT2OID, CHANGELOG_KIND_INT16},
+        {INT4OID, CHANGELOG_KIND_INT32},
+        {INT8OID, CHANGELOG_KIND_INT64},
+        {FLOAT4OID, CHANGELOG_KIND_FLOAT32},
+        {FLOAT8OID, CHANGELOG_KIND_FLOAT64},
+        {NUMERICOID, CHANGELOG_KIND_NUMERIC},
+        {TEXTOID, CHANGELOG_KIND_TEXT},
+        {VARCHAROID, CHANGELOG_KIND_TEXT},
+        {BPCHAROID, CHANGELOG_KIND_TEXT},
+        {BYTEAOID, CHANGELOG_KIND_BYTEA},
+        {UUIDOID, CHANGELOG_KIND_UUID},
+        {DATEOID, CHANGELOG_KIND_DATE},
+        {TIMEOID, CHANGELOG_KIND_TIME},
+        {TIMETZOID, CHANGELOG_KIND_TIMETZ},
+        {TIMESTAMPOID, CHANGELOG_KIND_TIMESTAMP},
+        {TIMESTAMPTZOID, CHANGELOG_KIND_TIMESTAMPTZ},
+        {INTERVALOID, CHANGELOG_KIND_INTERVAL},
+    };
+
+    for (size_t i = 0; i < lengthof(native); i++)
+        if (native[i].type == type)
+            return native[i].kind;
+    return CHANGELOG_KIND_OTHER;
+}
+
+void value_type_init(ValueType *type, Oid base_type, MemoryContext memory)
+{
+    Oid output;
+    bool is_varlena;
+
+    *type = (ValueType){.kind = kind_of(base_type)};
+    get_typlenbyval(base_type, &type->length, &type->by_value);
+    if (type->kind != CHANGELOG_KIND_OTHER)
+        return;
+    getTypeOutputInfo(base_type, &output, &is_varlena);
+    type->output = MemoryContextAlloc(memory, sizeof(FmgrInfo));
+    fmgr_info_cxt(output, type->output, memory);
+    type->settings = settings_of_type(base_type);
+}
+
+/* A new out-of-line value arrives as a pointer to its reassembled form. */
+static inline struct varlena *in_memory(Datum value)
+{
+    struct varlena *stored = (struct varlena *)DatumGetPointer(value);
+    struct varatt_indirect indirect;
+
+    if (!VARATT_IS_EXTERNAL_INDIRECT(stored))
+        return stored;
+    VARATT_EXTERNAL_GET_POINTER(indirect, stored);
+    return indirect.pointer;
+}
+
+static inline bool is_plain(struct varlena *stored)
+{
+    return !VARATT_IS_COMPRESSED(stored) && !VARATT_IS_EXTERNAL(stored);
+}
+
+static inline cl_span bytes_of(Datum value)
+{
+    struct varlena *stored = in_memory(value);
+
+    if (!is_plain(stored))
+        stored = detoast_attr(stored);
+    return (cl_span){(const uint8_t *)VARDATA_ANY(stored), VARSIZE_ANY_EXHDR(stored)};
+}
+
+static bool varlenas_are_equal(struct varlena *a, struct varlena *b)
+{
+    cl_span left;
+    cl_span right;
+
+    if (VARSIZE_ANY(a) == VARSIZE_ANY(b) && memcmp(a, b, VARSIZE_ANY(a)) == 0)
+        return true;
+    if (toast_raw_datum_size(PointerGetDatum(a)) != toast_raw_datum_size(PointerGetDatum(b)))
+        return false;
+    left = bytes_of(PointerGetDatum(a));
+    right = bytes_of(PointerGetDatum(b));
+    return memcmp(left.data, right.data, left.size) == 0;
+}
+
+bool values_are_equal(const ValueType *type, Datum a, Datum b)
+{
+    if (type->by_value || a == b)
+        return a == b;
+    if (type->length == -1)
+        return varlenas_are_equal(in_memory(a), in_memory(b));
+    if (type->length == -2)
+        return strcmp(DatumGetCString(a), DatumGetCString(b)) == 0;
+    return memcmp(DatumGetPointer(a), DatumGetPointer(b), type->length) == 0;
+}
+
+static bool is_size_error(const ErrorData *error)
+{
+    return error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
+           (error->message_id &&
+            strncmp(error->message_id, "invalid memory alloc request", 28) == 0);
+}
+
+/*
+ * A value's text can exceed 1 GB although the value does not. That error would come back on every
+ * retry and block the slot, so it gives NULL instead. An output function holds no locks at that
+ * point, and its cache references go when the decoding transaction is aborted.
+ */
+static const char *call_output(FmgrInfo *output, Datum value)
+{
+    MemoryContext memory = CurrentMemoryContext;
+    const char *volatile text = NULL;
+
+    PG_TRY();
+    {
+        text = OutputFunctionCall(output, value);
+    }
+    PG_CATCH();
+    {
+        MemoryContextSwitchTo(memory);
+        if (!is_size_error(CopyErrorData()))
+            PG_RE_THROW();
+        FlushErrorState();
+    }
+    PG_END_TRY();
+    return text;
+}
+
+static cl_cell text_form(const ValueType *type, Datum value, Settings *pinned)
+{
+    const char *text;
+
+    if (type->settings & ~*pinned)
+        settings_pin(type->settings, pinned);
+    /* Not every output function copes with compressed values and short headers. */
+    if (type->length == -1)
+        value = PointerGetDatum(pg_detoast_datum(in_memory(value)));
+    text = call_output(type->output, value);
+    if (text)
+        return text_to_cell(cl_span_of(text));
+    ereport(WARNING, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+            errmsg("pg_changelog sends a value as unknown, because its text form exceeds 1 GB"));
+    return (cl_cell){.tag = CL_ABSENT};
+}
+
+static cl_cell interval_to_cell(const Interval *interval)
+{
+    if (interval_is_infinite(interval))
+        return cl_string(CL_STR, cl_span_of(interval->month > 0 ? "infinity" : "-infinity"));
+    return (cl_cell){
+        .number = interval->time, .more = {interval->day, interval->month}, .tag = CL_NUMBER};
+}
+
+static cl_cell timetz_to_cell(const TimeTzADT *time)
+{
+    return (cl_cell){.number = time->time, .more = {-time->zone}, .tag = CL_NUMBER};
+}
+
+static cl_cell numeric_to_cell(cl_span stored)
+{
+    cl_cell cell;
+    bytea *aligned;
+
+    if (numeric_to_lanes(stored, &cell))
+        return cell;
+    aligned = palloc(VARHDRSZ + stored.size);
+    SET_VARSIZE(aligned, VARHDRSZ + stored.size);
+    memcpy(VARDATA(aligned), stored.data, stored.size);
+    return cl_string(CL_STR, cl_span_of(DatumGetCString(
+                                 DirectFunctionCall1(numeric_out, PointerGetDatum(aligned)))));
+}
+
+cl_cell value_to_cell_slowly(const ValueType *type, Datum value, Settings *pinned)
+{
+    switch (type->kind) {
+    case CHANGELOG_KIND_BOOL:
+        return cl_number(DatumGetBool(value));
+    case CHANGELOG_KIND_INT16:
+        return cl_number(DatumGetInt16(value));
+    case CHANGELOG_KIND_FLOAT32:
+        return cl_number(DatumGetUInt32(value));
+    case CHANGELOG_KIND_NUMERIC:
+        return numeric_to_cell(bytes_of(value));
+    case CHANGELOG_KIND_TEXT:
+        return text_to_cell(bytes_of(value));
+    case CHANGELOG_KIND_BYTEA:
+        return cl_string(CL_BIN, bytes_of(value));
+    case CHANGELOG_KIND_UUID:
+        return cl_string(CL_BIN, (cl_span){DatumGetUUIDP(value)->data, UUID_LEN});
+    case CHANGELOG_KIND_TIMETZ:
+        return timetz_to_cell(DatumGetTimeTzADTP(value));
+    case CHANGELOG_KIND_INTERVAL:
+        return interval_to_cell(DatumGetIntervalP(value));
+    default:
+        return text_form(type, value, pinned);
+    }
+}
