@@ -108,7 +108,7 @@ def test_damage_gives_its_offset_after_the_good_changes(command, shop):
 @COMMANDS
 def test_input_that_begins_mid_stream(command, shop):
     done = changelog(command, "-", stdin=b"".join(frames_of(shop)[2:]), status=1)
-    assert "middle" in done.stderr and "hint:" in done.stderr
+    assert "mid-stream" in done.stderr and "hint:" in done.stderr
 
 
 @COMMANDS

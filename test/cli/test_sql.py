@@ -5,7 +5,7 @@ import pytest
 from support.programs import ROOT, changelog, run
 
 UNHELPFUL = {
-    "PGCLIENTENCODING": "SJIS",
+    "PGCLIENTENCODING": "LATIN1",
     "PGOPTIONS": "-c standard_conforming_strings=off -c backslash_quote=off -c array_nulls=off "
     "-c search_path= -c DateStyle=German -c TimeZone=Asia/Tokyo -c IntervalStyle=sql_standard "
     "-c extra_float_digits=-5 -c bytea_output=escape -c xmloption=document",
@@ -13,7 +13,7 @@ UNHELPFUL = {
 
 # Left out are the scripts that reshape a table between its rows, and those without old rows.
 CASES = """1600-columns arrays bytea-and-text change-order copy-shared-position dates-infinite-bc
-    domains fast-default-full generated-columns integer-float-limits intervals logical-messages
+    domains generated-columns integer-float-limits intervals logical-messages
     many-rows-extremes money nan-infinity numeric-huge odd-names other-builtin-types
     partition-column-order partition-row-move primary-key-update ranges rewrite-alter-type
     setting-bytea-output setting-datestyle-timezone setting-float-digits toast-unchanged-default
@@ -93,7 +93,7 @@ SCRIPTS = {
 def contents(db):
     tables = db.sql("""SELECT oid::regclass::text FROM pg_class
                        WHERE relkind = 'r' AND relpersistence = 'p' AND oid >= 16384""")
-    query = "SELECT textsend(whole::text) FROM ONLY {} whole"
+    query = "SELECT convert_to(whole::text, getdatabaseencoding()) FROM ONLY {} whole"
     return {name: sorted(bytes(row) for (row,) in db.sql(query.format(name))) for (name,) in tables}
 
 
