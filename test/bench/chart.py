@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from html import escape
 
 MARGIN = 16
-LABEL_WIDTH = 230
+LABEL_WIDTH = 245
 PANEL_WIDTH = 320
 LONGEST_BAR = 230
 LINE = 19

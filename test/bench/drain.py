@@ -122,7 +122,7 @@ def _chart(results: Results) -> str:
         sizes, times = [], []
         for contender in CONTENDERS:
             result, ours = by_label[contender.label], contender.plugin == "pg_changelog"
-            sizes.append(Bar(contender.label, result.size, f"{result.size / 1e6:,.1f} MB", ours))
+            sizes.append(Bar(contender.label, result.size, f"{result.size / 1e6:,.2f} MB", ours))
             times.append(Bar(contender.label, result.seconds, f"{result.seconds:.2f} s", ours))
         rows.append([Panel(f"{workload}: bytes sent", sizes), Panel(f"{workload}: time", times)])
     return bar_chart("Draining the same WAL with each plugin (shorter is better)", rows)
