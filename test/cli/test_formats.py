@@ -12,6 +12,7 @@ from contextlib import suppress
 import pytest
 
 from support.programs import CHANGELOG, changelog, read_changes
+from support.slot import messages_until
 
 STATES = """
     CREATE TABLE t (id int PRIMARY KEY, v text);
@@ -112,6 +113,28 @@ def test_csv_keeps_its_fields_across_tables_and_shapes(record):
     ]
 
 
+def test_ddl_and_context(db, tmp_path):
+    """The messages are those that the extension's functions send."""
+    slot = db.create_slot()
+    ddl = b"detach\0ALTER TABLE\0" + b"1\0public\0p\0" + b"2\0public\0p\n1\0"
+    db.sql(
+        """SELECT pg_logical_emit_message(true, 'pg_changelog.context', '{"user":"ada"}'),
+                  pg_logical_emit_message(true, 'pg_changelog.ddl', %s)""",
+        ddl,
+    )
+    file = slot.receive(tmp_path / "t.bin")
+
+    assert change_lines(file) == [r'ddl public.p (partition public."p\n1") detach, by ALTER TABLE']
+    assert 'context {"user":"ada"}\n' in changelog("cat", file).stdout
+    [ddl_record] = csv_records(file)
+    assert (ddl_record["partition_table"], ddl_record["detail"]) == ("p\n1", "detach")
+    assert changelog("cat", file, "--format=sql").stdout.splitlines()[-3:] == [
+        "BEGIN;",
+        r'-- not replayed: detach public."p\n1", a partition of public.p, by ALTER TABLE',
+        "COMMIT;",
+    ]
+
+
 def test_csv_guards_formulas_and_not_numbers(db, tmp_path):
     formulas = ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "'=1", "-1e+", "-A1"]
     harmless = ["-5", "-1.5e-3", "-$1,200.00", "a=b", "'tis", ""]
@@ -183,6 +206,28 @@ def test_uncommitted_changes_come_with_their_outcome(db, tmp_path):
     assert (lines[4]["lsn"], lines[4]["gid"]) == (read_changes(file)[0]["lsn"], 'cli "a"')
     assert [r["op"] for r in csv_records(file, "--uncommitted")] == ops
     assert "\n  abort\n" in changelog("cat", file, "--uncommitted").stdout
+
+
+def test_uncommitted_rollback_says_how_much_is_kept(db, tmp_path):
+    db.sql(f"ALTER DATABASE {db.name} SET logical_decoding_work_mem = '64kB'")
+    db.sql("CREATE TABLE t (id int)")
+    slot = db.create_slot()
+    db.sql("BEGIN; INSERT INTO t VALUES (0); SAVEPOINT s")
+    db.sql("INSERT INTO t SELECT generate_series(1, 5000)")
+    with slot.stream("streaming=on") as cursor:
+        messages = messages_until(cursor, db.lsn())
+        db.sql("ROLLBACK TO s; INSERT INTO t VALUES (-1); COMMIT")
+        messages += messages_until(cursor, db.lsn())
+    file = tmp_path / "t.bin"
+    file.write_bytes(b"".join(message.payload for message in messages))
+
+    *_, rollback, insert, commit = read_changes(file, "--uncommitted")
+    assert (rollback["op"], rollback["kept"]) == ("rollback", 1)
+    assert (insert["seq"], insert["after"], commit["op"]) == (1, {"id": "-1"}, "commit")
+    assert csv_records(file, "--uncommitted")[-3]["seq"] == "1"
+    assert (
+        "rollback  of the changes from seq 1 on" in changelog("cat", file, "--uncommitted").stdout
+    )
 
 
 def test_inspect_counts_changes_and_ranks_columns(record):

@@ -266,7 +266,7 @@ static void print_outcome(printer *print, const changelog_transaction *txn)
     print_heading(print, txn);
     buffer_format(print->out, "  %s", outcome_name(txn));
     if (changelog_transaction_outcome(txn) == CHANGELOG_ROLLED_BACK)
-        buffer_format(print->out, "  of all but the first %" PRIu64 " changes",
+        buffer_format(print->out, "  of the changes from seq %" PRIu64 " on",
                       changelog_transaction_kept(txn));
     buffer_add_char(print->out, '\n');
 }
