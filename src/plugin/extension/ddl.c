@@ -1,0 +1,183 @@
+/* The event trigger that sends DDL on tables into the stream. */
+#include "plugin/notes.h"
+
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_namespace.h"
+#include "catalog/pg_type.h"
+#include "commands/event_trigger.h"
+#include "executor/spi.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+PG_FUNCTION_INFO_V1(pg_changelog_ddl_trigger);
+
+/* Each query gives OIDs of relations, and the action on each. */
+static const char created_or_altered[] =
+    "WITH command AS (SELECT * FROM pg_event_trigger_ddl_commands()) "
+    "SELECT objid, CASE WHEN bool_or(command_tag !~ '^ALTER') THEN 'create' ELSE 'alter' END "
+    "FROM command WHERE classid = 'pg_class'::regclass "
+    " AND command_tag ~ '^(CREATE TABLE|SELECT INTO|ALTER)' GROUP BY objid "
+    /* Renaming an enum's label changes what the rows hold. */
+    "UNION SELECT attrelid, 'alter' FROM command JOIN pg_type ON pg_type.oid = objid "
+    " JOIN pg_attribute ON atttypid IN (pg_type.oid, typarray) "
+    " WHERE classid = 'pg_type'::regclass AND command_tag = 'ALTER TYPE' "
+    "UNION SELECT pg_class.oid, 'alter' FROM command JOIN pg_class ON relnamespace = objid "
+    " WHERE classid = 'pg_namespace'::regclass AND command_tag = 'ALTER SCHEMA' ORDER BY 1";
+
+/* $1 is the command's tag. ALTER TABLE reports its own dropped columns. */
+static const char dropped[] =
+    "SELECT objid, CASE WHEN bool_or(objsubid = 0) THEN 'drop' ELSE 'alter' END "
+    "FROM pg_event_trigger_dropped_objects() WHERE classid = 'pg_class'::regclass "
+    " AND (objsubid = 0 OR $1 <> 'ALTER TABLE') GROUP BY objid ORDER BY objid";
+
+/* A copy of the catalog's row whose first column is `id`, or NULL. */
+static void *find_row(Oid catalog_id, Oid index_id, Oid id, Snapshot snapshot)
+{
+    Relation catalog = table_open(catalog_id, AccessShareLock);
+    ScanKeyData key;
+    SysScanDesc scan;
+    HeapTuple tuple;
+
+    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(id));
+    scan = systable_beginscan(catalog, index_id, true, snapshot, 1, &key);
+    tuple = heap_copytuple(systable_getnext(scan));
+    systable_endscan(scan);
+    table_close(catalog, AccessShareLock);
+    return tuple ? GETSTRUCT(tuple) : NULL;
+}
+
+/* NULL unless it is a table that can be in the stream. */
+static Form_pg_class find_table(Oid relid, Snapshot snapshot)
+{
+    Form_pg_class table = find_row(RelationRelationId, ClassOidIndexId, relid, snapshot);
+
+    if (!table || table->relpersistence == RELPERSISTENCE_TEMP || OidIsValid(table->relrewrite))
+        return NULL;
+    return table->relkind == RELKIND_RELATION || table->relkind == RELKIND_PARTITIONED_TABLE ? table
+                                                                                             : NULL;
+}
+
+static Form_pg_class find_root(Form_pg_class table, Snapshot snapshot)
+{
+    while (table->relispartition) {
+        Form_pg_inherits link =
+            find_row(InheritsRelationId, InheritsRelidSeqnoIndexId, table->oid, snapshot);
+        Form_pg_class parent = link ? find_table(link->inhparent, snapshot) : NULL;
+
+        if (!parent)
+            break;
+        table = parent;
+    }
+    return table;
+}
+
+static cl_relation relation_of(Form_pg_class table, Snapshot snapshot)
+{
+    Form_pg_namespace schema =
+        find_row(NamespaceRelationId, NamespaceOidIndexId, table->relnamespace, snapshot);
+
+    return (cl_relation){table->oid, schema ? NameStr(schema->nspname) : "",
+                         NameStr(table->relname)};
+}
+
+/* Reports `relid` under the root of `within`. A NULL snapshot is the present. */
+static void report(const char *action, const char *command, Oid relid, Oid within,
+                   Snapshot snapshot)
+{
+    Form_pg_class table = find_table(relid, snapshot);
+    Form_pg_class root = find_table(within, snapshot);
+    cl_event event = {.action = action, .command = command};
+
+    if (!table || !root)
+        return;
+    root = find_root(root, snapshot);
+    event.table = relation_of(root, snapshot);
+    if (root->oid != relid)
+        event.partition = relation_of(table, snapshot);
+    note_write_ddl(&event);
+}
+
+static void report_query(const char *query, const char *command, Snapshot snapshot)
+{
+    int level = NewGUCNestLevel();
+    Oid type = TEXTOID;
+    Datum tag = CStringGetTextDatum(command);
+
+    set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
+                      GUC_ACTION_SAVE, true, 0, false);
+    SPI_connect();
+    if (SPI_execute_with_args(query, 1, &type, &tag, NULL, false, 0) != SPI_OK_SELECT)
+        elog(ERROR, "could not list the objects of a DDL command");
+    for (uint64 row = 0; row < SPI_processed; row++) {
+        Oid relid = atooid(SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, 1));
+
+        report(SPI_getvalue(SPI_tuptable->vals[row], SPI_tuptable->tupdesc, 2), command, relid,
+               relid, snapshot);
+    }
+    SPI_finish();
+    AtEOXact_GUC(true, level);
+}
+
+/* ATTACH and DETACH move rows in and out without a row change, so each leaf is named. */
+static bool report_partition_command(Node *statement, const char *command)
+{
+    AlterTableStmt *alter = IsA(statement, AlterTableStmt) ? (AlterTableStmt *)statement : NULL;
+    AlterTableCmd *part =
+        alter && alter->objtype == OBJECT_TABLE && alter->cmds ? linitial(alter->cmds) : NULL;
+    Oid parent;
+    Oid partition;
+    List *tree;
+    ListCell *cell;
+
+    if (!part || (part->subtype != AT_AttachPartition && part->subtype != AT_DetachPartition &&
+                  part->subtype != AT_DetachPartitionFinalize))
+        return false;
+    parent = RangeVarGetRelid(alter->relation, NoLock, true);
+    partition = RangeVarGetRelid(((PartitionCmd *)part->def)->name, NoLock, true);
+    tree = OidIsValid(parent) && OidIsValid(partition)
+               ? find_all_inheritors(partition, NoLock, NULL)
+               : NIL;
+    foreach (cell, tree)
+        if (list_length(tree) == 1 || get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+            report(part->subtype == AT_AttachPartition ? "attach" : "detach", command,
+                   lfirst_oid(cell), parent, NULL);
+    return true;
+}
+
+/* The catalogs no longer say whose partition a dropped table was, but they did as the command
+ * began. */
+static void report_drops(const char *command)
+{
+    Snapshot before;
+
+    /* Only DROP INDEX CONCURRENTLY gets here without one. */
+    if (!ActiveSnapshotSet())
+        return;
+    before = RegisterSnapshot(GetLatestSnapshot());
+    before->curcid = GetActiveSnapshot()->curcid;
+    report_query(dropped, command, before);
+    UnregisterSnapshot(before);
+}
+
+Datum pg_changelog_ddl_trigger(PG_FUNCTION_ARGS)
+{
+    EventTriggerData *event = (EventTriggerData *)fcinfo->context;
+    const char *command;
+
+    if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+        ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+                errmsg("pg_changelog_ddl_trigger must be called as an event trigger"));
+    command = GetCommandTagName(event->tag);
+    if (strcmp(event->event, "sql_drop") == 0)
+        report_drops(command);
+    else if (strcmp(event->event, "ddl_command_end") == 0 &&
+             !report_partition_command(event->parsetree, command))
+        report_query(created_or_altered, command, NULL);
+    PG_RETURN_VOID();
+}
