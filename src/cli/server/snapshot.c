@@ -1,0 +1,97 @@
+#include "server/snapshot.h"
+
+#include <inttypes.h>
+
+#include "server/query.h"
+#include "server/wait.h"
+
+/* As in src/plugin/extension/snapshot.sql. */
+static const char temporary_functions[] =
+    "BEGIN READ WRITE; "
+    "CREATE FUNCTION pg_temp.pg_changelog_snapshot_tables(VARIADIC options text[]) "
+    "RETURNS TABLE (reload regclass, relation regclass, blocks bigint) "
+    "AS 'pg_changelog' LANGUAGE C STRICT; "
+    "CREATE FUNCTION pg_temp.pg_changelog_snapshot(relation regclass, with_truncate boolean, "
+    "first_block bigint, end_block bigint, VARIADIC options text[]) "
+    "RETURNS TABLE (frame bytea, changes bigint, blocks_read bigint) "
+    "AS 'pg_changelog' LANGUAGE C STRICT; "
+    "COMMIT";
+
+static bool create_functions(PGconn *connection, problem *failure)
+{
+    if (server_run(connection, failure, "%s", temporary_functions))
+        return true;
+    if (problem_is(failure, "58P01"))
+        return problem_hint(failure, "Install pg_changelog on the server: make install-plugin.");
+    if (!problem_is(failure, "42501") && !problem_is(failure, "0A000"))
+        return false;
+    problem_set(failure, "copying tables needs the extension pg_changelog in database \"%s\"",
+                PQdb(connection));
+    return problem_hint(failure, "As a superuser, on the primary, run in that database: "
+                                 "CREATE EXTENSION pg_changelog;");
+}
+
+bool snapshot_find_functions(PGconn *connection, buffer *schema, problem *failure)
+{
+    PGresult *found = server_query(connection, failure,
+                                   "SELECT extnamespace::regnamespace FROM pg_extension "
+                                   "WHERE extname = 'pg_changelog'");
+    if (found == NULL)
+        return false;
+
+    bool installed = PQntuples(found) > 0;
+    buffer_add(schema, installed ? PQgetvalue(found, 0, 0) : "pg_temp");
+    PQclear(found);
+    return installed || create_functions(connection, failure);
+}
+
+bool snapshot_begin(PGconn *connection, const char *slot, uint64_t *lsn, problem *failure)
+{
+    buffer name = {0};
+    PGresult *created = NULL;
+
+    if (slot != NULL)
+        sql_add_name(&name, slot);
+    else
+        buffer_format(&name, "changelog_%d_%" PRId64 " TEMPORARY", PQbackendPID(connection),
+                      clock_ms());
+    if (server_run(connection, failure, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))
+        created = server_query(connection, failure,
+                               "CREATE_REPLICATION_SLOT %s LOGICAL pg_changelog USE_SNAPSHOT",
+                               buffer_string(&name));
+    buffer_free(&name);
+    if (created == NULL)
+        return problem_prefix(failure, "could not create %s",
+                              slot ? "the slot" : "a temporary slot");
+    *lsn = result_lsn(created, 0, 1);
+    PQclear(created);
+    return true;
+}
+
+PGresult *snapshot_list(PGconn *connection, const char *schema, const plugin_options *options,
+                        problem *failure)
+{
+    buffer argument = {0};
+
+    plugin_options_as_argument(options, &argument);
+    PGresult *tables = server_query(connection, failure,
+                                    "SELECT reload::oid, relation::oid, relation::text, blocks "
+                                    "FROM %s.pg_changelog_snapshot_tables(%s) "
+                                    "ORDER BY 1, relation <> reload, 2",
+                                    schema, buffer_string(&argument));
+    buffer_free(&argument);
+    return tables;
+}
+
+/* In a FROM clause the server would first gather the function's whole result in a file. */
+void snapshot_add_query(buffer *sql, const char *schema, const plugin_options *options,
+                        snapshot_range range)
+{
+    buffer_format(sql,
+                  "SELECT (f).* FROM (SELECT %s.pg_changelog_snapshot('%" PRIu32 "', %s, %" PRId64
+                  ", %" PRId64 ", ",
+                  schema, range.relation, range.truncate ? "true" : "false", range.first_block,
+                  range.end_block);
+    plugin_options_as_argument(options, sql);
+    buffer_add(sql, ") AS f OFFSET 0) AS frames");
+}
