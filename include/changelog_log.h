@@ -15,7 +15,7 @@ enum {
  * Makes a log the reader's only input. Without CHANGELOG_FOLLOW it ends at what is durable now.
  * Reading begins at the oldest transaction or, after changelog_reader_resume, seeks to that
  * position. If retention has removed a transaction that is due, reading fails with
- * CHANGELOG_ERROR_INCOMPLETE; a position beyond the log gives CHANGELOG_ERROR_ORDER.
+ * CHANGELOG_ERROR_INCOMPLETE; a position beyond the last transaction gives CHANGELOG_ERROR_ORDER.
  */
 CHANGELOG_API changelog_status changelog_reader_add_log(changelog_reader *reader, const char *path,
                                                         unsigned flags, changelog_error *error);

@@ -81,7 +81,9 @@ static changelog_status add_pending(cl_assembler *assembler, const cl_unpacked *
     **added = (cl_pending){.next = assembler->pending,
                            .xid = frame->head.xid,
                            .streamed = frame->head.kind != CL_FRAME_PART,
-                           .offset = frame->part.offset};
+                           .offset = frame->part.offset,
+                           .in_place = frame->head.kind == CL_FRAME_PART &&
+                                       assembler->unpacker.input.attached};
     cl_spool_init(&(*added)->spool, &assembler->budget);
     assembler->pending = *added;
     return CHANGELOG_OK;
@@ -152,7 +154,8 @@ static changelog_status on_changes(cl_assembler *assembler, const cl_unpacked *f
         step->first_seq = pending->changes - frame->head.count;
         return CHANGELOG_OK;
     }
-    CL_TRY(cl_spool_append(&pending->spool, &frame->part, error));
+    if (!pending->in_place)
+        CL_TRY(cl_spool_append(&pending->spool, &frame->part, error));
     return NO_STEP;
 }
 
@@ -245,7 +248,7 @@ static changelog_status on_commit(cl_assembler *assembler, const cl_unpacked *fr
     CL_TRY(check_commit(assembler, frame, repeat, error));
     if (!ended)
         use_single_part(assembler, &frame->part);
-    else if (frame->part.body.bytes.size)
+    else if (frame->part.body.bytes.size && !ended->in_place)
         CL_TRY(cl_spool_append(&ended->spool, &frame->part, error));
 
     assembler->repeats += repeat;
@@ -325,6 +328,33 @@ changelog_status cl_assembler_next(cl_assembler *assembler, cl_step *step, chang
     return status;
 }
 
+static changelog_status read_again(cl_unpacker *unpacker, cl_pending *run, cl_part *part,
+                                   changelog_error *error)
+{
+    uint64_t frames = unpacker->frames;
+    uint64_t body_bytes = unpacker->body_bytes;
+    changelog_status status;
+    cl_unpacked frame;
+
+    if (!run->end) {
+        run->end = cl_input_offset(&unpacker->input);
+        run->strings = unpacker->arena;
+        unpacker->arena = (cl_arena){0};
+        cl_input_seek(&unpacker->input, run->offset);
+    }
+    if (cl_input_offset(&unpacker->input) >= run->end)
+        return CHANGELOG_END;
+    status = cl_unpacker_next(unpacker, &frame, error);
+    unpacker->frames = frames;
+    unpacker->body_bytes = body_bytes;
+    if (status != CHANGELOG_OK)
+        return status < 0 ? status
+                          : cl_fail_incomplete(&unpacker->input, run->offset,
+                                               "the end of a transaction", error);
+    *part = frame.part;
+    return part->body.bytes.size ? CHANGELOG_OK : CHANGELOG_END;
+}
+
 changelog_status cl_assembler_next_part(cl_assembler *assembler, cl_part *part,
                                         changelog_error *error)
 {
@@ -335,6 +365,8 @@ changelog_status cl_assembler_next_part(cl_assembler *assembler, cl_part *part,
     }
     if (!assembler->ended)
         return CHANGELOG_END;
+    if (assembler->ended->in_place)
+        return read_again(&assembler->unpacker, assembler->ended, part, error);
     return cl_spool_read(&assembler->ended->spool, &assembler->spool_at, &assembler->storage, part,
                          error);
 }

@@ -13,10 +13,13 @@ typedef struct cl_pending {
     bool streamed;
     bool abandoned;   /* a START frame came; the consumer has yet to be told */
     cl_head prepare;  /* its `lsn` is 0 unless prepared */
-    cl_arena strings; /* those of `prepare` */
+    cl_arena strings; /* those of `prepare`, or of the COMMIT during a second reading */
     uint64_t offset;  /* of its first frame */
     uint64_t changes;
     cl_spool spool;
+    /* A run in a log needs no spool, because it can be read a second time. */
+    bool in_place;
+    uint64_t end; /* of its COMMIT, once the second reading has begun */
 } cl_pending;
 
 typedef enum cl_step_kind {

@@ -1,5 +1,7 @@
 #include "lib/input.h"
 
+#include "lib/log/folder.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -81,6 +83,48 @@ changelog_status cl_input_feed(cl_input *input, cl_span bytes, changelog_error *
     return CHANGELOG_OK;
 }
 
+changelog_status cl_input_attach(cl_input *input, const char *folder, const char *name, int fd,
+                                 changelog_error *error)
+{
+    cl_input_file file = {NULL, fd, true, cl_input_size(input)};
+
+    if (!cl_buffer_reserve(&input->files, sizeof(file)) ||
+        asprintf(&file.name, "%s/%s", folder, name) < 0)
+        return cl_fail_memory(error);
+    if (file_count(input))
+        free(files(input)->name);
+    input->files.size = 0;
+    cl_buffer_append(&input->files, &file, sizeof(file));
+    input->attached = true;
+    input->limit = 0;
+    return CHANGELOG_OK;
+}
+
+void cl_input_seek(cl_input *input, uint64_t offset)
+{
+    if (offset < input->base || offset > cl_input_size(input)) {
+        input->base = offset;
+        input->bytes.size = 0;
+    }
+    input->at = (size_t)(offset - input->base);
+}
+
+static changelog_status read_segment(cl_input *input, changelog_error *error)
+{
+    uint64_t offset = cl_input_size(input) - files(input)->begin;
+    size_t before = input->bytes.size;
+
+    if (offset >= input->limit)
+        return CHANGELOG_AGAIN;
+    if (!cl_read_at(files(input)->fd, &input->bytes, CL_MIN(READ_SIZE, input->limit - offset),
+                    offset))
+        return cl_fail_errno(error, NULL, "could not read \"%s\"", files(input)->name);
+    if (input->bytes.size == before)
+        return cl_input_fail(input, cl_input_offset(input), error, CHANGELOG_ERROR_DAMAGED,
+                             DAMAGE_HINT, "the log is damaged: this segment is cut short");
+    return CHANGELOG_OK;
+}
+
 static changelog_status read_file(cl_input *input, cl_input_file *file, changelog_error *error)
 {
     uint8_t *room = cl_buffer_reserve(&input->bytes, READ_SIZE);
@@ -110,6 +154,8 @@ static changelog_status read_more(cl_input *input, changelog_error *error)
     if (file_count(input) == 0)
         return CHANGELOG_AGAIN;
     compact(input);
+    if (input->attached)
+        return read_segment(input, error);
     for (;;) {
         changelog_status status = read_file(input, &files(input)[input->current_file], error);
 
@@ -205,7 +251,8 @@ static changelog_status refuse(const cl_input *input, cl_span bytes, cl_envelope
 {
     uint64_t offset = cl_input_offset(input);
 
-    if (verdict == CL_ENVELOPE_NOT_A_FRAME && (!input->frame_end || !offset_in_file(input, offset)))
+    if (verdict == CL_ENVELOPE_NOT_A_FRAME && !input->attached &&
+        (!input->frame_end || !offset_in_file(input, offset)))
         return refuse_foreign(input, bytes, error);
     return cl_input_fail(input, offset, error, CHANGELOG_ERROR_DAMAGED, DAMAGE_HINT,
                          "the input is damaged: %s",
@@ -259,7 +306,10 @@ changelog_status cl_input_next(cl_input *input, cl_input_frame *frame, changelog
             input->interrupted = false;
             return CHANGELOG_OK;
         }
-        cut = skip_cut_frame(input, bytes, frame->envelope.extent);
+        if (input->attached)
+            cut = verdict == CL_ENVELOPE_SHORT ? CL_CUT_BY_END : CL_CUT_NONE;
+        else
+            cut = skip_cut_frame(input, bytes, frame->envelope.extent);
         if (cut == CL_CUT_BY_START)
             input->interrupted = true;
         else if (verdict == CL_ENVELOPE_OTHER_VERSION)

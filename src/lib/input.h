@@ -25,6 +25,8 @@ typedef struct cl_input {
     bool interrupted;
     bool fed;
     bool finished;
+    bool attached;  /* the only file is a segment of a log */
+    uint64_t limit; /* where the input gives CHANGELOG_AGAIN in that file */
 } cl_input;
 
 typedef struct cl_input_frame {
@@ -38,6 +40,15 @@ void cl_input_free(cl_input *input);
 /* A negative `fd` means that `name` is a path to open. */
 changelog_status cl_input_add(cl_input *input, const char *name, int fd, changelog_error *error);
 changelog_status cl_input_feed(cl_input *input, cl_span bytes, changelog_error *error);
+
+/*
+ * Goes on with a segment of a log, in place of any earlier one. Nothing in it may be cut off. The
+ * descriptor stays the caller's, who also raises `limit`.
+ */
+changelog_status cl_input_attach(cl_input *input, const char *folder, const char *name, int fd,
+                                 changelog_error *error);
+/* Moves to a frame of the attached segment. */
+void cl_input_seek(cl_input *input, uint64_t offset);
 
 /* After CHANGELOG_END, what lies beyond cl_input_offset is a cut-off frame. */
 changelog_status cl_input_next(cl_input *input, cl_input_frame *frame, changelog_error *error);

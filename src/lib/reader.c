@@ -28,6 +28,7 @@ void changelog_reader_free(changelog_reader *reader)
         return;
     cl_decoder_free(&reader->decoder);
     cl_assembler_free(&reader->assembler);
+    cl_tail_close(reader->tail);
     cl_arena_free(&reader->option_arena);
     free(reader);
 }
@@ -49,15 +50,47 @@ void changelog_reader_on_warning(changelog_reader *reader, changelog_warning_han
     reader->decoder.filters.warn_context = context;
 }
 
+static changelog_status refuse_mixture(changelog_error *error)
+{
+    return cl_fail(error, CHANGELOG_ERROR_USAGE, "Read each on its own.",
+                   "a log cannot be read together with other input");
+}
+
+changelog_status cl_reader_add_log(changelog_reader *reader, const char *path, unsigned flags,
+                                   bool exact, changelog_error *error)
+{
+    const cl_input *input = input_of(reader);
+
+    if (reader->tail || input->files.size || input->fed || input->finished)
+        return refuse_mixture(error);
+    return cl_tail_open(path, flags & CHANGELOG_FOLLOW, exact, &reader->tail, error);
+}
+
+changelog_status changelog_reader_add_log(changelog_reader *reader, const char *path,
+                                          unsigned flags, changelog_error *error)
+{
+    return cl_reader_add_log(reader, path, flags, false, error);
+}
+
+changelog_status changelog_reader_wait(changelog_reader *reader, int timeout_ms,
+                                       changelog_error *error)
+{
+    if (!reader->tail)
+        return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "only a reader of a log can wait");
+    return cl_tail_wait(reader->tail, timeout_ms, error);
+}
+
 changelog_status changelog_reader_add_file(changelog_reader *reader, const char *path,
                                            changelog_error *error)
 {
-    return cl_input_add(input_of(reader), path, -1, error);
+    return reader->tail ? refuse_mixture(error) : cl_input_add(input_of(reader), path, -1, error);
 }
 
 changelog_status changelog_reader_add_fd(changelog_reader *reader, int fd, const char *name,
                                          changelog_error *error)
 {
+    if (reader->tail)
+        return refuse_mixture(error);
     if (fd < 0)
         return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "%d is not a file descriptor", fd);
     return cl_input_add(input_of(reader), name ? name : "input", fd, error);
@@ -66,12 +99,13 @@ changelog_status changelog_reader_add_fd(changelog_reader *reader, int fd, const
 changelog_status changelog_reader_feed(changelog_reader *reader, const void *bytes, size_t size,
                                        changelog_error *error)
 {
-    return cl_input_feed(input_of(reader), (cl_span){bytes, size}, error);
+    return reader->tail ? refuse_mixture(error)
+                        : cl_input_feed(input_of(reader), (cl_span){bytes, size}, error);
 }
 
 void changelog_reader_finish(changelog_reader *reader)
 {
-    if (input_of(reader)->files.size == 0)
+    if (input_of(reader)->files.size == 0 && !reader->tail)
         input_of(reader)->finished = true;
 }
 
@@ -90,6 +124,18 @@ static changelog_status load_changes(changelog_reader *reader, bool tables_only)
     return CHANGELOG_OK;
 }
 
+static changelog_status next_step(changelog_reader *reader)
+{
+    for (;;) {
+        changelog_status status =
+            cl_assembler_next(&reader->assembler, &reader->step, &reader->failure);
+
+        if (status != CHANGELOG_AGAIN || !reader->tail)
+            return status;
+        CL_TRY(cl_tail_advance(reader->tail, &reader->assembler, &reader->failure));
+    }
+}
+
 static changelog_status advance(changelog_reader *reader)
 {
     const cl_step *step = &reader->step;
@@ -97,7 +143,7 @@ static changelog_status advance(changelog_reader *reader)
 
     while (status == CHANGELOG_END) {
         reader->sound_position = reader->assembler.sequence.position;
-        CL_TRY(cl_assembler_next(&reader->assembler, &reader->step, &reader->failure));
+        CL_TRY(next_step(reader));
         if (step->kind == CL_STEP_START)
             reader->decoder.connection.count = 0;
         reader->decoder.next_seq = step->first_seq;

@@ -3,11 +3,13 @@
 
 #include "lib/assembler.h"
 #include "lib/decoder.h"
+#include "lib/log/tail.h"
 
 /* Bytes go through the assembler's input, unpacker and spools, and then through the decoder. */
 struct changelog_reader {
     cl_assembler assembler;
     cl_decoder decoder;
+    cl_tail *tail; /* NULL unless the input is a log */
     cl_arena option_arena;
     bool started;
 
@@ -19,5 +21,9 @@ struct changelog_reader {
     changelog_error failure; /* its code is CHANGELOG_OK until something fails */
     uint64_t sound_position; /* from before the step that failed */
 };
+
+/* With `exact`, even position 0 must still be in the log. */
+changelog_status cl_reader_add_log(changelog_reader *reader, const char *path, unsigned flags,
+                                   bool exact, changelog_error *error);
 
 #endif

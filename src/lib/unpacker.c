@@ -61,8 +61,8 @@ static changelog_status take_pieces(cl_unpacker *unpacker, cl_unpacked *frame,
     return CHANGELOG_OK;
 }
 
-static changelog_status unpack(cl_unpacker *unpacker, const cl_input_frame *stored,
-                               cl_unpacked *frame, changelog_error *error)
+changelog_status cl_unpacker_open(cl_unpacker *unpacker, const cl_input_frame *stored,
+                                  cl_unpacked *frame, changelog_error *error)
 {
     cl_span payload = stored->envelope.payload;
     cl_cursor in;
@@ -99,7 +99,7 @@ changelog_status cl_unpacker_next(cl_unpacker *unpacker, cl_unpacked *frame, cha
         unpacker->frames++;
         if (stored.envelope.kind >= CL_FRAME_FIRST_SKIPPABLE)
             continue;
-        CL_TRY(unpack(unpacker, &stored, frame, error));
+        CL_TRY(cl_unpacker_open(unpacker, &stored, frame, error));
         if (frame->head.kind != CL_FRAME_PIECE)
             return unpacker->piece_count ? take_pieces(unpacker, frame, error) : CHANGELOG_OK;
         CL_TRY(add_piece(unpacker, frame, error));

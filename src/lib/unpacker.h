@@ -30,6 +30,15 @@ void cl_unpacker_free(cl_unpacker *unpacker);
 changelog_status cl_unpacker_next(cl_unpacker *unpacker, cl_unpacked *frame,
                                   changelog_error *error);
 
+/* Reads the head of one frame, and leaves pieces as they are. */
+changelog_status cl_unpacker_open(cl_unpacker *unpacker, const cl_input_frame *stored,
+                                  cl_unpacked *frame, changelog_error *error);
+
+static inline int64_t cl_commit_time(const cl_head *head)
+{
+    return head->has_time ? head->time : CHANGELOG_NO_TIME;
+}
+
 /* The error for frames that should have come before the one at `offset`. */
 changelog_status cl_fail_incomplete(const cl_input *input, uint64_t offset, const char *missing,
                                     changelog_error *error);

@@ -1,0 +1,119 @@
+#include "lib/log/retention.h"
+
+#include "common/settings.h"
+#include "lib/log/roster.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+static bool parse_age(const char *text, uint64_t *micros)
+{
+    static const struct {
+        char names[4][8];
+        uint64_t micros;
+    } units[] = {{{"ms", "ms", "ms", "ms"}, 1000},
+                 {{"s", "sec", "second", "seconds"}, 1000000},
+                 {{"min", "m", "minute", "minutes"}, 60000000},
+                 {{"h", "hr", "hour", "hours"}, 3600000000},
+                 {{"d", "d", "day", "days"}, 86400000000},
+                 {{"w", "w", "week", "weeks"}, 604800000000}};
+    size_t digits = strspn(text, "0123456789");
+    uint64_t number = strtoull(text, NULL, 10);
+
+    for (size_t unit = 0; digits && unit < CL_LENGTH(units); unit++) {
+        for (size_t i = 0; i < CL_LENGTH(units[unit].names); i++) {
+            if (cl_is_word(text + digits, units[unit].names[i]) &&
+                number < INT64_MAX / 2 / units[unit].micros) {
+                *micros = number * units[unit].micros;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+changelog_status cl_retention_set(cl_retention *retention, const char *name, const char *value,
+                                  changelog_error *error)
+{
+    bool is_age = strcmp(name, "retain-age") == 0;
+    uint64_t *limit = is_age                             ? &retention->age
+                      : strcmp(name, "retain-size") == 0 ? &retention->size
+                      : strcmp(name, "max-size") == 0    ? &retention->max_size
+                                                         : NULL;
+
+    if (!limit)
+        return CHANGELOG_END;
+    if (cl_is_word(value, "off"))
+        *limit = CL_UNLIMITED;
+    else if (!(is_age ? parse_age(value, limit) : cl_parse_size(value, limit)))
+        return cl_fail(error, CHANGELOG_ERROR_USAGE,
+                       is_age ? "Give a whole number with a unit, such as 90min, 12h or 7d, or off."
+                              : "Give a size, such as 10GB, or off.",
+                       "invalid value for %s: \"%s\"", name, value);
+    return CHANGELOG_OK;
+}
+
+bool cl_retention_has_expired(const cl_retention *retention, int64_t time)
+{
+    return retention->age != CL_UNLIMITED && time <= cl_now() - (int64_t)retention->age;
+}
+
+static changelog_status find_slowest(const cl_folder *roster, uint64_t *position,
+                                     changelog_error *error)
+{
+    cl_members members;
+    changelog_status status = cl_members_list(roster, &members, error);
+
+    *position = status == CHANGELOG_OK ? UINT64_MAX : 0;
+    for (size_t i = 0; i < members.count; i++)
+        *position = CL_MIN(*position, members.each[i].position);
+    cl_members_free(&members);
+    return status;
+}
+
+static changelog_status remove_oldest(const cl_retention *retention, const cl_folder *log,
+                                      const cl_segments *segments, uint64_t slowest,
+                                      changelog_error *error)
+{
+    uint64_t bytes = segments->bytes;
+
+    for (const cl_segment *each = segments->each; each + 1 < segments->each + segments->count;
+         bytes -= each++->size) {
+        bool unwanted =
+            bytes > retention->size || cl_retention_has_expired(retention, each->written);
+        cl_segment_name name = cl_segment_name_of(each->id);
+
+        if (bytes <= retention->max_size && !(unwanted && slowest >= each[1].id))
+            break;
+        if (unlinkat(log->fd, name.text, 0) != 0 && errno != ENOENT)
+            return cl_folder_fail(log, "remove", name.text, error);
+    }
+    return bytes < segments->bytes ? cl_folder_sync(log, error) : CHANGELOG_OK;
+}
+
+changelog_status cl_retention_apply(const cl_retention *retention, const cl_folder *log,
+                                    const cl_durable *state, changelog_error *error)
+{
+    changelog_status asked, status;
+    cl_folder roster = {0};
+    cl_segments segments;
+    uint64_t slowest = 0;
+
+    if ((retention->age & retention->size & retention->max_size) == CL_UNLIMITED)
+        return CHANGELOG_OK;
+    status = cl_segments_list(log, state, &segments, error);
+    CL_TRY(status == CHANGELOG_END ? cl_fail_missing_segment(log, state->segment, error) : status);
+
+    /* While a subscriber is being placed, or cannot be read, only the hard cap removes anything. */
+    asked = cl_folder_open_child(&roster, log, CL_ROSTER_FOLDER, error);
+    if (asked == CHANGELOG_OK && flock(roster.fd, LOCK_EX | LOCK_NB) == 0)
+        asked = find_slowest(&roster, &slowest, error);
+    else if (asked == CHANGELOG_OK && errno != EWOULDBLOCK)
+        asked = cl_folder_fail(log, "lock", CL_ROSTER_FOLDER, error);
+    status = remove_oldest(retention, log, &segments, slowest, error);
+    cl_folder_close(&roster);
+    cl_segments_free(&segments);
+    return status == CHANGELOG_OK ? asked : status;
+}

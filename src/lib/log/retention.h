@@ -1,0 +1,22 @@
+/* Which segments a log may do without. */
+#ifndef CL_RETENTION_H
+#define CL_RETENTION_H
+
+#include "lib/log/segment.h"
+
+#define CL_UNLIMITED UINT64_MAX
+
+typedef struct cl_retention {
+    uint64_t age; /* in microseconds */
+    uint64_t size;
+    uint64_t max_size;
+} cl_retention;
+
+/* CHANGELOG_END if there is no option of that name. */
+changelog_status cl_retention_set(cl_retention *retention, const char *name, const char *value,
+                                  changelog_error *error);
+bool cl_retention_has_expired(const cl_retention *retention, int64_t time);
+changelog_status cl_retention_apply(const cl_retention *retention, const cl_folder *log,
+                                    const cl_durable *state, changelog_error *error);
+
+#endif

@@ -1,0 +1,244 @@
+/* One subscriber, held by the consumer that uses it. */
+#include "lib/log/roster.h"
+#include "lib/log/segment.h"
+#include "lib/reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+struct changelog_subscriber {
+    cl_folder log;
+    cl_folder roster;
+    int lock_fd; /* -1 once it is removed */
+    cl_member member;
+};
+
+static changelog_status check_usable(const changelog_subscriber *subscriber, bool needs_position,
+                                     changelog_error *error)
+{
+    if (subscriber->lock_fd < 0)
+        return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "subscriber \"%s\" was removed",
+                       subscriber->member.name);
+    if (needs_position && subscriber->member.damaged)
+        return cl_fail(error, CHANGELOG_ERROR_DAMAGED, "Move it to a position first.",
+                       "subscriber \"%s\" is damaged", subscriber->member.name);
+    return CHANGELOG_OK;
+}
+
+static changelog_status store_position(changelog_subscriber *subscriber, uint64_t position,
+                                       changelog_error *error)
+{
+    cl_member moved = subscriber->member;
+
+    moved.position = position;
+    moved.damaged = false;
+    CL_TRY(cl_member_write(&subscriber->roster, &moved, error));
+    subscriber->member = moved;
+    return CHANGELOG_OK;
+}
+
+/* NULL stands for the log's start. */
+static changelog_status place(changelog_subscriber *subscriber, const uint64_t *wanted,
+                              changelog_error *error)
+{
+    changelog_status status;
+    cl_segments segments;
+    cl_durable state;
+    uint64_t position;
+
+    CL_TRY(cl_segments_load(&subscriber->log, &state, &segments, error));
+    position = wanted ? *wanted : segments.each[0].id;
+    status = cl_check_position(&subscriber->log, &state, &segments, position, error);
+    cl_segments_free(&segments);
+    return status == CHANGELOG_OK ? store_position(subscriber, position, error) : status;
+}
+
+/* Keeps retention from removing the position between its check and its storing. */
+static changelog_status place_safely(changelog_subscriber *subscriber, const uint64_t *wanted,
+                                     changelog_error *error)
+{
+    changelog_status status;
+
+    while (flock(subscriber->roster.fd, LOCK_SH) != 0)
+        if (errno != EINTR)
+            return cl_folder_fail(&subscriber->log, "lock", CL_ROSTER_FOLDER, error);
+    status = place(subscriber, wanted, error);
+    flock(subscriber->roster.fd, LOCK_UN);
+    return status;
+}
+
+static void drop_lock(changelog_subscriber *subscriber)
+{
+    unlinkat(subscriber->roster.fd, cl_member_lock_file(&subscriber->member).text, 0);
+    cl_close(&subscriber->lock_fd);
+}
+
+static changelog_status take(changelog_subscriber *subscriber, const char *path, unsigned flags,
+                             changelog_error *error)
+{
+    cl_member *member = &subscriber->member;
+    changelog_status status;
+    cl_durable state;
+
+    CL_TRY(cl_folder_open(&subscriber->log, path, error));
+    CL_TRY(cl_durable_load(&subscriber->log, &state, error));
+    CL_TRY(cl_folder_open_child(&subscriber->roster, &subscriber->log, CL_ROSTER_FOLDER, error));
+    status = cl_folder_lock(&subscriber->roster, cl_member_lock_file(member).text,
+                            &subscriber->lock_fd, error);
+    if (status == CHANGELOG_AGAIN)
+        return cl_fail(error, CHANGELOG_ERROR_USAGE,
+                       "Stop the program that uses it. Each consumer needs a name of its own.",
+                       "subscriber \"%s\" of log \"%s\" is in use", member->name, path);
+    CL_TRY(status);
+    status = cl_member_read(&subscriber->roster, member, error);
+    if (status != CHANGELOG_END)
+        return member->damaged && (flags & CHANGELOG_REPAIR) ? CHANGELOG_OK : status;
+    if (flags & CHANGELOG_CREATE)
+        return place_safely(subscriber, NULL, error);
+    drop_lock(subscriber);
+    return cl_fail(error, CHANGELOG_ERROR_USAGE, "changelog subscribers lists those that it has.",
+                   "log \"%s\" has no subscriber \"%s\"", path, member->name);
+}
+
+changelog_status changelog_subscriber_open(const char *path, const char *name, unsigned flags,
+                                           changelog_subscriber **subscriber,
+                                           changelog_error *error)
+{
+    changelog_subscriber *opened;
+    changelog_status status;
+
+    *subscriber = NULL;
+    if (!cl_member_name_is_valid(cl_span_of(name)))
+        return cl_fail(error, CHANGELOG_ERROR_USAGE,
+                       "Use 1 to 100 letters, digits, \"_\", \"-\" and \".\", and begin with "
+                       "neither of the last two.",
+                       "invalid subscriber name \"%s\"", name ? name : "");
+    opened = calloc(1, sizeof(*opened));
+    if (!opened)
+        return cl_fail_memory(error);
+    opened->lock_fd = -1;
+    memcpy(opened->member.name, name, strlen(name) + 1);
+    status = take(opened, path, flags, error);
+    if (status == CHANGELOG_OK)
+        *subscriber = opened;
+    else
+        changelog_subscriber_close(opened);
+    return status;
+}
+
+void changelog_subscriber_close(changelog_subscriber *subscriber)
+{
+    if (!subscriber)
+        return;
+    cl_close(&subscriber->lock_fd);
+    cl_pairs_free(&subscriber->member.filters);
+    cl_folder_close(&subscriber->roster);
+    cl_folder_close(&subscriber->log);
+    free(subscriber);
+}
+
+uint64_t changelog_subscriber_position(const changelog_subscriber *subscriber)
+{
+    return subscriber->member.position;
+}
+
+const char *changelog_subscriber_filter(const changelog_subscriber *subscriber, const char *name)
+{
+    return cl_pairs_get(&subscriber->member.filters, name);
+}
+
+static changelog_status check_filter(const char *name, const char *value, changelog_error *error)
+{
+    static const char names[][16] = {"tables", "exclude-tables", "exclude-columns", "watch-columns",
+                                     "messages"};
+    changelog_reader *trial;
+    changelog_status status;
+    size_t index = 0;
+
+    while (index < CL_LENGTH(names) && strcmp(names[index], name) != 0)
+        index++;
+    if (index == CL_LENGTH(names))
+        return cl_fail(error, CHANGELOG_ERROR_USAGE,
+                       "The filters are tables, exclude-tables, exclude-columns, watch-columns and "
+                       "messages.",
+                       "unknown filter \"%s\"", name);
+    if (!value)
+        return CHANGELOG_OK;
+    trial = changelog_reader_new();
+    status = trial ? changelog_reader_set(trial, name, value, error) : cl_fail_memory(error);
+    changelog_reader_free(trial);
+    return status;
+}
+
+changelog_status changelog_subscriber_set_filter(changelog_subscriber *subscriber, const char *name,
+                                                 const char *value, changelog_error *error)
+{
+    cl_pairs *filters = &subscriber->member.filters;
+    const char *held = cl_pairs_get(filters, name);
+    changelog_status status;
+    char *former;
+
+    CL_TRY(check_usable(subscriber, true, error));
+    CL_TRY(check_filter(name, value, error));
+    if (cl_pairs_hold(filters, name, value))
+        return CHANGELOG_OK;
+    former = held ? strdup(held) : NULL;
+    if ((held && !former) || !cl_pairs_set(filters, name, value)) {
+        free(former);
+        return cl_fail_memory(error);
+    }
+    status = cl_member_write(&subscriber->roster, &subscriber->member, error);
+    if (status != CHANGELOG_OK && !cl_pairs_set(filters, name, former))
+        subscriber->member.damaged = true;
+    free(former);
+    return status;
+}
+
+changelog_status changelog_reader_subscribe(changelog_reader *reader,
+                                            const changelog_subscriber *subscriber, unsigned flags,
+                                            changelog_error *error)
+{
+    const cl_pairs *filters = &subscriber->member.filters;
+
+    CL_TRY(check_usable(subscriber, true, error));
+    for (size_t i = 0; i < filters->count; i++)
+        CL_TRY(
+            changelog_reader_set(reader, filters->texts[2 * i], filters->texts[2 * i + 1], error));
+    changelog_reader_resume(reader, subscriber->member.position);
+    return cl_reader_add_log(reader, subscriber->log.path, flags, true, error);
+}
+
+changelog_status changelog_subscriber_acknowledge(changelog_subscriber *subscriber, uint64_t lsn,
+                                                  changelog_error *error)
+{
+    cl_durable state;
+
+    CL_TRY(check_usable(subscriber, true, error));
+    if (lsn <= subscriber->member.position)
+        return CHANGELOG_OK;
+    CL_TRY(cl_durable_load(&subscriber->log, &state, error));
+    if (lsn > state.last_lsn)
+        return place_safely(subscriber, &lsn, error);
+    return store_position(subscriber, lsn, error);
+}
+
+changelog_status changelog_subscriber_move(changelog_subscriber *subscriber, uint64_t lsn,
+                                           changelog_error *error)
+{
+    CL_TRY(check_usable(subscriber, false, error));
+    return place_safely(subscriber, &lsn, error);
+}
+
+changelog_status changelog_subscriber_remove(changelog_subscriber *subscriber,
+                                             changelog_error *error)
+{
+    cl_member_file file = cl_member_position_file(&subscriber->member);
+
+    CL_TRY(check_usable(subscriber, false, error));
+    if (unlinkat(subscriber->roster.fd, file.text, 0) != 0 && errno != ENOENT)
+        return cl_folder_fail(&subscriber->roster, "remove", file.text, error);
+    drop_lock(subscriber);
+    return cl_folder_sync(&subscriber->roster, error);
+}
