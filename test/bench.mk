@@ -3,10 +3,14 @@
 PACKAGES_bench += $(BUILD_PACKAGES) python3-venv postgresql:wal2json postgresql:decoderbufs
 
 .PHONY: bench bench-floor
-bench: all venv bench-floor
+bench: all venv bench-floor $(BUILD)/bench/encodings
 	PYTHONPATH=test $(VENV)/bin/python -m bench $(BENCH_FLAGS)
 
 bench-floor:
 	@mkdir -p $(BUILD)/bench/floor-$(PG_MAJOR)
 	+$(MAKE) -C $(BUILD)/bench/floor-$(PG_MAJOR) -f $(CURDIR)/test/bench/floor/Makefile \
 		PG_CONFIG='$(PG_CONFIG)' with_llvm=no $(PLUGIN_MAKEFLAGS)
+
+$(BUILD)/bench/encodings: test/bench/encodings.c $(BUILD)/libchangelog.a
+	@mkdir -p $(@D)
+	$(CC) $(LIB_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) -o $@
