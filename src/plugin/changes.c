@@ -4,16 +4,6 @@
 #include "plugin/notes.h"
 #include "plugin/session.h"
 
-/*
- * The server reports the abort of a subtransaction only if it has marked that as streamed, and it
- * judges by the changes left in memory. One that was read back from disk may have none.
- */
-static void ensure_abort_is_reported(const Session *session, ReorderBufferChange *change)
-{
-    if (session->current->streamed && change->txn->toptxn)
-        change->txn->txn_flags |= RBTXN_IS_STREAMED;
-}
-
 static void add_truncate(Session *session, ReorderBufferTXN *txn, Table *table, cl_event event)
 {
     session_add(session, txn,
@@ -40,7 +30,10 @@ static void add_rewritten_row(Session *session, ReorderBufferTXN *txn, Relation 
     Table *table;
 
     if (!RelationIsValid(relation))
-        elog(ERROR, "could not open relation with OID %u", transient->rd_rel->relrewrite);
+        ereport(
+            ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+            errmsg("could not find the rewritten table with OID %u", transient->rd_rel->relrewrite),
+            errhint("Read past this transaction with streaming=off."));
     table = table_cache_get(session->encoder->tables, relation);
     if ((table->operations & needed) == needed) {
         if (transaction_begins_rewrite(session->current, RelationGetRelid(transient)))
@@ -60,7 +53,6 @@ void changes_on_row(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, Relation
                                                                        : CHANGELOG_INSERT;
 
     session_keep_alive(session);
-    ensure_abort_is_reported(session, change);
     if (!OidIsValid(relation->rd_rel->relrewrite)) {
         Table *table = table_cache_get(session->encoder->tables, relation);
 
@@ -79,7 +71,6 @@ void changes_on_truncate(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, int
     unsigned flags = (change->data.truncate.cascade ? CHANGELOG_TRUNCATE_CASCADE : 0) |
                      (change->data.truncate.restart_seqs ? CHANGELOG_TRUNCATE_RESTART_IDENTITY : 0);
 
-    ensure_abort_is_reported(session, change);
     for (int i = 0; i < count; i++) {
         MemoryContext caller = session_enter(session);
         Table *table = table_cache_get(session->encoder->tables, relations[i]);

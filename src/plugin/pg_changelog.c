@@ -1,6 +1,7 @@
 /* The output plugin's entry point, and the callbacks that begin and end transactions. */
 #include "plugin/changes.h"
 #include "plugin/session.h"
+#include "plugin/streaming.h"
 
 #include "replication/origin.h"
 #include "utils/memutils.h"
@@ -109,6 +110,7 @@ static void forget_streamed(Session *session, ReorderBufferTXN *txn)
 static void on_stream_start(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
     resume_streamed(ctx, txn);
+    streaming_expect_aborts(txn);
 }
 
 /* After a concurrent abort this runs outside a transaction. */
@@ -127,10 +129,12 @@ static void on_stream_abort(LogicalDecodingContext *ctx, ReorderBufferTXN *txn,
     Transaction *transaction = session->current;
     uint64 sent = transaction->changes;
 
-    if (txn->toptxn)
+    if (txn->toptxn) {
         transaction_roll_back(transaction, txn->xid);
-    else
+        streaming_forget_catalog_changes(txn);
+    } else {
         transaction->changes = 0;
+    }
     /* With nothing kept the reader forgets the transaction, so an empty commit needs no frame. */
     if (transaction->changes < sent)
         cl_writer_end(
