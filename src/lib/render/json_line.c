@@ -153,7 +153,8 @@ static void put_message(cl_text *out, const changelog_batch *batch)
     cl_put(out, ",\"prefix\":");
     cl_put_json_value(out, changelog_batch_message_prefix(batch), 0);
     cl_put(out, ",\"content\":");
-    if (cl_is_utf8(content))
+    /* Valid as it is, \u0000 would keep a line out of PostgreSQL's own JSON types. */
+    if (cl_is_utf8(content) && !memchr(content.data, 0, content.size))
         cl_put_json_string(out, content);
     else
         cl_put_json_base64(out, content);
