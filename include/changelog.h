@@ -460,6 +460,13 @@ CHANGELOG_API void changelog_reader_free(changelog_reader *reader);
 CHANGELOG_API changelog_status changelog_reader_set(changelog_reader *reader, const char *name,
                                                     const char *value, changelog_error *error);
 
+/*
+ * Whether the option watch-columns lets an update through in which only this column changed. The
+ * table may come from another reader.
+ */
+CHANGELOG_API bool changelog_reader_watches(const changelog_reader *reader,
+                                            const changelog_table *table, size_t column);
+
 /* Skips transactions that end at or before `lsn`: those that an earlier run has dealt with. */
 CHANGELOG_API void changelog_reader_resume(changelog_reader *reader, uint64_t lsn);
 

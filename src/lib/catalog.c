@@ -1,5 +1,7 @@
 #include "lib/catalog.h"
 
+#include "lib/reader.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -102,6 +104,21 @@ static changelog_status watch_columns(cl_catalog_entry *entry, const cl_filters 
         filters->warn(filters->warn_context, message);
     }
     return CHANGELOG_OK;
+}
+
+bool changelog_reader_watches(const changelog_reader *reader, const changelog_table *table,
+                              size_t column)
+{
+    cl_filters quiet = {.selection = reader->decoder.filters.selection};
+    cl_catalog_entry entry = {.shown = table};
+    cl_arena scratch = {0};
+    bool watched = watch_columns(&entry, &quiet, &scratch, NULL) != CHANGELOG_OK ||
+                   !entry.watched || column >= table->description.column_count ||
+                   entry.watched[column];
+
+    free(entry.watched);
+    cl_arena_free(&scratch);
+    return watched;
 }
 
 static changelog_status apply_filters(cl_catalog_entry *entry, const cl_filters *filters,
