@@ -14,15 +14,8 @@ extern const command verify_command __attribute__((weak));
 extern const command drop_command __attribute__((weak));
 
 static const command *const commands[] = {
-    &cat_command,
-    &inspect_command,
-    &capture_command,
-    &resnapshot_command,
-    &subscribers_command,
-    &status_command,
-    &doctor_command,
-    &verify_command,
-    &drop_command,
+    &cat_command,    &inspect_command, &capture_command, &resnapshot_command, &subscribers_command,
+    &status_command, &doctor_command,  &verify_command,  &drop_command,
 };
 
 static bool asks_for_help(const char *word)

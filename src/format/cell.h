@@ -32,6 +32,21 @@ static inline cl_cell cl_string(cl_tag tag, cl_span string)
     return (cl_cell){.bytes = string.data, .size = (uint32_t)string.size, .tag = (uint8_t)tag};
 }
 
+static inline void cl_set_number(cl_cell *cell, int64_t first, int32_t second, int32_t third)
+{
+    cell->number = first;
+    cell->more[0] = second;
+    cell->more[1] = third;
+    cell->tag = CL_NUMBER;
+}
+
+static inline void cl_set_string(cl_cell *cell, cl_tag tag, cl_span string)
+{
+    cell->bytes = string.data;
+    cell->size = (uint32_t)string.size;
+    cell->tag = (uint8_t)tag;
+}
+
 static inline bool cl_is_string(uint8_t tag)
 {
     return tag >= CL_STR;

@@ -12,6 +12,7 @@ typedef struct layout {
     int64_t base;
     uint64_t step;
     unsigned width;
+    uint64_t range;
 } layout;
 
 static unsigned bits_for(uint64_t number)
@@ -34,7 +35,8 @@ static uint64_t common_step(const int64_t *values, size_t count, int64_t base, u
     return step;
 }
 
-static layout plan(const cl_encoder *encoder, const int64_t *values, size_t count)
+/* Looking for a step takes many divisions, so it is not done for a range above `widest`. */
+static layout plan(const cl_encoder *encoder, const int64_t *values, size_t count, uint64_t widest)
 {
     int64_t low = values[0];
     int64_t high = values[0];
@@ -46,9 +48,10 @@ static layout plan(const cl_encoder *encoder, const int64_t *values, size_t coun
         high = CL_MAX(high, values[i]);
     }
     range = (uint64_t)high - (uint64_t)low;
-    if (range > 1 && !(encoder->without & CL_WITHOUT_STEPS))
+    if (range > 1 && range <= widest && !(encoder->without & CL_WITHOUT_STEPS))
         result.step = common_step(values, count, low, range);
     result.base = low;
+    result.range = range;
     result.width = bits_for(result.step > 1 ? range / result.step : range);
     if (encoder->without & CL_WITHOUT_PARTIAL_BYTES)
         result.width = (result.width + 7) & ~7U;
@@ -183,13 +186,13 @@ static bool write_dictionary(cl_encoder *encoder, const int64_t *values, size_t 
     cl_pack_int(encoder->out, FORM_DICTIONARY);
     cl_pack_uint(encoder->out, distinct);
     write_offsets(encoder, entries, distinct, plain);
-    write_offsets(encoder, indexes, count, plan(encoder, indexes, count));
+    write_offsets(encoder, indexes, count, plan(encoder, indexes, count, 0));
     return true;
 }
 
 void cl_integers_write(cl_encoder *encoder, const int64_t *values, size_t count)
 {
-    layout plain = plan(encoder, values, count);
+    layout plain = plan(encoder, values, count, UINT64_MAX);
     layout stepwise = plain;
     size_t bits = plain.width * count;
     int64_t *deltas = NULL;
@@ -199,7 +202,7 @@ void cl_integers_write(cl_encoder *encoder, const int64_t *values, size_t count)
     if (deltas) {
         for (size_t i = 1; i < count; i++)
             deltas[i - 1] = (int64_t)((uint64_t)values[i] - (uint64_t)values[i - 1]);
-        stepwise = plan(encoder, deltas, count - 1);
+        stepwise = plan(encoder, deltas, count - 1, plain.range);
         /* Constant deltas need no bin, so they win at any length. */
         if (stepwise.width == 0 || stepwise.width * count + FORM_OVERHEAD_BITS < bits)
             bits = stepwise.width * count;

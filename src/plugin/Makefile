@@ -2,6 +2,7 @@
 
 here := $(patsubst %/,%,$(dir $(realpath $(firstword $(MAKEFILE_LIST)))))
 top := $(here)/../..
+VPATH := $(here)
 
 MODULE_big = pg_changelog
 PGFILEDESC = "pg_changelog - columnar logical decoding output plugin"

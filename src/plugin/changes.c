@@ -34,7 +34,8 @@ static void add_rewritten_row(Session *session, ReorderBufferTXN *txn, Relation 
             ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
             errmsg("could not find the rewritten table with OID %u", transient->rd_rel->relrewrite),
             errhint("Read past this transaction with streaming=off."));
-    table = table_cache_get(session->encoder->tables, relation);
+    table =
+        table_cache_get_stored_in(session->encoder->tables, relation, relation_storage(transient));
     if ((table->operations & needed) == needed) {
         if (transaction_begins_rewrite(session->current, RelationGetRelid(transient)))
             add_truncate(session, txn, table, (cl_event){.reason = "rewrite"});
@@ -107,10 +108,10 @@ void changes_on_message(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLog
     MemoryContext caller = session_enter(session);
     cl_writer *writer = &session->encoder->writer;
     cl_span bytes = {(const uint8_t *)content, size};
-    cl_event event = {.prefix = text_to_cell(cl_span_of(prefix)),
-                      .content = cl_string(CL_BIN, bytes)};
+    cl_event event = {.content = cl_string(CL_BIN, bytes)};
     cl_change change = {CHANGELOG_MESSAGE, .event = &event};
 
+    text_to_cell(cl_span_of(prefix), &event.prefix);
     if (transactional) {
         session_keep_alive(session);
         if (!add_note(session, txn, prefix, bytes) && session->encoder->options.messages)

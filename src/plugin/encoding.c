@@ -56,27 +56,26 @@ static bool convert(cl_span text, cl_span *result)
     return size <= UINT32_MAX;
 }
 
-cl_cell text_to_cell(cl_span text)
+void text_to_cell(cl_span text, cl_cell *cell)
 {
     size_t ascii = cl_ascii_length(text);
-    int encoding;
-    cl_span converted;
+    cl_span converted = text;
+    bool valid;
 
     if (ascii == text.size)
-        return cl_string(CL_STR, text);
-    encoding = GetDatabaseEncoding();
-    if (encoding == PG_UTF8 || encoding == PG_SQL_ASCII)
-        return cl_string(
-            cl_is_utf8((cl_span){text.data + ascii, text.size - ascii}) ? CL_STR : CL_BIN, text);
-    if (OidIsValid(conversion.fn_oid) && convert(text, &converted))
-        return cl_string(CL_STR, converted);
-    return cl_string(CL_BIN, text);
+        valid = true;
+    else if (GetDatabaseEncoding() == PG_UTF8 || GetDatabaseEncoding() == PG_SQL_ASCII)
+        valid = cl_is_utf8((cl_span){text.data + ascii, text.size - ascii});
+    else
+        valid = OidIsValid(conversion.fn_oid) && convert(text, &converted);
+    cl_set_string(cell, valid ? CL_STR : CL_BIN, valid ? converted : text);
 }
 
 const char *name_to_utf8(const char *name)
 {
-    cl_cell cell = text_to_cell(cl_span_of(name));
+    cl_cell cell;
 
+    text_to_cell(cl_span_of(name), &cell);
     return pnstrdup((const char *)cell.bytes, cell.size);
 }
 

@@ -11,7 +11,7 @@
 void encoding_prepare(void);
 
 /* A str in UTF-8, or a bin of the text as it is. It may point to `text` or to new memory. */
-cl_cell text_to_cell(cl_span text);
+void text_to_cell(cl_span text, cl_cell *cell);
 const char *name_to_utf8(const char *name);
 /* The way back, for error messages and catalog lookups. This one needs a transaction. */
 const char *name_from_utf8(const char *name);

@@ -65,7 +65,6 @@ bool numeric_to_lanes(cl_span stored, cl_cell *cell)
     for (; places > 0 && unscaled; places--)
         if (!shift_in(&unscaled, 10, 0))
             return false;
-    *cell = (cl_cell){
-        .number = header.negative ? -unscaled : unscaled, .more = {header.scale}, .tag = CL_NUMBER};
+    cl_set_number(cell, header.negative ? -unscaled : unscaled, header.scale, 0);
     return true;
 }

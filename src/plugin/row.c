@@ -1,20 +1,20 @@
 #include "plugin/row.h"
 
-static const cl_cell absent = {.tag = CL_ABSENT};
-
 static inline bool is_on_disk(const Image *image, const Column *column)
 {
     return !image->nulls[column->attribute] &&
            value_is_on_disk(&column->type, image->values[column->attribute]);
 }
 
-static inline cl_cell cell_of(const RowWorkspace *work, const Image *image, const Column *column)
+static inline void fill_cell(const RowWorkspace *work, const Image *image, const Column *column,
+                             bool sent, cl_cell *cell)
 {
-    if (image->nulls[column->attribute])
-        return (cl_cell){.tag = CL_NULL};
-    if (is_on_disk(image, column))
-        return absent;
-    return value_to_cell(&column->type, image->values[column->attribute], work->pinned);
+    if (!sent || is_on_disk(image, column))
+        cell->tag = CL_ABSENT;
+    else if (image->nulls[column->attribute])
+        cell->tag = CL_NULL;
+    else
+        value_to_cell(&column->type, image->values[column->attribute], work->pinned, cell);
 }
 
 /* An out-of-line value that the update kept is in the WAL only if the old row holds it. */
@@ -70,15 +70,14 @@ static void fill_update(RowWorkspace *work, const Table *table, bool has_old_tup
         const Column *column = &table->columns[i];
         bool differs = may_differ(work, change, column, has_old_tuple);
 
-        work->after[i] =
-            differs || !lean || column->in_key ? cell_of(work, &work->new, column) : absent;
+        fill_cell(work, &work->new, column, differs || !lean || column->in_key, &work->after[i]);
         if (!differs)
             continue;
         work->bitmap[i / 8] |= 1 << i % 8;
         if (old_row_has(change, column)) {
             while (change->before_columns < i)
-                work->before[change->before_columns++] = absent;
-            work->before[change->before_columns++] = cell_of(work, &work->old, column);
+                work->before[change->before_columns++].tag = CL_ABSENT;
+            fill_cell(work, &work->old, column, true, &work->before[change->before_columns++]);
         }
     }
     change->changed = cl_bitmap_cell(work->bitmap, table->shape.columns);
@@ -93,7 +92,7 @@ static void fill_delete(RowWorkspace *work, const Table *table, cl_change *chang
         const Column *column = &table->columns[i];
         bool sent = old_row_has(change, column) && (!lean || column->in_key);
 
-        work->before[i] = sent ? cell_of(work, &work->old, column) : absent;
+        fill_cell(work, &work->old, column, sent, &work->before[i]);
         if (sent)
             change->before_columns = i + 1;
     }
@@ -149,7 +148,7 @@ bool row_to_change(RowWorkspace *work, Table *table, TupleDesc stored, changelog
         fill_delete(work, table, change);
     } else {
         for (size_t i = 0; i < table->shape.columns; i++)
-            work->after[i] = cell_of(work, &work->new, &table->columns[i]);
+            fill_cell(work, &work->new, &table->columns[i], true, &work->after[i]);
     }
     return true;
 }

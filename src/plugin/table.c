@@ -122,8 +122,9 @@ static void add_column(Draft *draft, Form_pg_attribute attribute)
         (attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS ? CHANGELOG_COLUMN_IDENTITY_ALWAYS
                                                              : 0);
     fill = getmissingattr(stored, index + 1, &no_fill);
-    described->fill = no_fill ? (cl_cell){.tag = CL_NULL}
-                              : value_to_cell(&column->type, fill, draft->describer->pinned);
+    described->fill.tag = CL_NULL;
+    if (!no_fill)
+        value_to_cell(&column->type, fill, draft->describer->pinned, &described->fill);
     draft->description.column_count++;
 }
 
@@ -162,7 +163,7 @@ static void describe_keys(Draft *draft)
     }
 }
 
-static void describe_all_columns(Draft *draft)
+static void describe_all_columns(Draft *draft, Oid storage)
 {
     TupleDesc reported = RelationGetDescr(draft->reported);
     const cl_relation *relations = draft->lineage.relations;
@@ -171,7 +172,7 @@ static void describe_all_columns(Draft *draft)
     draft->description = (cl_description){
         .relations = {draft->reported == draft->leaf ? relations[0] : *root, relations[0], *root},
         .partitioned = draft->reported->rd_rel->relkind == RELKIND_PARTITIONED_TABLE,
-        .storage = relation_storage(draft->leaf),
+        .storage = storage,
         .identity = draft->leaf->rd_rel->relreplident,
         .columns = palloc(reported->natts * sizeof(cl_column)),
     };
@@ -259,8 +260,8 @@ static Relation open_reported(Relation leaf, Oid root_id)
     return leaf;
 }
 
-List *table_describe(const Describer *describer, Relation relation, MemoryContext memory,
-                     Table *table)
+List *table_describe(const Describer *describer, Relation relation, Oid storage,
+                     MemoryContext memory, Table *table)
 {
     const Options *options = describer->options;
     char kind = relation->rd_rel->relkind;
@@ -284,7 +285,7 @@ List *table_describe(const Describer *describer, Relation relation, MemoryContex
 
     if (options->partition_root)
         draft.reported = open_reported(relation, llast_oid(ancestry));
-    describe_all_columns(&draft);
+    describe_all_columns(&draft, storage);
     drop_unsent_columns(&draft, &published, &arena);
     table->watching = mark_watched_columns(&draft, &arena);
     finish(&draft, &allocator, table);

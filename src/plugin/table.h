@@ -34,8 +34,8 @@ typedef struct Describer {
  * Describes a table as the catalogs show it now. The result goes into `memory`, and waste into the
  * current memory context. Returns the OIDs of the types that the description names.
  */
-List *table_describe(const Describer *describer, Relation relation, MemoryContext memory,
-                     Table *table);
+List *table_describe(const Describer *describer, Relation relation, Oid storage,
+                     MemoryContext memory, Table *table);
 
 /* The table's OID, and then those of the partitioned tables above it. */
 List *table_ancestry(Oid relid);

@@ -12,6 +12,7 @@ typedef struct Entry {
     Oid relid;
     uint64 generation; /* the cache's when it was built, or STALE */
     uint64 invalidations;
+    Oid storage;
     MemoryContext memory; /* NULL if the table is not sent */
     Table table;
 } Entry;
@@ -189,14 +190,14 @@ static bool same_description(const cl_shape *a, const cl_shape *b)
 
 /* An error, such as a concurrent abort, leaves the entry stale and its new memory to the caller's.
  */
-static void rebuild(TableCache *cache, Entry *entry, Relation relation)
+static void rebuild(TableCache *cache, Entry *entry, Relation relation, Oid storage)
 {
     MemoryContext memory =
         AllocSetContextCreate(CurrentMemoryContext, "pg_changelog table", ALLOCSET_SMALL_SIZES);
     uint64 generation = cache->generation;
     uint64 invalidations = entry->invalidations;
     Table table;
-    List *types = table_describe(cache->describer, relation, memory, &table);
+    List *types = table_describe(cache->describer, relation, storage, memory, &table);
 
     add_dependencies(cache, types, table_ancestry(entry->relid));
     /* Most invalidations, such as those of ANALYZE, change nothing that a reader knows. */
@@ -204,13 +205,14 @@ static void rebuild(TableCache *cache, Entry *entry, Relation relation)
         cl_shape_move(&table.shape, &entry->table.shape);
     release(cache, entry);
     entry->table = table;
+    entry->storage = storage;
     entry->memory = table.operations ? memory : NULL;
     if (entry->memory)
         MemoryContextSetParent(memory, cache->memory);
     entry->generation = entry->invalidations == invalidations ? generation : STALE;
 }
 
-Table *table_cache_get(TableCache *cache, Relation relation)
+Table *table_cache_get_stored_in(TableCache *cache, Relation relation, Oid storage)
 {
     Oid relid = RelationGetRelid(relation);
     Entry *entry = cache->latest;
@@ -223,8 +225,8 @@ Table *table_cache_get(TableCache *cache, Relation relation)
         entry = hash_search(cache->entries, &relid, HASH_ENTER, NULL);
         *entry = (Entry){.relid = relid, .generation = STALE};
     }
-    if (entry->generation != cache->generation)
-        rebuild(cache, entry, relation);
+    if (entry->generation != cache->generation || entry->storage != storage)
+        rebuild(cache, entry, relation, storage);
     cache->latest = entry;
     return &entry->table;
 }

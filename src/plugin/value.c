@@ -140,7 +140,7 @@ static const char *call_output(FmgrInfo *output, Datum value)
     return text;
 }
 
-static cl_cell text_form(const ValueType *type, Datum value, Settings *pinned)
+static void text_form(const ValueType *type, Datum value, Settings *pinned, cl_cell *cell)
 {
     const char *text;
 
@@ -150,62 +150,68 @@ static cl_cell text_form(const ValueType *type, Datum value, Settings *pinned)
     if (type->length == -1)
         value = PointerGetDatum(pg_detoast_datum(in_memory(value)));
     text = call_output(type->output, value);
-    if (text)
-        return text_to_cell(cl_span_of(text));
+    if (text) {
+        text_to_cell(cl_span_of(text), cell);
+        return;
+    }
     ereport(WARNING, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("pg_changelog sends a value as unknown, because its text form exceeds 1 GB"));
-    return (cl_cell){.tag = CL_ABSENT};
+    cell->tag = CL_ABSENT;
 }
 
-static cl_cell interval_to_cell(const Interval *interval)
+static void interval_to_cell(const Interval *interval, cl_cell *cell)
 {
     if (interval_is_infinite(interval))
-        return cl_string(CL_STR, cl_span_of(interval->month > 0 ? "infinity" : "-infinity"));
-    return (cl_cell){
-        .number = interval->time, .more = {interval->day, interval->month}, .tag = CL_NUMBER};
+        cl_set_string(cell, CL_STR, cl_span_of(interval->month > 0 ? "infinity" : "-infinity"));
+    else
+        cl_set_number(cell, interval->time, interval->day, interval->month);
 }
 
-static cl_cell timetz_to_cell(const TimeTzADT *time)
+static void numeric_to_cell(cl_span stored, cl_cell *cell)
 {
-    return (cl_cell){.number = time->time, .more = {-time->zone}, .tag = CL_NUMBER};
-}
-
-static cl_cell numeric_to_cell(cl_span stored)
-{
-    cl_cell cell;
     bytea *aligned;
 
-    if (numeric_to_lanes(stored, &cell))
-        return cell;
+    if (numeric_to_lanes(stored, cell))
+        return;
     aligned = palloc(VARHDRSZ + stored.size);
     SET_VARSIZE(aligned, VARHDRSZ + stored.size);
     memcpy(VARDATA(aligned), stored.data, stored.size);
-    return cl_string(CL_STR, cl_span_of(DatumGetCString(
-                                 DirectFunctionCall1(numeric_out, PointerGetDatum(aligned)))));
+    cl_set_string(
+        cell, CL_STR,
+        cl_span_of(DatumGetCString(DirectFunctionCall1(numeric_out, PointerGetDatum(aligned)))));
 }
 
-cl_cell value_to_cell_slowly(const ValueType *type, Datum value, Settings *pinned)
+void value_to_cell_slowly(const ValueType *type, Datum value, Settings *pinned, cl_cell *cell)
 {
     switch (type->kind) {
     case CHANGELOG_KIND_BOOL:
-        return cl_number(DatumGetBool(value));
+        cl_set_number(cell, DatumGetBool(value), 0, 0);
+        break;
     case CHANGELOG_KIND_INT16:
-        return cl_number(DatumGetInt16(value));
+        cl_set_number(cell, DatumGetInt16(value), 0, 0);
+        break;
     case CHANGELOG_KIND_FLOAT32:
-        return cl_number(DatumGetUInt32(value));
+        cl_set_number(cell, DatumGetUInt32(value), 0, 0);
+        break;
     case CHANGELOG_KIND_NUMERIC:
-        return numeric_to_cell(bytes_of(value));
+        numeric_to_cell(bytes_of(value), cell);
+        break;
     case CHANGELOG_KIND_TEXT:
-        return text_to_cell(bytes_of(value));
+        text_to_cell(bytes_of(value), cell);
+        break;
     case CHANGELOG_KIND_BYTEA:
-        return cl_string(CL_BIN, bytes_of(value));
+        cl_set_string(cell, CL_BIN, bytes_of(value));
+        break;
     case CHANGELOG_KIND_UUID:
-        return cl_string(CL_BIN, (cl_span){DatumGetUUIDP(value)->data, UUID_LEN});
+        cl_set_string(cell, CL_BIN, (cl_span){DatumGetUUIDP(value)->data, UUID_LEN});
+        break;
     case CHANGELOG_KIND_TIMETZ:
-        return timetz_to_cell(DatumGetTimeTzADTP(value));
+        cl_set_number(cell, DatumGetTimeTzADTP(value)->time, -DatumGetTimeTzADTP(value)->zone, 0);
+        break;
     case CHANGELOG_KIND_INTERVAL:
-        return interval_to_cell(DatumGetIntervalP(value));
+        interval_to_cell(DatumGetIntervalP(value), cell);
+        break;
     default:
-        return text_form(type, value, pinned);
+        text_form(type, value, pinned, cell);
     }
 }

@@ -29,23 +29,29 @@ static inline bool value_is_on_disk(const ValueType *type, Datum value)
 /* Compares the uncompressed bytes. */
 bool values_are_equal(const ValueType *type, Datum a, Datum b);
 
-cl_cell value_to_cell_slowly(const ValueType *type, Datum value, Settings *pinned);
+void value_to_cell_slowly(const ValueType *type, Datum value, Settings *pinned, cl_cell *cell);
 
-/* The cell may point into the value, or into the current memory context. */
-static inline cl_cell value_to_cell(const ValueType *type, Datum value, Settings *pinned)
+/*
+ * The cell may point into the value, or into the current memory context. It is filled in place,
+ * because copying a struct that was just written field by field stalls the processor.
+ */
+static inline void value_to_cell(const ValueType *type, Datum value, Settings *pinned,
+                                 cl_cell *cell)
 {
     switch (type->kind) {
     case CHANGELOG_KIND_INT32:
     case CHANGELOG_KIND_DATE:
-        return cl_number(DatumGetInt32(value));
+        cl_set_number(cell, DatumGetInt32(value), 0, 0);
+        break;
     case CHANGELOG_KIND_INT64:
     case CHANGELOG_KIND_FLOAT64:
     case CHANGELOG_KIND_TIME:
     case CHANGELOG_KIND_TIMESTAMP:
     case CHANGELOG_KIND_TIMESTAMPTZ:
-        return cl_number(DatumGetInt64(value));
+        cl_set_number(cell, DatumGetInt64(value), 0, 0);
+        break;
     default:
-        return value_to_cell_slowly(type, value, pinned);
+        value_to_cell_slowly(type, value, pinned, cell);
     }
 }
 
