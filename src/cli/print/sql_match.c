@@ -53,7 +53,7 @@ static bool equals_is_exact(const changelog_column *column, changelog_value valu
 
 static void add_equals(printer *print, const changelog_column *column, changelog_value value)
 {
-    sql_add_name(print, changelog_column_name(column));
+    sql_add_identifier(print, changelog_column_name(column));
     buffer_add(print->out, " = ");
     sql_add_value(print, column, value);
 }
@@ -64,7 +64,7 @@ static void add_null_test(printer *print, const changelog_column *column, bool n
     bool maybe_composite = changelog_column_kind(column) == CHANGELOG_KIND_OTHER;
 
     buffer_add(print->out, maybe_composite ? "num_nulls(" : "");
-    sql_add_name(print, changelog_column_name(column));
+    sql_add_identifier(print, changelog_column_name(column));
     if (maybe_composite)
         buffer_add(print->out, null ? ") = 1" : ") = 0");
     else
@@ -75,7 +75,7 @@ static void add_null_test(printer *print, const changelog_column *column, bool n
 static void add_same_text(printer *print, const changelog_column *column, changelog_value value)
 {
     buffer_add(print->out, "concat(");
-    sql_add_name(print, changelog_column_name(column));
+    sql_add_identifier(print, changelog_column_name(column));
     buffer_add(print->out, ") COLLATE \"C\" = ");
     sql_add_string(print, value);
     if (changelog_value_text(value, (char[1]){0}, 1) == 0) {

@@ -23,7 +23,7 @@ static bool has_escapes(const printer *print, const char *text, size_t size)
     return false;
 }
 
-void sql_add_name(printer *print, const char *name)
+void sql_add_identifier(printer *print, const char *name)
 {
     size_t size = strlen(name);
     bool escaped = has_escapes(print, name, size);
@@ -45,14 +45,14 @@ void sql_add_name(printer *print, const char *name)
 
 void sql_add_column(printer *print, const changelog_table *table, size_t index)
 {
-    sql_add_name(print, changelog_column_name(changelog_table_column(table, index)));
+    sql_add_identifier(print, changelog_column_name(changelog_table_column(table, index)));
 }
 
 void sql_add_table(printer *print, const changelog_table *table)
 {
-    sql_add_name(print, changelog_table_schema(table, CHANGELOG_LEAF));
+    sql_add_identifier(print, changelog_table_schema(table, CHANGELOG_LEAF));
     buffer_add_char(print->out, '.');
-    sql_add_name(print, changelog_table_name(table, CHANGELOG_LEAF));
+    sql_add_identifier(print, changelog_table_name(table, CHANGELOG_LEAF));
 }
 
 void sql_add_only_table(printer *print, const changelog_table *table)

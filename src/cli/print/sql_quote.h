@@ -7,7 +7,7 @@
 
 #include "printer.h"
 
-void sql_add_name(printer *print, const char *name);
+void sql_add_identifier(printer *print, const char *name);
 void sql_add_column(printer *print, const changelog_table *table, size_t index);
 /* The relation that stores the rows. */
 void sql_add_table(printer *print, const changelog_table *table);
