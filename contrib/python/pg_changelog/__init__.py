@@ -4,7 +4,7 @@ from pg_changelog._native import VERSION as __version__
 from pg_changelog.arrow import HISTORY_COLUMNS, Batch, Chunk, Event, Exporter, History, Plan, fills
 from pg_changelog.errors import Error, ErrorCode
 from pg_changelog.lsn import format_lsn, parse_lsn
-from pg_changelog.reader import Change, Reader
+from pg_changelog.reader import Change, LogState, Reader, log_state
 from pg_changelog.table import Column, Difference, Relation, Table, Type, Unknown
 
 __all__ = [
@@ -19,6 +19,7 @@ __all__ = [
     "Event",
     "Exporter",
     "History",
+    "LogState",
     "Plan",
     "Reader",
     "Relation",
@@ -28,5 +29,6 @@ __all__ = [
     "__version__",
     "fills",
     "format_lsn",
+    "log_state",
     "parse_lsn",
 ]

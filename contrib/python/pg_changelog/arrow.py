@@ -20,13 +20,15 @@ A batch has the table's columns, all nullable, and then `HISTORY_COLUMNS`:
 Rows are in the order of their positions.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
 from pg_changelog import _native
-from pg_changelog.reader import Reader, Source
+from pg_changelog.lsn import parse_lsn
+from pg_changelog.reader import Change, Reader, Source
 from pg_changelog.table import Relation, Table
 
 HISTORY_COLUMNS = (
@@ -59,6 +61,9 @@ class Plan:
     """If false, UPDATE_BEFORE appears only where the key changed, or the table has no key."""
 
 
+Planner = Callable[[Table, int, int], Plan | None]
+
+
 @dataclass(frozen=True)
 class Batch:
     """Rows of one table with one shape. `pyarrow.record_batch(batch)` takes them without a copy."""
@@ -71,13 +76,13 @@ class Batch:
     last_lsn: int
     num_rows: int
     nbytes: int
-    _rows: _native.Rows
+    _records: "_native._Records" = field(repr=False)
 
     def __arrow_c_schema__(self) -> object:
-        return self._rows.schema()
+        return _native.records_schema(self._records)
 
     def __arrow_c_array__(self, requested_schema: object = None) -> tuple[object, object]:
-        return self._rows.schema(), self._rows.array()
+        return _native.records_schema(self._records), _native.records_array(self._records)
 
 
 @dataclass(frozen=True)
@@ -109,38 +114,124 @@ class Chunk:
     """There was nothing more to read."""
 
 
+def _flags(types: Types, before_image: bool) -> int:
+    if types not in ("arrow", "delta"):
+        raise ValueError(f"types is {types!r}; it must be 'arrow' or 'delta'")
+    flags = _native.CHANGELOG_DELTA_TYPES if types == "delta" else 0
+    return flags if before_image else flags | _native.CHANGELOG_NO_BEFORE_IMAGE
+
+
+def _native_plan(plan: Plan, table: Table, types: Types) -> "_native._Plan":
+    names = None if plan.names is None else tuple(plan.names)
+    if names is not None and not len(set(names)) == len(names) == len(table.columns):
+        raise ValueError(
+            f"the plan for {table.schema}.{table.name} needs {len(table.columns)} distinct names, "
+            f"not {names}"
+        )
+    return _flags(types, plan.before_image), parse_lsn(plan.after), names
+
+
+class _Handler:
+    """What the library calls while it reads."""
+
+    def __init__(self, types: Types, planner: Planner | None) -> None:
+        self.types = types
+        self.planner = planner
+        self.table_of = functools.lru_cache(maxsize=1024)(Table.from_bytes)
+        self.events: list[Event] = []
+
+    def plan(self, description: bytes, lsn: int, seq: int) -> "_native._Plan":
+        table = self.table_of(description)
+        plan = self.planner(table, lsn, seq) if self.planner else Plan()
+        if plan is None:
+            return _native.CHANGELOG_LEAVE_OUT, 0, None
+        return _native_plan(plan, table, self.types)
+
+    def event(self, change: Change) -> None:
+        ddl = change.details or {}
+        self.events.append(
+            Event(
+                change.lsn,
+                change.seq,
+                change.xid,
+                change.time,
+                change.context,
+                ddl["action"],
+                ddl["command"],
+                Relation(*ddl["table"]),
+                Relation(*ddl["partition"]) if ddl["partition"] else None,
+            )
+        )
+
+
 class Exporter:
     """Turns all tables of a reader into Arrow in one pass, joining small transactions.
 
-    `plan(table, lsn, seq)` is called at the first change of each table, and whenever its
-    description changes, with that change's position. It returns None to leave the table out.
+    `plan(table, lsn, seq)` is called at the first change of each table or partition, and whenever
+    its description changes, with that change's position. It returns None to leave the table out.
     What it raises comes out of `read`, and ends the export.
     """
 
     def __init__(
-        self,
-        reader: Reader,
-        *,
-        types: Types = "arrow",
-        plan: Callable[[Table, int, int], Plan | None] | None = None,
+        self, reader: Reader, *, types: Types = "arrow", plan: Planner | None = None
     ) -> None:
+        _flags(types, True)
         self._reader = reader
+        self._handler = _Handler(types, plan)
 
     def read(self, max_bytes: int = 32 << 20) -> Chunk:
         """Reads about `max_bytes` of Arrow, or what there is. It never waits.
 
         It goes on to twice as much in order to end on a transaction's boundary.
         """
-        raise NotImplementedError
+        handler = self._handler
+        handler.events = []
+        found, whole, caught_up = _native.export_chunk(max_bytes, handler, self._reader._handle)
+        batches = [Batch(handler.table_of(each[0]), *each[1:]) for each in found]
+        return Chunk(batches, handler.events, self._reader.position, whole, caught_up)
+
+    def __iter__(self) -> Iterator[Chunk]:
+        """Chunks, up to the first that has caught up."""
+        while not (chunk := self.read()).caught_up:
+            yield chunk
+        yield chunk
 
 
 def fills(table: Table, *, types: Types = "arrow", names: Sequence[str] | None = None) -> Batch:
     """One INSERT row that holds each column's fill value. It also gives a table's schema."""
-    raise NotImplementedError
+    found = _native.fills(_native_plan(Plan(names), table, types), table.to_bytes())
+    return Batch(table, *found[1:])
 
 
 class History:
-    """One table's changes, for whatever takes `__arrow_c_stream__`. Each use reads them anew."""
+    """One table's changes, for whatever takes `__arrow_c_stream__`. Each use reads them anew.
 
-    def __init__(self, *sources: Source, table: str) -> None:
-        self._sources = sources
+    `table` is spelled as in SQL, such as `public.orders`; it may be left out if only one table has
+    changes. The other arguments are those of `Reader` and `Plan`. A stream has one schema, so it
+    fails where the table's columns change; an `Exporter` goes on there.
+    """
+
+    def __init__(
+        self,
+        *sources: Source,
+        table: str | None = None,
+        after: int | str | None = None,
+        types: Types = "arrow",
+        before_image: bool = True,
+        exclude_columns: str | None = None,
+        watch_columns: str | None = None,
+    ) -> None:
+        self._flags = _flags(types, before_image)
+        self._open = functools.partial(
+            Reader,
+            *sources,
+            after=after,
+            tables=table,
+            exclude_columns=exclude_columns,
+            watch_columns=watch_columns,
+        )
+        self._open().close()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        with self._open() as reader:
+            return _native.export_stream(self._flags, reader._handle)

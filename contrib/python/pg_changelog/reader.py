@@ -1,16 +1,35 @@
 """Reading files and logs."""
 
+import functools
+import math
 import os
-from collections.abc import Iterator
-from datetime import datetime
-from types import TracebackType
-from typing import Any, NamedTuple
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any, NamedTuple, Self
+from uuid import UUID
 
 from pg_changelog import _native
+from pg_changelog.errors import Error, ErrorCode
 from pg_changelog.lsn import parse_lsn
 from pg_changelog.table import Table
 
 Source = str | os.PathLike[str]
+
+_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
+_LONGEST_WAIT = 2_000_000
+# By changelog_kind, up to the last that has a parser.
+_PARSERS = (
+    *[None] * 7,
+    Decimal,
+    None,
+    None,
+    UUID,
+    date.fromisoformat,
+    time.fromisoformat,
+    time.fromisoformat,
+    datetime.fromisoformat,
+    datetime.fromisoformat,
+)
 
 
 class Change(NamedTuple):
@@ -33,16 +52,50 @@ class Change(NamedTuple):
     """On updates, the columns that changed or, unless `exact`, that may have."""
     exact: bool
     details: dict[str, Any] | None
-    """`reason` of a truncate; `prefix` and `content` of a message; the fields of DDL."""
+    """`reason` of a truncate; `prefix` and `content` of a message; `action`, `command`,
+    `table` and `partition` of DDL, the last two as (id, schema, name)."""
+
+
+class LogState(NamedTuple):
+    """What is durable in a log. LSNs are 0, and names None, where there is none."""
+
+    start: int
+    """The earliest position; not 0 once retention has removed transactions."""
+    last_lsn: int
+    """Of the newest transaction."""
+    complete: int
+    """The source has nothing more for the log up to here."""
+    system: str | None
+    database: str | None
+
+
+def log_state(log: Source) -> LogState:
+    return LogState(*_native.log_state(os.fsencode(log)))
+
+
+def _table_and_names(description: bytes) -> tuple[Table, tuple[str, ...]]:
+    table = Table.from_bytes(description)
+    return table, tuple(column.name for column in table.columns)
+
+
+@functools.lru_cache(maxsize=1)
+def _commit_time(micros: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=micros)
+
+
+def _usage(message: str, hint: str = "") -> Error:
+    return Error(ErrorCode.USAGE, message, hint)
 
 
 class Reader:
     """Delivers whole committed transactions, once each, in commit order.
 
-    `sources` are files, which read as one stream, or one log folder. With `subscriber`, the log
-    keeps what that name has not acknowledged, and reading starts there. Transactions that end at
-    or before `after` are skipped. `options` are those of `changelog_reader_set`, with `_` for `-`:
-    `tables`, `exclude_tables`, `exclude_columns`, `watch_columns`, `messages` and so on.
+    `sources` are files, which read as one stream, or one log folder. Transactions that end at or
+    before `after` are skipped. A log ends at what is durable now, unless `follow` is set.
+
+    With `subscriber`, the log keeps what that name has not acknowledged, and reading starts there;
+    `after` moves the subscriber first. `options` are those of `changelog_reader_set`, with `_` for
+    `-`: `tables`, `exclude_tables`, `exclude_columns`, `watch_columns`, `messages` and so on.
 
     Iterate over it for changes, or give it to an `Exporter` for Arrow; not both. One thread at a
     time may use it.
@@ -52,45 +105,71 @@ class Reader:
         self,
         *sources: Source,
         subscriber: str | None = None,
-        after: int | str = 0,
-        **options: str | bool,
+        after: int | str | None = None,
+        follow: bool = False,
+        **options: str | bool | None,
     ) -> None:
-        self._native = _native.Reader()
+        if not sources:
+            raise _usage("there is nothing to read", "Give files, or a log folder.")
+        if (follow or subscriber is not None) and len(sources) > 1:
+            raise _usage("a subscriber, or following, needs one log folder")
+        if "uncommitted" in options:
+            raise _usage("the option uncommitted is only for the C library")
+        lsn = 0 if after is None else parse_lsn(after)
+        tables = functools.lru_cache(maxsize=1024)(_table_and_names)
+        self._handle = _native.new_reader(Change, tables, _PARSERS, _commit_time)
+        try:
+            for name, value in options.items():
+                if value is not None:
+                    _native.set_option(name.replace("_", "-"), str(value), self._handle)
+            for path in map(os.fsencode, sources):
+                if subscriber is None:
+                    is_log = follow or os.path.isdir(path)
+                    _native.add_input(path, is_log, follow, lsn, self._handle)
+                else:
+                    move = after is not None
+                    _native.subscribe(path, subscriber, follow, move, lsn, self._handle)
+        except BaseException:
+            self.close()
+            raise
 
-    def __iter__(self) -> Iterator[Change]:
-        """The changes that exist now. In a log, iterate again after `wait`."""
+    def __iter__(self) -> Self:
+        """The changes that exist now. When following, iterate again after `wait`."""
         return self
 
     def __next__(self) -> Change:
-        return self._native.next_change()
+        change = _native.next_change(self._handle)
+        if change is None:
+            raise StopIteration
+        return change
 
     @property
     def position(self) -> int:
-        """The end LSN of the last transaction that was read to its end, or filtered out."""
-        return self._native.position()
+        """The end LSN of the last transaction that was read past its end, or filtered out."""
+        return _native.position(self._handle)
 
     def source(self, name: str) -> str | None:
-        """`system`, `database`, `slot`, `server_version`, `encoding`, or a plugin option."""
-        return self._native.source(name)
+        """`system`, `database`, `slot`, `server_version`, `encoding`, or a plugin option.
+
+        It is None until something has been read.
+        """
+        return _native.source_field(name, self._handle)
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Sleeps until the log may have more, or for `timeout` seconds, and says which."""
-        return self._native.wait(timeout)
+        """Sleeps until a followed log has grown. False after `timeout` seconds, or a signal."""
+        if timeout is None:
+            return _native.wait(-1, self._handle)
+        return _native.wait(math.ceil(min(max(timeout, 0), _LONGEST_WAIT) * 1000), self._handle)
 
-    def acknowledge(self, lsn: int | str) -> None:
-        """Records durably that the subscriber needs nothing at or before `lsn` again."""
-        self._native.acknowledge(parse_lsn(lsn))
+    def acknowledge(self, lsn: int | str | None = None) -> None:
+        """Records durably that the subscriber is done up to `lsn`; by default, `position`."""
+        _native.acknowledge(self.position if lsn is None else parse_lsn(lsn), self._handle)
 
     def close(self) -> None:
-        self._native.close()
+        _native.close(self._handle)
 
-    def __enter__(self) -> "Reader":
+    def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *raised: object) -> None:
         self.close()

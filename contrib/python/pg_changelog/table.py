@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, get_args
 
 from pg_changelog import _native
 
@@ -18,15 +18,7 @@ DifferenceKind = Literal[
     "column_retyped",
     "column_added",
 ]
-_DIFFERENCE_KINDS: tuple[DifferenceKind, ...] = (
-    "table_replaced",
-    "table_renamed",
-    "key_changed",
-    "column_dropped",
-    "column_renamed",
-    "column_retyped",
-    "column_added",
-)
+_DIFFERENCE_KINDS: tuple[DifferenceKind, ...] = get_args(DifferenceKind)
 
 
 class Unknown(enum.Enum):

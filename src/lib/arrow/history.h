@@ -1,0 +1,18 @@
+/* From changes to rows in history form. */
+#ifndef CL_ARROW_HISTORY_H
+#define CL_ARROW_HISTORY_H
+
+#include "lib/arrow/records.h"
+
+/* Consecutive rows of a batch. */
+typedef struct cl_run {
+    const changelog_batch *batch;
+    size_t first;
+    size_t count;
+} cl_run;
+
+/* Resets `scratch`. */
+changelog_status cl_history_append(cl_records *records, cl_run run, cl_arena *scratch,
+                                   changelog_error *error);
+
+#endif
