@@ -2,6 +2,7 @@
 
 import pytest
 
+from format.stranger.lines import json_lines
 from plugin.reading import decode, ids, outline, read, receive
 
 
@@ -43,6 +44,8 @@ def test_partition_root_off_reports_leaves_in_their_own_order(slot):
     changes = read(slot, "partition-root=off")
     assert outline(changes) == ["insert low 1", "insert hash 11", "insert rest 21"]
     assert list(changes[0]["after"]) == ["region", "v", "id"]
+    assert [change["root"] for change in changes] == [{"schema": "public", "table": "p"}] * 3
+    assert json_lines(receive(slot, "partition-root=off")) == changes
 
 
 def test_the_leafs_identity_decides(db, slot):

@@ -11,6 +11,8 @@ from plugin.reading import TINY_FRAMES, receive, stream_early
 from plugin.workload import Writer
 
 # For a longer search: WORKLOAD_SEEDS=100 pytest test/plugin/test_random_workload.py
+# A few seeds then end in "could not map filenumber". That is the server failing on DDL that was
+# rolled back before it was decoded, and test_decoding gets the same error.
 SEEDS = range(int(os.environ.get("WORKLOAD_SEEDS", "2")))
 
 

@@ -136,3 +136,12 @@ def test_description_holds_ids_flags_and_modifiers(db):
         [3, "v", 8, 1, None, [1043, "character varying(5)", 9]],
         [4, "g", 3, 2, None, [23, "integer", -1]],
     ]
+
+
+def test_column_added_right_after_a_reload_has_its_fill_value(db, slot):
+    db.psql("""
+        ALTER TABLE t ALTER n TYPE bigint;
+        ALTER TABLE t ADD extra int;
+        INSERT INTO t VALUES (3);
+    """)
+    assert Reader(receive(slot)).changes()[-1].differences == [("added", None, "extra", None)]

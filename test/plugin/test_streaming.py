@@ -16,6 +16,10 @@ def message(prefix):
     return f"SELECT pg_logical_emit_message(true, '{prefix}', '');"
 
 
+def messages(count):
+    return f"SELECT pg_logical_emit_message(true, 'many', '') FROM generate_series(1, {count});"
+
+
 class Follower:
     """Reads along after each step, so that the server streams rows before their fate is known."""
 
@@ -25,8 +29,8 @@ class Follower:
     def run(self, *steps, on=None):
         for step in steps:
             (on or self.db.connection).cursor().execute(step)
-            messages = messages_until(self.cursor, self.db.server.admin.lsn())
-            self.data += b"".join(each.payload for each in messages)
+            received = messages_until(self.cursor, self.db.server.admin.lsn())
+            self.data += b"".join(each.payload for each in received)
 
 
 @pytest.fixture
@@ -76,8 +80,7 @@ def test_nested_savepoints(slot, live):
     [
         message("undone") + rows(1001, 2400),
         rows(1001, 1100) + message("undone") + rows(1101, 2400),
-        "SELECT pg_logical_emit_message(true, 'undone', repeat('x', 100)) "
-        "FROM generate_series(1, 1000)",
+        messages(1000),
         "TRUNCATE u;" + rows(1001, 2400),
     ],
     ids=["message first", "message between", "only messages", "truncate"],
@@ -170,14 +173,18 @@ def test_consumer_can_see_changes_early(live):
     assert outcomes == [("committed", list(range(1, 1001))), ("aborted", list(range(5001, 6002)))]
 
 
-@pytest.mark.parametrize("first", ["", message("undone")], ids=["rows", "message"])
-def test_savepoint_that_was_spilled_to_disk_before_it_was_streamed(db, slot, tmp_path, first):
+@pytest.mark.parametrize(
+    "undone",
+    [rows(1001, 7000), message("undone") + rows(1001, 7000), messages(6000)],
+    ids=["rows", "message first", "only messages"],
+)
+def test_savepoint_that_was_spilled_to_disk_before_it_was_streamed(db, slot, tmp_path, undone):
     # The server spills what precedes the confirmed position, and restores 4096 changes at once.
     file, writer = tmp_path / "changes.bin", db.connect().cursor()
-    writer.execute("BEGIN;" + rows(1, 10) + "SAVEPOINT s;" + first + rows(1001, 7000))
+    writer.execute("BEGIN;" + rows(1, 10) + "SAVEPOINT s;" + undone)
     db.sql(rows(1, 1, "u"))
     slot.receive(file, "streaming=on")
-    writer.execute(rows(7001, 9000))
+    writer.execute(messages(2000))
     with slot.stream("streaming=on") as cursor:
         live = Follower(db, cursor)
         live.run("SELECT")

@@ -3,6 +3,7 @@
 import pytest
 
 from format.stranger.envelope import SIGNATURE
+from format.stranger.lines import json_lines
 from plugin.reading import TINY_FRAMES, column, decode, large_text, read, receive
 from plugin.reference import assert_agrees, expected_changes
 
@@ -123,6 +124,16 @@ def test_text_without_a_utf8_equivalent_is_marked_as_bytes(create_database):
     slot = db.create_slot()
     db.sql(r"INSERT INTO t VALUES (E'\x80'), (E'a\x81'), ('b')")
     assert column(read(slot), "s") == ["€", {"base64": "YYE="}, "b"]
+
+
+def test_names_that_are_not_utf8(create_database):
+    db = create_database("SQL_ASCII")
+    slot = db.create_slot()
+    script = b'CREATE TABLE "t\xff" ("c\xfe" int PRIMARY KEY); INSERT INTO "t\xff" VALUES (1)'
+    db.connect(client_encoding="SQL_ASCII").cursor().execute(script)
+    [change] = read(slot)
+    assert (change["table"], change["after"]) == (r"t\xff", {r"c\xfe": "1"})
+    assert json_lines(receive(slot)) == [change]
 
 
 def test_stream_stored_in_a_row_is_not_taken_for_frames(db):

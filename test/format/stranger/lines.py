@@ -14,9 +14,13 @@ def _string(value: str | bytes | None) -> Any:
     return {"base64": base64.b64encode(value).decode()} if isinstance(value, bytes) else value
 
 
+def _name(name: str | bytes | None) -> str | None:
+    return name.decode(errors="backslashreplace") if isinstance(name, bytes) else name
+
+
 def _content(content: bytes) -> Any:
     try:
-        return content.decode()
+        return _string(content) if 0 in content else content.decode()
     except UnicodeDecodeError:
         return _string(content)
 
@@ -26,7 +30,7 @@ def _lsn(lsn: int) -> str:
 
 
 def _relation(relation: list) -> dict:
-    return {"schema": _string(relation[1]), "table": _string(relation[2])}
+    return {"schema": _name(relation[1]), "table": _name(relation[2])}
 
 
 def _transaction_fields(transaction: Transaction) -> dict:
@@ -37,11 +41,11 @@ def _transaction_fields(transaction: Transaction) -> dict:
     extras = transaction.extras
     if "origin" in extras:
         line |= {
-            "origin": _string(extras["origin"]),
+            "origin": _name(extras["origin"]),
             "origin_lsn": _lsn(extras.get("origin_lsn", 0)),
         }
     if "gid" in extras:
-        line["gid"] = _string(extras["gid"])
+        line["gid"] = _name(extras["gid"])
     if "context" in extras:
         line["context"] = json.loads(extras["context"])
     return line
@@ -50,12 +54,16 @@ def _transaction_fields(transaction: Transaction) -> dict:
 def _table_fields(change: Change, table: dict) -> dict:
     columns = table["columns"]
     line = _relation(table["table"]) | {"table_id": table["table"][0]}
-    line["key"] = [columns[index][1] for index in table["key"]]
+    line["key"] = [_name(columns[index][1]) for index in table["key"]]
     if "leaf" in table:
         line["partition"] = _relation(table["leaf"])
+    elif "root" in table:
+        line["root"] = _relation(table["root"])
 
     def row(image: dict) -> dict:
-        return {columns[i][1]: _string(cell_text(columns[i][2], image[i])) for i in sorted(image)}
+        return {
+            _name(columns[i][1]): _string(cell_text(columns[i][2], image[i])) for i in sorted(image)
+        }
 
     if change.op in ("update", "delete"):
         line["exact"] = change.old_row == 2
@@ -64,7 +72,7 @@ def _table_fields(change: Change, table: dict) -> dict:
     if change.op in ("insert", "update", "snapshot"):
         line["after"] = row(change.after)
     if change.op == "update":
-        line["changed"] = [columns[index][1] for index in change.changed]
+        line["changed"] = [_name(columns[index][1]) for index in change.changed]
     match change.details:
         case [_, str(reason), *_]:
             line["reason"] = reason
