@@ -66,10 +66,13 @@ static changelog_vector *read_image(const decoding *work, cl_span bytes)
     changelog_vector *image = cl_cursor_alloc(&in, work->arena, size);
     size_t next = 0;
 
+    if (!image) {
+        cl_inherit_fault(work->in, &in);
+        return NULL;
+    }
+    memset(image, 0, size);
     if (stored > work->entry->sent->description.column_count)
         cl_malformed(&in, "a batch has more columns than its table");
-    if (image)
-        memset(image, 0, size);
     for (size_t i = 0; i < shown->column_count && !in.fault; i++) {
         size_t wanted = work->entry->sent_column ? work->entry->sent_column[i] : i;
         const uint8_t *begin;

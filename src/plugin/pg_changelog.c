@@ -16,6 +16,8 @@ static void on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *output,
 
     ctx->output_plugin_private = session;
     ctx->streaming &= session && session->encoder->options.streaming;
+    /* Creating a slot can come across a ROLLBACK PREPARED, and must not send it. */
+    ctx->twophase &= !creating_slot;
     output->output_type = OUTPUT_PLUGIN_BINARY_OUTPUT;
     output->receive_rewrites = session && session->encoder->options.rewrites;
 }

@@ -24,7 +24,7 @@ cl_description describe(cl_arena *arena, uint32_t id, const char *name, const ui
                             .column_count = count,
                             .columns = cl_arena_alloc(arena, count * sizeof(cl_column))};
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; table.columns && i < count; i++) {
         cl_type type = {100U + kinds[i], "type", -1};
         char column[24];
 

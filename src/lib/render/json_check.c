@@ -130,7 +130,8 @@ static void put_document(cl_text *out, const void *text)
 
 const char *cl_json_sanitize(const char *text, cl_arena *arena)
 {
-    cl_text nowhere = {NULL, 0, 0};
+    char unused;
+    cl_text nowhere = {&unused, 0, 0};
     bool valid = cl_is_utf8(cl_span_of(text)) && take_document(&(checker){text, &nowhere});
 
     return (const char *)cl_render(arena, valid ? put_document : cl_put_json_name, text).data;

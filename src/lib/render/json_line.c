@@ -17,7 +17,7 @@ static void put_row(cl_text *out, changelog_change change, bool after, unsigned 
     bool first = true;
 
     cl_put_char(out, '{');
-    for (size_t i = 0; image && i < table->description.column_count; i++) {
+    for (size_t i = 0; table && image && i < table->description.column_count; i++) {
         if (image[i].cells.tags[change.row] == CL_ABSENT)
             continue;
         put_name(out, &table->columns[i], first);
