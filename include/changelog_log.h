@@ -48,6 +48,8 @@ CHANGELOG_API changelog_status changelog_subscriber_open(const char *path, const
                                                          changelog_error *error);
 CHANGELOG_API void changelog_subscriber_close(changelog_subscriber *subscriber);
 
+/* Whether opening it created it. */
+CHANGELOG_API bool changelog_subscriber_is_new(const changelog_subscriber *subscriber);
 CHANGELOG_API uint64_t changelog_subscriber_position(const changelog_subscriber *subscriber);
 
 /*

@@ -1,9 +1,15 @@
 /* `changelog cat`: takes the changes between two bounds from a source to a printer. */
+#include <errno.h>
+#include <unistd.h>
+
 #include "cat_options.h"
 #include "command.h"
 #include "output.h"
 #include "report.h"
+#include "server/wait.h"
 #include "source.h"
+
+enum { SAVE_INTERVAL_MS = 500 };
 
 typedef enum progress {
     GO_ON,
@@ -20,6 +26,8 @@ typedef struct cat {
      * past it, so that what is printed has no holes.
      */
     bool started;
+    uint64_t printed; /* all up to this position is in the output, or was filtered out */
+    int64_t saved_at;
 } cat;
 
 static progress print_change(cat *state, const changelog_transaction *txn, changelog_change change,
@@ -74,6 +82,8 @@ static progress print_transaction(cat *state, const changelog_transaction *txn)
         return bound_is_passed(until, txn, 0) ? STOP : GO_ON;
 
     progress result = print_changes(state, txn);
+    if (result == GO_ON)
+        state->printed = changelog_transaction_lsn(txn);
     /* A pipe may never bring another transaction, so do not wait for one past the bound. */
     if (result == GO_ON && until->kind == BOUND_POSITION &&
         changelog_transaction_lsn(txn) >= until->lsn)
@@ -81,38 +91,138 @@ static progress print_transaction(cat *state, const changelog_transaction *txn)
     return result;
 }
 
-static int print_stream(cat *state)
+/* Saves the subscriber's position, after making sure of the output up to there. */
+static progress save_position(cat *state)
+{
+    changelog_subscriber *subscriber = state->input.subscriber;
+    changelog_error error;
+
+    state->saved_at = clock_ms();
+    if (subscriber == NULL || state->printed <= changelog_subscriber_position(subscriber))
+        return GO_ON;
+    if (!output_flush())
+        return STOP;
+    /* Pipes and terminals cannot be synced. */
+    if (fdatasync(STDOUT_FILENO) != 0 && errno != EINVAL && errno != EROFS) {
+        report_error("could not sync standard output: %s", strerror(errno));
+        state->printed = 0;
+        return FAIL;
+    }
+    if (changelog_subscriber_acknowledge(subscriber, state->printed, &error) == CHANGELOG_OK)
+        return GO_ON;
+    report_failure(&error);
+    state->printed = 0;
+    return FAIL;
+}
+
+/* Whether the log is known to get nothing more up to the position that --until gives. */
+static bool has_reached_until(const cat *state)
+{
+    const bound *until = &state->options.until;
+    changelog_log *log;
+
+    if (until->kind != BOUND_POSITION)
+        return false;
+    if (state->printed >= until->lsn)
+        return true;
+    if (changelog_log_open(state->input.log, &log, NULL) < 0)
+        return false;
+
+    bool reached = (uint64_t)changelog_log_get(log, CHANGELOG_LOG_COMPLETE) >= until->lsn &&
+                   (uint64_t)changelog_log_get(log, CHANGELOG_LOG_LAST_LSN) <= state->printed;
+    changelog_log_close(log);
+    return reached;
+}
+
+static progress wait_for_log(cat *state)
+{
+    changelog_error error;
+
+    if (!output_flush() || has_reached_until(state))
+        return STOP;
+    if (changelog_reader_wait(state->input.reader, SAVE_INTERVAL_MS, &error) < 0) {
+        report_failure(&error);
+        return FAIL;
+    }
+
+    /* A consumer that has left, as `head` does, is noticed even though the log is quiet. */
+    struct pollfd out = {.fd = STDOUT_FILENO};
+    return poll(&out, 1, 0) > 0 ? STOP : GO_ON;
+}
+
+static progress take_step(cat *state)
 {
     const changelog_transaction *txn;
+    changelog_status status = source_next(&state->input, &txn);
+
+    if (status < 0)
+        return FAIL;
+    if (status == CHANGELOG_OK)
+        return print_transaction(state, txn);
+    state->printed = changelog_reader_position(state->input.reader);
+    if (status == CHANGELOG_AGAIN)
+        return wait_for_log(state);
+    source_note_end(&state->input);
+    return STOP;
+}
+
+static int print_stream(cat *state)
+{
     progress result = GO_ON;
 
-    while (result == GO_ON) {
-        changelog_status status = source_next(&state->input, &txn);
-
-        if (status == CHANGELOG_END) {
-            source_note_end(&state->input);
-            break;
-        }
-        result = status < 0 ? FAIL : print_transaction(state, txn);
+    if (state->input.follow || state->input.subscriber != NULL)
+        stop_on_signals();
+    while (result == GO_ON && !stop_requested()) {
+        result = take_step(state);
+        if (result == GO_ON && state->input.subscriber != NULL &&
+            clock_ms() - state->saved_at >= SAVE_INTERVAL_MS)
+            result = save_position(state);
     }
-    return result == FAIL ? EXIT_FAILURE : EXIT_SUCCESS;
+    return save_position(state) == FAIL || result == FAIL ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int open_sources(cat *state, int count, char **paths)
+{
+    const cat_options *options = &state->options;
+    source *input = &state->input;
+    changelog_error error;
+    int status;
+
+    input->follow = options->follow;
+    if ((options->follow || options->subscriber != NULL) &&
+        (count != 1 || strcmp(paths[0], "-") == 0 ||
+         (access(paths[0], F_OK) == 0 && !source_is_log(paths[0]))))
+        return report_usage("cat", "%s needs the folder of a log as the only source",
+                            options->follow ? "--follow" : "--subscriber");
+    if (options->uncommitted &&
+        changelog_reader_set(input->reader, "uncommitted", "on", &error) < 0)
+        return report_failure(&error);
+    if (options->subscriber != NULL)
+        status =
+            subscription_open(paths[0], options->subscriber, &options->filters, &input->subscriber);
+    else
+        status = filters_apply(&options->filters, input->reader);
+    if (status == EXIT_SUCCESS)
+        status = source_add(input, "cat", count, paths);
+    return status == EXIT_SUCCESS ? source_seek(input, &options->since) : status;
 }
 
 static int run_cat(int argc, char **argv)
 {
-    cat state = {0};
+    cat state = {.saved_at = clock_ms()};
 
     source_init(&state.input);
 
-    int status = cat_options_parse(&state.options, state.input.reader, argc, argv);
+    int status = cat_options_parse(&state.options, argc, argv);
     if (status == EXIT_SUCCESS)
-        status = source_add(&state.input, argv[0], argc - optind, argv + optind);
+        status = open_sources(&state, argc - optind, argv + optind);
     if (status == EXIT_SUCCESS) {
         state.started = state.options.since.kind == BOUND_NONE;
         state.print = printer_new(state.options.format, state.options.print, state.input.reader);
         status = print_stream(&state);
         printer_free(state.print);
     }
+    filters_free(&state.options.filters);
     source_free(&state.input);
     return status;
 }

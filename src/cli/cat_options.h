@@ -4,6 +4,7 @@
 
 #include "bound.h"
 #include "print/printer.h"
+#include "subscription.h"
 
 typedef struct cat_options {
     const printer_format *format;
@@ -11,11 +12,14 @@ typedef struct cat_options {
     bound since;
     bound until;
     bool uncommitted;
+    filters filters; /* the caller frees them */
+    bool follow;
+    const char *subscriber;
 } cat_options;
 
 extern const char cat_help[];
 
-/* Sets the reader's options too, and leaves the sources at argv[optind]. Gives an exit status. */
-int cat_options_parse(cat_options *options, changelog_reader *reader, int argc, char **argv);
+/* Leaves the sources at argv[optind]. Gives an exit status. */
+int cat_options_parse(cat_options *options, int argc, char **argv);
 
 #endif

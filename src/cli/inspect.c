@@ -15,7 +15,8 @@ static const char inspect_help[] =
     "Usage:\n"
     "  changelog inspect SOURCE...\n"
     "\n"
-    "A SOURCE is a file, or - for standard input. Several read as one stream.\n";
+    "A SOURCE is a file, or - for standard input. Several read as one stream.\n"
+    "It may also be the folder of a log.\n";
 
 typedef struct inspection {
     source input;
@@ -106,6 +107,41 @@ static void print_source(const changelog_reader *reader)
     buffer_free(&setting);
 }
 
+static void print_lsn(const char *label, int64_t lsn)
+{
+    buffer_format(output_buffer(), "%-20s", label);
+    buffer_add_lsn(output_buffer(), (uint64_t)lsn);
+    buffer_add_char(output_buffer(), '\n');
+}
+
+/* Returns false if the log's own files are damaged. */
+static bool print_log(const char *path)
+{
+    const changelog_subscriber_state *subscriber;
+    changelog_error error;
+    changelog_log *log;
+    bool sound = true;
+
+    if (changelog_log_open(path, &log, &error) < 0) {
+        report_failure(&error);
+        return false;
+    }
+    print_number("Segments:", (uint64_t)changelog_log_get(log, CHANGELOG_LOG_SEGMENTS));
+    if (changelog_log_get(log, CHANGELOG_LOG_START) != 0)
+        print_lsn("Removed up to:", changelog_log_get(log, CHANGELOG_LOG_START));
+    print_lsn("Complete up to:", changelog_log_get(log, CHANGELOG_LOG_COMPLETE));
+    print_number("Subscribers:", (uint64_t)changelog_log_get(log, CHANGELOG_LOG_SUBSCRIBERS));
+    for (size_t i = 0; (subscriber = changelog_log_subscriber(log, i)) != NULL; i++) {
+        if (subscriber->damaged) {
+            report_error("the position of subscriber \"%s\" is damaged", subscriber->name);
+            report_hint("Move or remove it with \"changelog subscribers\".");
+            sound = false;
+        }
+    }
+    changelog_log_close(log);
+    return sound;
+}
+
 static void print_frames(const changelog_reader *reader, bool whole)
 {
     static const struct {
@@ -193,12 +229,13 @@ static void print_report(inspection *state, bool whole)
 
 static int inspect_stream(inspection *state)
 {
+    bool sound = state->input.log == NULL || print_log(state->input.log);
     bool whole = count_stream(state);
 
     /* After damage, the counts tell how much can be saved. */
     if (whole || state->transactions > 0)
         print_report(state, whole);
-    if (!whole)
+    if (!whole || !sound)
         return EXIT_FAILURE;
     source_note_end(&state->input);
     return EXIT_SUCCESS;

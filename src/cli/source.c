@@ -24,7 +24,8 @@ void source_init(source *input)
 void source_free(source *input)
 {
     changelog_reader_free(input->reader);
-    input->reader = NULL;
+    changelog_subscriber_close(input->subscriber);
+    *input = (source){0};
 }
 
 static int add_standard_input(source *input)
@@ -52,12 +53,8 @@ static int add_path(source *input, const char *path)
     /* The reader opens a file only when its turn comes; a typo should fail before any output. */
     if (stat(path, &file) != 0 || access(path, R_OK) != 0) {
         report_error("could not open \"%s\": %s", path, strerror(errno));
-        report_hint("Name a readable file that pg_recvlogical wrote, or - for standard input.");
-        return EXIT_FAILURE;
-    }
-    if (S_ISDIR(file.st_mode)) {
-        report_error("could not read \"%s\": it is a directory", path);
-        report_hint("Name the files in it, oldest first.");
+        report_hint(
+            "Name a readable file that pg_recvlogical wrote, a log, or - for standard input.");
         return EXIT_FAILURE;
     }
     if (!S_ISREG(file.st_mode))
@@ -67,15 +64,38 @@ static int add_path(source *input, const char *path)
     return EXIT_SUCCESS;
 }
 
+bool source_is_log(const char *path)
+{
+    struct stat file;
+
+    return strcmp(path, "-") != 0 && stat(path, &file) == 0 && S_ISDIR(file.st_mode);
+}
+
+static int add_log(source *input, const char *path)
+{
+    unsigned flags = input->follow ? CHANGELOG_FOLLOW : 0;
+    changelog_error error;
+    changelog_status status =
+        input->subscriber != NULL
+            ? changelog_reader_subscribe(input->reader, input->subscriber, flags, &error)
+            : changelog_reader_add_log(input->reader, path, flags, &error);
+
+    input->log = path;
+    return status < 0 ? report_failure(&error) : EXIT_SUCCESS;
+}
+
 int source_add(source *input, const char *command_name, int count, char **paths)
 {
     int status = EXIT_SUCCESS;
     bool has_standard_input = false;
 
     if (count == 0)
-        return report_usage(command_name, "no source given: name a file, or - for standard input");
+        return report_usage(command_name,
+                            "no source given: name a file, a log, or - for standard input");
     for (int i = 0; i < count && status == EXIT_SUCCESS; i++) {
-        if (strcmp(paths[i], "-") != 0) {
+        if (source_is_log(paths[i])) {
+            status = add_log(input, paths[i]);
+        } else if (strcmp(paths[i], "-") != 0) {
             status = add_path(input, paths[i]);
         } else if (has_standard_input) {
             status = report_usage(command_name, "standard input (-) can be read only once");
@@ -87,6 +107,27 @@ int source_add(source *input, const char *command_name, int count, char **paths)
     return status;
 }
 
+int source_seek(source *input, const bound *since)
+{
+    changelog_status status = CHANGELOG_OK;
+    changelog_error error;
+    changelog_log *log;
+
+    if (input->log == NULL || since->kind == BOUND_NONE)
+        return EXIT_SUCCESS;
+    if (changelog_log_open(input->log, &log, &error) < 0)
+        return report_failure(&error);
+
+    /* A reader takes 0 for "the oldest there is", which would hide what retention has removed. */
+    uint64_t position = since->lsn > 1 ? since->lsn - (since->seq != BOUND_LAST_SEQ) : 1;
+    uint64_t last = (uint64_t)changelog_log_get(log, CHANGELOG_LOG_LAST_LSN);
+    if (since->kind == BOUND_TIME)
+        status = changelog_log_find_time(log, since->micros + 1, &position, &error);
+    changelog_log_close(log);
+    changelog_reader_resume(input->reader, position < last ? position : last);
+    return status < 0 ? report_failure(&error) : EXIT_SUCCESS;
+}
+
 changelog_status source_next(source *input, const changelog_transaction **txn)
 {
     changelog_error error;
@@ -96,7 +137,8 @@ changelog_status source_next(source *input, const changelog_transaction **txn)
     if (input->may_wait && !output_flush())
         return CHANGELOG_END;
     /* Only standard input can have come to us non-blocking. */
-    while ((status = changelog_reader_next(input->reader, txn, &error)) == CHANGELOG_AGAIN)
+    while ((status = changelog_reader_next(input->reader, txn, &error)) == CHANGELOG_AGAIN &&
+           input->log == NULL)
         poll(&(struct pollfd){.fd = STDIN_FILENO, .events = POLLIN}, 1, -1);
     if (status < 0)
         report_failure(&error);

@@ -13,6 +13,7 @@ struct changelog_subscriber {
     cl_folder roster;
     int lock_fd; /* -1 once it is removed */
     cl_member member;
+    bool is_new;
 };
 
 static changelog_status check_usable(const changelog_subscriber *subscriber, bool needs_position,
@@ -95,7 +96,8 @@ static changelog_status take(changelog_subscriber *subscriber, const char *path,
     status = cl_member_read(&subscriber->roster, member, error);
     if (status != CHANGELOG_END)
         return member->damaged && (flags & CHANGELOG_REPAIR) ? CHANGELOG_OK : status;
-    if (flags & CHANGELOG_CREATE)
+    subscriber->is_new = flags & CHANGELOG_CREATE;
+    if (subscriber->is_new)
         return place_safely(subscriber, NULL, error);
     drop_lock(subscriber);
     return cl_fail(error, CHANGELOG_ERROR_USAGE, "changelog subscribers lists those that it has.",
@@ -137,6 +139,11 @@ void changelog_subscriber_close(changelog_subscriber *subscriber)
     cl_folder_close(&subscriber->roster);
     cl_folder_close(&subscriber->log);
     free(subscriber);
+}
+
+bool changelog_subscriber_is_new(const changelog_subscriber *subscriber)
+{
+    return subscriber->is_new;
 }
 
 uint64_t changelog_subscriber_position(const changelog_subscriber *subscriber)

@@ -1,0 +1,119 @@
+#include "subscription.h"
+
+#include "report.h"
+
+static const struct {
+    int option;
+    const char *name;
+} kinds[FILTER_COUNT] = {{'t', "tables"},
+                         {'T', "exclude-tables"},
+                         {OPTION_EXCLUDE_COLUMNS, "exclude-columns"},
+                         {OPTION_WATCH_COLUMNS, "watch-columns"},
+                         {OPTION_NO_MESSAGES, "messages"}};
+
+static const char *value_of(const filters *given, size_t kind)
+{
+    return given->values[kind].size > 0 ? given->values[kind].data : NULL;
+}
+
+static int check_value(const char *name, const char *value)
+{
+    changelog_reader *trial = allocated(changelog_reader_new());
+    changelog_error error;
+    changelog_status status = changelog_reader_set(trial, name, value, &error);
+
+    changelog_reader_free(trial);
+    if (status == CHANGELOG_OK)
+        return EXIT_SUCCESS;
+    report_failure(&error);
+    return status == CHANGELOG_ERROR_USAGE ? EXIT_USAGE : EXIT_FAILURE;
+}
+
+int filters_add(filters *given, int option, const char *value)
+{
+    size_t kind = 0;
+
+    while (kind < FILTER_COUNT && kinds[kind].option != option)
+        kind++;
+    if (kind == FILTER_COUNT)
+        return EXIT_USAGE;
+
+    /* A repeated option adds to its list: a second --exclude-columns must not reveal the first's.
+     */
+    buffer *list = &given->values[kind];
+    if (option == OPTION_NO_MESSAGES)
+        list->size = 0;
+    if (list->size > 0)
+        buffer_add(list, ", ");
+    buffer_add(list, option == OPTION_NO_MESSAGES ? "off" : value);
+    return check_value(kinds[kind].name, buffer_string(list));
+}
+
+bool filters_are_empty(const filters *given)
+{
+    for (size_t kind = 0; kind < FILTER_COUNT; kind++)
+        if (value_of(given, kind) != NULL)
+            return false;
+    return true;
+}
+
+int filters_apply(const filters *given, changelog_reader *reader)
+{
+    changelog_error error;
+
+    for (size_t kind = 0; kind < FILTER_COUNT; kind++)
+        if (value_of(given, kind) != NULL &&
+            changelog_reader_set(reader, kinds[kind].name, value_of(given, kind), &error) < 0)
+            return report_failure(&error);
+    return EXIT_SUCCESS;
+}
+
+int filters_store(const filters *given, changelog_subscriber *subscriber)
+{
+    changelog_error error;
+
+    for (size_t kind = 0; kind < FILTER_COUNT; kind++)
+        if (changelog_subscriber_set_filter(subscriber, kinds[kind].name, value_of(given, kind),
+                                            &error) < 0)
+            return report_failure(&error);
+    return EXIT_SUCCESS;
+}
+
+void filters_free(filters *given)
+{
+    for (size_t kind = 0; kind < FILTER_COUNT; kind++)
+        buffer_free(&given->values[kind]);
+}
+
+static int check_stored(const filters *given, const changelog_subscriber *subscriber,
+                        const char *name)
+{
+    for (size_t kind = 0; kind < FILTER_COUNT; kind++) {
+        const char *stored = changelog_subscriber_filter(subscriber, kinds[kind].name);
+        const char *wanted = value_of(given, kind);
+
+        if (wanted == NULL || (stored != NULL && strcmp(stored, wanted) == 0))
+            continue;
+        if (stored == NULL)
+            report_error("subscriber \"%s\" exists, and has no filter %s", name, kinds[kind].name);
+        else
+            report_error("subscriber \"%s\" exists, and its filter %s is \"%s\"", name,
+                         kinds[kind].name, stored);
+        report_hint("Leave the option out, use another name, or change the subscriber with "
+                    "\"changelog subscribers filter\".");
+        return EXIT_FAILURE;
+    }
+    return EXIT_SUCCESS;
+}
+
+int subscription_open(const char *log, const char *name, const filters *given,
+                      changelog_subscriber **subscriber)
+{
+    changelog_error error;
+
+    if (changelog_subscriber_open(log, name, CHANGELOG_CREATE, subscriber, &error) < 0)
+        return report_failure(&error);
+    if (changelog_subscriber_is_new(*subscriber))
+        return filters_store(given, *subscriber);
+    return check_stored(given, *subscriber, name);
+}
