@@ -47,3 +47,18 @@ END $$;
 
 COMMENT ON FUNCTION pg_changelog_enable_ddl IS 'starts sending DDL on tables as changes';
 COMMENT ON FUNCTION pg_changelog_disable_ddl IS 'stops sending DDL on tables as changes';
+
+CREATE FUNCTION pg_changelog_snapshot_tables(VARIADIC options text[] DEFAULT '{}')
+RETURNS TABLE (reload regclass, relation regclass, blocks bigint)
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE;
+
+CREATE FUNCTION pg_changelog_snapshot(relation regclass, with_truncate boolean DEFAULT true,
+                                      first_block bigint DEFAULT 0,
+                                      end_block bigint DEFAULT 9223372036854775807,
+                                      VARIADIC options text[] DEFAULT '{}')
+RETURNS TABLE (frame bytea, changes bigint, blocks_read bigint)
+AS 'MODULE_PATHNAME' LANGUAGE C STRICT VOLATILE;
+
+COMMENT ON FUNCTION pg_changelog_snapshot_tables IS
+    'the tables that the plugin''s options select, and the reload that each belongs to';
+COMMENT ON FUNCTION pg_changelog_snapshot IS 'the rows that one table stores, as frames';

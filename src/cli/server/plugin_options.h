@@ -10,7 +10,10 @@
 #define NOTE_ADDED_TABLES "added-tables"
 #define NOTE_TIMELINE "timeline"
 #define NOTE_SLOT_START "slot-start"
-#define NOTE_SNAPSHOT "snapshot" /* "pending" while some table is not copied into the log */
+#define NOTE_SYSTEM "system"
+#define NOTE_DATABASE "database"
+#define NOTE_REQUEST "request"
+#define NOTE_SNAPSHOT "snapshot" /* set while some table has yet to be copied into the log */
 
 typedef struct plugin_option {
     char *name;

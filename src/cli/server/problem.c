@@ -70,8 +70,10 @@ static void join_lines(char *text)
 
 static bool is_transient(const char *sqlstate)
 {
-    /* Connections, rollbacks, resources, a busy slot or lock, and an operator's intervention. */
-    static const char *const prefixes[] = {"08", "40", "53", "55006", "55P03", "57"};
+    /* Connections, rollbacks, passing shortages, a busy slot or lock, and an operator's
+     * intervention. */
+    static const char *const prefixes[] = {"08",  "40",    "53000", "531", "532",
+                                           "533", "55006", "55P03", "57"};
 
     for (size_t i = 0; i < lengthof(prefixes); i++)
         if (strncmp(sqlstate, prefixes[i], strlen(prefixes[i])) == 0)

@@ -5,7 +5,7 @@
 #include "server/query.h"
 #include "server/wait.h"
 
-/* As in src/plugin/extension/snapshot.sql. */
+/* As in the extension's script. */
 static const char temporary_functions[] =
     "BEGIN READ WRITE; "
     "CREATE FUNCTION pg_temp.pg_changelog_snapshot_tables(VARIADIC options text[]) "

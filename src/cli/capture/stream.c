@@ -1,0 +1,210 @@
+#include "capture/stream.h"
+
+#include "capture/notes.h"
+#include "capture/protocol.h"
+#include "capture/reload.h"
+#include "capture/slot.h"
+#include "report.h"
+#include "server/query.h"
+#include "server/wait.h"
+
+enum {
+    SYNC_PAUSE_MS = 20, /* the least time between syncs, in which commits gather */
+    CHORES_MS = 1000
+};
+
+typedef struct stream {
+    capture *run;
+    PGconn *connection;
+    PGconn *watch; /* only on a standby, whose timeline can change under the stream */
+    uint64_t reload_lsn;
+    uint64_t reached; /* all up to here is appended */
+    bool unsynced_commits;
+    bool reply_due;
+    bool at_reload;
+    bool requested;
+    int64_t next_sync_ms;
+    int64_t next_chores_ms;
+} stream;
+
+static bool note_timeline(stream *flow)
+{
+    source now;
+
+    return flow->watch == NULL || (source_identify(flow->watch, &now, &flow->run->failure) &&
+                                   note_format(flow->run, NOTE_TIMELINE, "%u", now.timeline));
+}
+
+static bool make_durable(stream *flow)
+{
+    int64_t began = clock_ms();
+
+    if (flow->reached <= changelog_writer_durable(flow->run->writer))
+        return true;
+    if (!note_timeline(flow) || !log_sync(flow->run, flow->reached))
+        return false;
+
+    /* A slow disk gets a longer pause, so that at most half of the time goes to syncs. */
+    int64_t now = clock_ms();
+    flow->next_sync_ms = now + (now - began > SYNC_PAUSE_MS ? now - began : SYNC_PAUSE_MS);
+    flow->unsynced_commits = false;
+    flow->run->progressed = true;
+    return true;
+}
+
+/* The only place that confirms, and it asks the log what is durable. */
+static bool sync_and_confirm(stream *flow, bool ask_position)
+{
+    flow->reply_due = false;
+    return make_durable(flow) && protocol_confirm(flow->connection, resume_position(flow->run),
+                                                  ask_position, &flow->run->failure);
+}
+
+/* Only the frame that ends a transaction has a position, so the rest may be appended in vain. */
+static bool take_message(stream *flow, const message *received)
+{
+    capture *run = flow->run;
+
+    if (received->lsn >= flow->reload_lsn) {
+        flow->at_reload = true;
+        return true;
+    }
+    if (received->frame != NULL) {
+        if (!problem_check(&run->failure,
+                           changelog_writer_append(run->writer, received->frame, received->size,
+                                                   &run->failure.error)))
+            return false;
+        flow->unsynced_commits |= received->lsn > flow->reached;
+    }
+    flow->reply_due |= received->wants_reply;
+    if (received->lsn > flow->reached)
+        flow->reached = received->lsn;
+    return true;
+}
+
+static bool at_goal(const stream *flow)
+{
+    return flow->run->once && flow->reload_lsn == NO_RELOAD && flow->reached >= flow->run->goal;
+}
+
+static bool is_over(const stream *flow)
+{
+    return flow->at_reload || flow->requested || at_goal(flow) || stop_requested();
+}
+
+static bool take_messages(stream *flow)
+{
+    message received;
+    bool taken = true;
+
+    while (taken && !is_over(flow)) {
+        if (!protocol_next(flow->connection, &received, &flow->run->failure))
+            return false;
+        if (received.memory == NULL)
+            break;
+        taken = take_message(flow, &received);
+        PQfreemem(received.memory);
+    }
+    return taken;
+}
+
+static bool trim(capture *run)
+{
+    return problem_check(&run->failure, changelog_writer_trim(run->writer, &run->failure.error));
+}
+
+/* Asking for the server's position moves the slot on even while nothing is sent. */
+static bool do_chores(stream *flow)
+{
+    flow->next_chores_ms = clock_ms() + CHORES_MS;
+    return sync_and_confirm(flow, true) && trim(flow->run) &&
+           (flow->run->once || reload_is_requested(flow->run, &flow->requested));
+}
+
+static bool do_what_is_due(stream *flow)
+{
+    int64_t now = clock_ms();
+
+    if (now >= flow->next_chores_ms)
+        return do_chores(flow);
+    if (flow->reply_due || (flow->unsynced_commits && now >= flow->next_sync_ms))
+        return sync_and_confirm(flow, false);
+    return true;
+}
+
+static bool receive(stream *flow)
+{
+    bool sync_is_next = flow->unsynced_commits && flow->next_sync_ms < flow->next_chores_ms;
+    int64_t left = (sync_is_next ? flow->next_sync_ms : flow->next_chores_ms) - clock_ms();
+
+    wait_for_input(PQsocket(flow->connection), left > 0 ? left : 0);
+    return PQconsumeInput(flow->connection) ||
+           problem_from_server(&flow->run->failure, flow->connection, NULL);
+}
+
+static bool follow(stream *flow)
+{
+    while (take_messages(flow)) {
+        if (is_over(flow))
+            return true;
+        /* Sending may read ahead, so look for whole messages again before waiting for more. */
+        if (!do_what_is_due(flow) || !take_messages(flow) || (!is_over(flow) && !receive(flow)))
+            return false;
+    }
+    return false;
+}
+
+static bool start(stream *flow, PGconn *control)
+{
+    capture *run = flow->run;
+    plugin_options options = options_in_force(run);
+
+    flow->connection = server_connect(&run->address, SERVER_REPLICATION, &run->failure);
+
+    bool started =
+        flow->connection != NULL && source_check_again(run, flow->connection) &&
+        protocol_start(flow->connection, run->slot, flow->reached, &options, &run->failure) &&
+        slot_check_held(run, control);
+    plugin_options_free(&options);
+    if (started && !run->once)
+        report_note("following slot \"%s\" from " LSN_FORMAT, run->slot, LSN_PARTS(flow->reached));
+    return started;
+}
+
+/* The whole transactions that came before the server failed are kept, if the log can take them. */
+static void salvage(stream *flow)
+{
+    problem cause = flow->run->failure;
+
+    if (cause.error.code != CHANGELOG_OK)
+        return;
+    /* A standby's timeline is unknown now, so its transactions wait for the next checks. */
+    if (flow->watch == NULL && !make_durable(flow))
+        return;
+    flow->run->failure = cause;
+}
+
+stream_end stream_follow(capture *run, PGconn **control, const source *server, uint64_t reload_lsn)
+{
+    stream flow = {.run = run, .reload_lsn = reload_lsn, .reached = resume_position(run)};
+    bool fine = start(&flow, *control);
+
+    if (server->standby) {
+        flow.watch = *control;
+    } else {
+        PQfinish(*control);
+        *control = NULL;
+    }
+    if (fine && !follow(&flow)) {
+        salvage(&flow);
+        fine = false;
+    }
+    fine = fine && sync_and_confirm(&flow, false) && trim(run);
+    if (fine)
+        protocol_stop(flow.connection);
+    PQfinish(flow.connection);
+    return !fine            ? STREAM_FAILED
+           : flow.at_reload ? STREAM_AT_RELOAD
+           : at_goal(&flow) ? STREAM_AT_GOAL
+                            : STREAM_PAUSED;
+}

@@ -1,0 +1,22 @@
+/* One connection's worth of following the slot. */
+#ifndef CLI_CAPTURE_STREAM_H
+#define CLI_CAPTURE_STREAM_H
+
+#include "capture/source.h"
+
+#define NO_RELOAD UINT64_MAX
+
+typedef enum stream_end {
+    STREAM_FAILED,
+    STREAM_AT_RELOAD, /* the log holds all that lies before the reload, and nothing after it */
+    STREAM_AT_GOAL,   /* of --once */
+    STREAM_PAUSED     /* for a signal or a request */
+} stream_end;
+
+/*
+ * Appends the slot's transactions below `reload_lsn`, and confirms them once they are durable.
+ * `*control` is an idle replication connection, which this closes unless it has further use for it.
+ */
+stream_end stream_follow(capture *run, PGconn **control, const source *server, uint64_t reload_lsn);
+
+#endif
