@@ -2,8 +2,10 @@
 
 PACKAGES_bench += $(BUILD_PACKAGES) python3-venv postgresql:wal2json postgresql:decoderbufs
 
+BENCH_PROGRAMS = $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/bench/*.c))
+
 .PHONY: bench bench-floor
-bench: all venv bench-floor $(BUILD)/bench/encodings
+bench: all venv bench-floor $(BENCH_PROGRAMS)
 	PYTHONPATH=test $(VENV)/bin/python -m bench $(BENCH_FLAGS)
 
 bench-floor:
@@ -11,6 +13,6 @@ bench-floor:
 	+$(MAKE) -C $(BUILD)/bench/floor-$(PG_MAJOR) -f $(CURDIR)/test/bench/floor/Makefile \
 		PG_CONFIG='$(PG_CONFIG)' with_llvm=no $(PLUGIN_MAKEFLAGS)
 
-$(BUILD)/bench/encodings: test/bench/encodings.c $(BUILD)/libchangelog.a
+$(BENCH_PROGRAMS): $(BUILD)/%: test/%.c $(BUILD)/libchangelog.a
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) -o $@

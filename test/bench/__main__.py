@@ -9,13 +9,14 @@ from collections.abc import Callable
 from datetime import date
 from pathlib import Path
 
-from bench import drain, encodings
+from bench import drain, encodings, reading
 from bench.section import WORKLOADS, Report, Settings
 from support.programs import BUILD, PG_CONFIG, changelog, forget_libpq_variables, run
 
 SECTIONS: dict[str, Callable[[Settings], Report]] = {
     "drain": drain.measure,
     "encodings": encodings.measure,
+    "reading": reading.measure,
 }
 
 

@@ -1,19 +1,13 @@
 """What each encoding is worth: how much a workload's stream grows without it."""
 
-import tempfile
 from pathlib import Path
 
-from bench.section import WORKLOAD_FOLDER, Report, Settings, markdown_table
+from bench.section import Report, Settings, markdown_table, recorded_streams
 from support.programs import BUILD, run
-from support.server import Server
 
 
 def measure(settings: Settings) -> Report:
-    server = Server({"max_wal_size": "16GB"})
-    try:
-        sizes = {workload: _sizes(server, workload) for workload in settings.workloads}
-    finally:
-        server.remove()
+    sizes = {workload: _sizes(stream) for workload, stream in recorded_streams(settings)}
     rows = [
         [omitted, *(f"{each[omitted] / each['nothing']:.2f}" for each in sizes.values())]
         for omitted in sizes[settings.workloads[0]]
@@ -22,13 +16,7 @@ def measure(settings: Settings) -> Report:
     return Report(sizes, table + "\n\nSizes are relative to the stream with every encoding.")
 
 
-def _sizes(server: Server, workload: str) -> dict[str, int]:
-    database = server.create_database()
-    database.psql(WORKLOAD_FOLDER / f"{workload}.setup.sql")
-    slot = database.create_slot()
-    database.psql(WORKLOAD_FOLDER / f"{workload}.run.sql")
-    with tempfile.TemporaryDirectory() as folder:
-        printed = run(BUILD / "bench" / "encodings", slot.receive(Path(folder) / "changes.bin"))
-    server.drop_database(database)
-    pairs = (line.split("\t") for line in printed.stdout.splitlines())
+def _sizes(stream: Path) -> dict[str, int]:
+    printed = run(BUILD / "bench" / "encodings", stream).stdout
+    pairs = (line.split("\t") for line in printed.splitlines())
     return {omitted: int(size) for omitted, size in pairs}

@@ -1,8 +1,12 @@
 """What a section of the benchmark is given, and what it gives back."""
 
+import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from support.server import Server
 
 WORKLOAD_FOLDER = Path(__file__).parent / "workloads"
 WORKLOADS = ("oltp", "bulk", "wide", "toast")
@@ -21,6 +25,22 @@ class Report:
     figures: Any
     text: str
     charts: dict[str, str] = field(default_factory=dict)
+
+
+def recorded_streams(settings: Settings) -> Iterator[tuple[str, Path]]:
+    """Each workload's name, and a file of its changes that lasts until the next is made."""
+    for workload in settings.workloads:
+        with tempfile.TemporaryDirectory() as folder:
+            server = Server({"max_wal_size": "16GB"})
+            try:
+                database = server.create_database()
+                database.psql(WORKLOAD_FOLDER / f"{workload}.setup.sql")
+                slot = database.create_slot()
+                database.psql(WORKLOAD_FOLDER / f"{workload}.run.sql")
+                stream = slot.receive(Path(folder) / "changes.bin")
+            finally:
+                server.remove()
+            yield workload, stream
 
 
 def markdown_table(header: list[str], rows: list[list[str]], labels: int) -> str:
