@@ -1,0 +1,136 @@
+#include "ops/changes.h"
+
+#include <endian.h>
+
+#include "server/query.h"
+
+static bool visit_available(changelog_reader *reader, change_visit *visit, problem *failure)
+{
+    const changelog_transaction *txn;
+    changelog_change change;
+    changelog_status status = CHANGELOG_OK;
+
+    while (!visit->passed && status >= 0 &&
+           (status = changelog_reader_next(reader, &txn, &failure->error)) == CHANGELOG_OK) {
+        visit->passed = changelog_transaction_lsn(txn) > visit->until;
+        if (visit->passed)
+            break;
+        visit->after = changelog_transaction_lsn(txn);
+        while ((status = changelog_reader_next_change(reader, &change, &failure->error)) ==
+               CHANGELOG_OK)
+            visit->visit(visit->context, change);
+    }
+    return problem_check(failure, status);
+}
+
+static changelog_reader *new_reader(const change_visit *visit)
+{
+    changelog_reader *reader = allocated(changelog_reader_new());
+
+    if (visit->after != 0)
+        changelog_reader_resume(reader, visit->after);
+    return reader;
+}
+
+bool changes_of_log(const char *path, change_visit *visit, problem *failure)
+{
+    changelog_reader *reader = new_reader(visit);
+    bool read =
+        problem_check(failure, changelog_reader_add_log(reader, path, 0, &failure->error)) &&
+        visit_available(reader, visit, failure);
+
+    changelog_reader_free(reader);
+    return read;
+}
+
+static uint32_t extend_crc32c(uint32_t crc, const uint8_t *bytes, size_t size)
+{
+    crc = ~crc;
+    for (size_t bit = 0; bit < size * 8; bit++)
+        crc = crc >> 1 ^ ((crc ^ bytes[bit / 8] >> bit % 8) & 1 ? 0x82f63b78 : 0);
+    return ~crc;
+}
+
+static void put_big_endian(uint8_t *bytes, size_t size, uint64_t number)
+{
+    for (; size > 0; number >>= 8)
+        bytes[--size] = (uint8_t)number;
+}
+
+/*
+ * A table's frames are parts without a commit. Committing each as it arrives, with the frame
+ * [0, lsn, nil, changes] of formats/frames.md, saves the reader from spooling the whole table.
+ */
+static changelog_status feed_commit(changelog_reader *reader, uint64_t lsn, uint64_t changes,
+                                    changelog_error *error)
+{
+    enum { MARKER = 2, CHECK = 5, CRC = 7, HEAD = 11, LSN = 14, CHANGES = 24, SIZE = 28 };
+    uint8_t frame[SIZE] = {0xc7, SIZE - MARKER - 1,    'C', 1, 1, [HEAD] = 0x94, 0,
+                           0xcf, [CHANGES - 2] = 0xc0, 0xce};
+    uint32_t crc = extend_crc32c(0, frame, CHECK);
+
+    put_big_endian(frame + LSN, 8, lsn);
+    put_big_endian(frame + CHANGES, 4, changes);
+    put_big_endian(frame + CHECK, 2, crc);
+    put_big_endian(frame + CRC, 4, extend_crc32c(crc, frame + HEAD, SIZE - HEAD));
+    return changelog_reader_feed(reader, frame, SIZE, error);
+}
+
+static bool visit_frame(changelog_reader *reader, const PGresult *row, change_visit *visit,
+                        problem *failure)
+{
+    changelog_status status =
+        changelog_reader_feed(reader, PQgetvalue(row, 0, FRAME_BYTES),
+                              (size_t)PQgetlength(row, 0, FRAME_BYTES), &failure->error);
+    uint64_t changes = 0;
+
+    if (PQnfields(row) > FRAME_CHANGES)
+        memcpy(&changes, PQgetvalue(row, 0, FRAME_CHANGES), sizeof(changes));
+    if (status >= 0 && changes != 0)
+        status = feed_commit(reader, visit->after + 1, be64toh(changes), &failure->error);
+    return problem_check(failure, status) && visit_available(reader, visit, failure);
+}
+
+/* Takes the query's text. */
+static bool visit_query(PGconn *connection, buffer *sql, change_visit *visit, problem *failure)
+{
+    changelog_reader *reader = new_reader(visit);
+    bool sound = (PQsendQueryParams(connection, buffer_string(sql), 0, NULL, NULL, NULL, NULL, 1) &&
+                  PQsetSingleRowMode(connection)) ||
+                 problem_from_server(failure, connection, NULL);
+
+    for (PGresult *result; (result = PQgetResult(connection)) != NULL; PQclear(result)) {
+        if (!sound || PQresultStatus(result) == PGRES_TUPLES_OK)
+            continue;
+        if (PQresultStatus(result) != PGRES_SINGLE_TUPLE)
+            sound = problem_from_server(failure, connection, result);
+        else if (!(sound = visit_frame(reader, result, visit, failure)))
+            server_cancel(connection);
+    }
+    changelog_reader_free(reader);
+    buffer_free(sql);
+    return sound;
+}
+
+bool changes_of_slot(PGconn *connection, const char *slot, const plugin_options *options,
+                     change_visit *visit, problem *failure)
+{
+    buffer sql = {0};
+
+    buffer_add(&sql, "SELECT data FROM pg_logical_slot_peek_binary_changes(");
+    sql_add_literal(&sql, slot);
+    buffer_format(&sql, ", '" LSN_FORMAT "', NULL, ", LSN_PARTS(visit->until));
+    plugin_options_as_argument(options, &sql);
+    buffer_add_char(&sql, ')');
+    return visit_query(connection, &sql, visit, failure);
+}
+
+bool changes_of_table(PGconn *connection, const char *schema, const plugin_options *options,
+                      uint32_t relation, change_visit *visit, problem *failure)
+{
+    buffer sql = {0};
+
+    snapshot_add_query(&sql, schema, options,
+                       (snapshot_range){relation, .end_block = SNAPSHOT_LAST_BLOCK});
+    return visit_query(connection, &sql, visit, failure);
+}

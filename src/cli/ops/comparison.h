@@ -1,0 +1,35 @@
+/* One table's live rows against a replica's, and the verdict. */
+#ifndef CLI_OPS_COMPARISON_H
+#define CLI_OPS_COMPARISON_H
+
+#include "ops/replica.h"
+
+typedef enum verdict { VERDICT_MATCH, VERDICT_DIFFERENT, VERDICT_UNVERIFIED, VERDICTS } verdict;
+
+/* Set the first four fields, and leave the others zero. */
+typedef struct comparison {
+    replica *copy;
+    replica_leaf *table;
+    const char *no_beginning; /* why rows may be older than the log */
+    uint64_t most_keys;
+
+    uint64_t equal;
+    uint64_t different;
+    uint64_t missing;
+    uint64_t extra;
+    uint64_t older;        /* missing, but the log never claimed to have them */
+    uint64_t partly_known; /* equal in the columns whose values the log has */
+    bool only_watched;
+    buffer unknown_column;
+    buffer keys;
+} comparison;
+
+/* Takes a live row, and removes its counterpart from the replica. */
+void comparison_visit(void *context, changelog_change change);
+/* After the last live row, counts those that are left in the replica. */
+void comparison_finish(comparison *state);
+/* Prints the outcome. `obstacle` is why the table could not be read, or NULL. */
+verdict comparison_print(comparison *state, const char *name, const char *obstacle);
+void comparison_free(comparison *state);
+
+#endif

@@ -1,0 +1,348 @@
+/*
+ * `changelog verify`. The log is replayed into a replica. A temporary slot then gives a snapshot
+ * and its position; what the log lacks up to there comes from a temporary copy of the log's slot,
+ * so that it does not matter whether capture is running.
+ */
+#include <inttypes.h>
+
+#include "escape.h"
+#include "ops/changes.h"
+#include "ops/comparison.h"
+#include "ops/target.h"
+#include "ops/units.h"
+#include "output.h"
+#include "report.h"
+#include "server/query.h"
+
+static const char verify_help[] =
+    "changelog verify compares the rows that a log implies with the live tables, at one\n"
+    "position, and names the keys that differ. It changes neither the log nor its slot.\n"
+    "\n"
+    "Usage:\n"
+    "  changelog verify --log=DIR [OPTION]... [TABLE]...\n"
+    "\n"
+    "Options:\n"
+    "  -l, --log=DIR               the log\n"
+    "      --max-keys=N            name at most N rows of each table (default 20)\n"
+    "      --memory=SIZE           use a file in $TMPDIR beyond this (default 32MB)\n"
+    "\n" SERVER_HELP "\n"
+    "The exit status is 0 only if every table was checked and matches.\n";
+
+enum { OPTION_MAX_KEYS = OPTION_FIRST_LONG, OPTION_MEMORY };
+
+typedef struct verification {
+    target subject;
+    int64_t most_keys;
+    int64_t memory;
+    char **names; /* of the tables to verify, ending in NULL */
+    replica *copy;
+    change_visit replay;
+    buffer schema;    /* of the snapshot functions */
+    buffer slot_copy; /* its name; empty if the slot cannot be read */
+    uint64_t verdicts[VERDICTS];
+} verification;
+
+static bool parse_options(verification *run, int argc, char **argv)
+{
+    static const struct option options[] = {TARGET_LONG_OPTIONS,
+                                            {"max-keys", required_argument, NULL, OPTION_MAX_KEYS},
+                                            {"memory", required_argument, NULL, OPTION_MEMORY},
+                                            {0}};
+    int option;
+
+    while ((option = command_next_option(argc, argv, TARGET_LETTERS, options)) != OPTION_END) {
+        bool taken = option == OPTION_MAX_KEYS ? count_option("max-keys", optarg, &run->most_keys)
+                     : option == OPTION_MEMORY ? size_option("memory", optarg, &run->memory)
+                                               : target_option(&run->subject, option, optarg);
+        if (!taken)
+            return false;
+    }
+    run->names = argv + optind;
+    if (run->subject.path == NULL)
+        report_usage(argv[0], "no log given; name it with --log");
+    return run->subject.path != NULL;
+}
+
+/* Names are looked up in the role's own search path. */
+static bool want_table(verification *run, const char *name, problem *failure)
+{
+    PGconn *connection = run->subject.connection;
+    buffer literal = {0};
+
+    sql_add_literal(&literal, name);
+    PGresult *found = server_query(connection, failure,
+                                   "SET LOCAL search_path TO DEFAULT; "
+                                   "SELECT %s::pg_catalog.regclass::pg_catalog.oid",
+                                   buffer_string(&literal));
+    buffer_free(&literal);
+    if (found == NULL)
+        return false;
+
+    PGresult *ids = server_query(
+        connection, failure,
+        "SELECT coalesce(%s, named)::oid FROM (SELECT %s::regclass AS named) AS t "
+        "LEFT JOIN pg_partition_tree(named) ON isleaf GROUP BY 1",
+        run->copy->partition_root ? "pg_partition_root(named)" : "relid", PQgetvalue(found, 0, 0));
+    for (int i = 0; i < PQntuples(ids); i++)
+        replica_want(run->copy, (uint32_t)result_number(ids, i, 0));
+    PQclear(found);
+    PQclear(ids);
+    return ids != NULL;
+}
+
+static void apply_change(void *copy, changelog_change change)
+{
+    replica_apply(copy, change);
+}
+
+static bool prepare(verification *run, problem *failure)
+{
+    target *subject = &run->subject;
+
+    if (!target_read_log(subject, failure) || !target_connect(subject, failure) ||
+        !snapshot_find_functions(subject->connection, &run->schema, failure) ||
+        !(run->copy = replica_new(&subject->options, (uint64_t)run->memory, failure)))
+        return false;
+    for (char **name = run->names; *name != NULL; name++)
+        if (!want_table(run, *name, failure))
+            return false;
+    run->replay = (change_visit){apply_change, run->copy, .until = UINT64_MAX};
+    return true;
+}
+
+static bool copy_slot(verification *run, problem *failure)
+{
+    target *subject = &run->subject;
+    buffer name = {0};
+    slot_state slot;
+
+    if (!target_read_slot(subject, &slot, failure) || !target_read_log(subject, failure))
+        return false;
+    if (!slot.ours || slot.lost) {
+        report_warning("slot \"%s\" %s, so changes after the log's end will show as differences",
+                       subject->slot, slot.lost ? "is invalidated" : "is gone");
+        return true;
+    }
+    if (slot.confirmed > target_log_end(subject))
+        report_warning("slot \"%s\" has moved past the log's end, so the log may have a gap",
+                       subject->slot);
+    sql_add_literal(&name, subject->slot);
+    buffer_format(&run->slot_copy, "changelog_verify_%d", PQbackendPID(subject->connection));
+    bool copied = server_run(subject->connection, failure,
+                             "SELECT pg_copy_logical_replication_slot(%s, '%s', true)",
+                             buffer_string(&name), buffer_string(&run->slot_copy));
+    buffer_free(&name);
+    return copied || problem_prefix(failure, "could not make a temporary copy of the slot");
+}
+
+/* Replays all that is left up to the snapshot's position. */
+static bool catch_up(verification *run, problem *failure)
+{
+    target *subject = &run->subject;
+    change_visit *replay = &run->replay;
+    const char *slot = buffer_string(&run->slot_copy);
+
+    if (!target_read_log(subject, failure))
+        return false;
+    if (replay->after > replay->until) {
+        problem_set(failure, "the log is ahead of this server, whose WAL ends at " LSN_FORMAT,
+                    LSN_PARTS(replay->until));
+        return problem_hint(failure, "Connect to the server that capture reads from.");
+    }
+    if (!changes_of_log(subject->path, replay, failure))
+        return false;
+    if (*slot == '\0')
+        return true;
+    /* What the log claims to hold must not be made up for from the slot. */
+    if (target_log_end(subject) > replay->after)
+        replay->after = target_log_end(subject);
+    if (!replay->passed && replay->after < replay->until &&
+        !changes_of_slot(subject->connection, slot, &subject->options, replay, failure))
+        return problem_prefix(failure, "could not read the changes after the log's end");
+    return server_run(subject->connection, failure, "SELECT pg_drop_replication_slot('%s')", slot);
+}
+
+/* Leaves the replica, and a transaction of the target's connection, at one position. */
+static bool meet(verification *run, problem *failure)
+{
+    PGconn *holder = server_connect(&run->subject.address, SERVER_REPLICATION, failure);
+    PGresult *exported = NULL;
+
+    if (holder != NULL && snapshot_begin(holder, NULL, &run->replay.until, failure))
+        exported = server_query(holder, failure, "SELECT pg_export_snapshot()");
+
+    bool met = exported != NULL && catch_up(run, failure) &&
+               server_run(run->subject.connection, failure,
+                          "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
+                          "SET TRANSACTION SNAPSHOT '%s'; SAVEPOINT reading",
+                          PQgetvalue(exported, 0, 0));
+    PQclear(exported);
+    PQfinish(holder);
+    return met;
+}
+
+enum { TABLE_ID, TABLE_NAME, RELATION_ID };
+
+/* The captured relations, by the table that they are reported under. */
+static PGresult *list_tables(verification *run, problem *failure)
+{
+    buffer options = {0};
+
+    plugin_options_as_argument(&run->subject.options, &options);
+    PGresult *listed = server_query(
+        run->subject.connection, failure,
+        "SELECT id::oid, id::text COLLATE \"C\", relation::oid "
+        "FROM %s.pg_changelog_snapshot_tables(%s), coalesce(%s, relation) AS id ORDER BY 2, 3",
+        buffer_string(&run->schema), buffer_string(&options),
+        run->copy->partition_root ? "pg_partition_root(relation)" : "NULL");
+    buffer_free(&options);
+    return listed;
+}
+
+static const char *why_no_beginning(const target *subject)
+{
+    if (changelog_log_get(subject->log, CHANGELOG_LOG_START) != 0)
+        return "retention has removed its beginning";
+    if (target_awaits_snapshot(subject))
+        return "capture has not finished copying the tables";
+    return "it holds no snapshot of this table";
+}
+
+/* The rows from `first` to before `end` list the relations of one table. */
+static bool verify_table(verification *run, const PGresult *listed, int first, int end,
+                         problem *failure)
+{
+    target *subject = &run->subject;
+    uint32_t id = (uint32_t)result_number(listed, first, TABLE_ID);
+    comparison state = {run->copy, replica_find(run->copy, id, id), why_no_beginning(subject),
+                        .most_keys = (uint64_t)run->most_keys};
+    change_visit visit = {comparison_visit, &state, .until = UINT64_MAX};
+    problem obstacle = {0};
+    bool read = true;
+
+    for (int i = first; i < end && read; i++)
+        read = changes_of_table(subject->connection, buffer_string(&run->schema), &subject->options,
+                                (uint32_t)result_number(listed, i, RELATION_ID), &visit, &obstacle);
+    if (read)
+        comparison_finish(&state);
+
+    /* Rolling back also releases the table's lock. */
+    bool sound = scratch_check(run->copy->space, failure) &&
+                 server_run(subject->connection, failure, "ROLLBACK TO reading");
+    if (sound)
+        run->verdicts[comparison_print(&state, PQgetvalue(listed, first, TABLE_NAME),
+                                       read ? NULL : obstacle.error.message)]++;
+    else if (!read)
+        report_failure(&obstacle.error);
+    output_flush();
+    comparison_free(&state);
+    return sound;
+}
+
+static bool is_listed(const PGresult *listed, uint32_t id)
+{
+    for (int i = 0; i < PQntuples(listed); i++)
+        if (result_number(listed, i, TABLE_ID) == id)
+            return true;
+    return false;
+}
+
+static bool check_wanted(const verification *run, const PGresult *listed, problem *failure)
+{
+    for (size_t i = 0; i < run->copy->wanted_count; i++) {
+        if (is_listed(listed, run->copy->wanted[i]))
+            continue;
+
+        PGresult *name = server_query(run->subject.connection, failure,
+                                      "SELECT %" PRIu32 "::regclass", run->copy->wanted[i]);
+        if (name != NULL)
+            problem_set(failure, "%s is not among the tables that the log captures",
+                        PQgetvalue(name, 0, 0));
+        PQclear(name);
+        return false;
+    }
+    return PQntuples(listed) > 0 ||
+           problem_set(failure, "the database has no table that the log captures");
+}
+
+static void note_former_tables(const replica *copy, const PGresult *listed)
+{
+    for (size_t i = 0; i < copy->table_count; i++) {
+        const replica_leaf *leaf = copy->tables[i];
+        buffer *out = output_buffer();
+
+        while (leaf != NULL && leaf->rows.count == 0)
+            leaf = leaf->next;
+        if (leaf == NULL || is_listed(listed, leaf->table_id))
+            continue;
+        escape_table(out, leaf->shape, CHANGELOG_REPORTED);
+        buffer_add(out, ": skipped: it has rows in the log, but was dropped or is no longer "
+                        "captured\n");
+    }
+}
+
+static bool verify_tables(verification *run, problem *failure)
+{
+    PGresult *listed = list_tables(run, failure);
+    bool sound = listed != NULL && check_wanted(run, listed, failure);
+
+    for (int first = 0, end = 0; sound && first < PQntuples(listed); first = end) {
+        int64_t id = result_number(listed, first, TABLE_ID);
+
+        while (end < PQntuples(listed) && result_number(listed, end, TABLE_ID) == id)
+            end++;
+        if (replica_wants(run->copy, (uint32_t)id))
+            sound = verify_table(run, listed, first, end, failure);
+    }
+    if (sound)
+        note_former_tables(run->copy, listed);
+    PQclear(listed);
+    return sound;
+}
+
+static int conclude(const verification *run)
+{
+    static const char *const omitting[] = {"publications", "origin", "rewrites"};
+    const uint64_t *counts = run->verdicts;
+
+    buffer_format(output_buffer(),
+                  "At " LSN_FORMAT ": %" PRIu64 " matching, %" PRIu64 " differing, %" PRIu64
+                  " not verified\n",
+                  LSN_PARTS(run->replay.until), counts[VERDICT_MATCH], counts[VERDICT_DIFFERENT],
+                  counts[VERDICT_UNVERIFIED]);
+    if (counts[VERDICT_DIFFERENT] + counts[VERDICT_UNVERIFIED] == 0)
+        return EXIT_SUCCESS;
+    for (size_t i = 0; counts[VERDICT_DIFFERENT] > 0 && i < lengthof(omitting); i++)
+        if (plugin_options_get(&run->subject.options, omitting[i]) != NULL)
+            report_note("the log's option \"%s\" may leave changes out on purpose", omitting[i]);
+    report_hint("\"changelog resnapshot TABLE\" puts a fresh copy of a table into the log.");
+    return EXIT_FAILURE;
+}
+
+static int run_verify(int argc, char **argv)
+{
+    verification run = {.most_keys = 20, .memory = 32 << 20};
+    problem failure = {0};
+    int status = EXIT_USAGE;
+
+    /* The bulk of the log is replayed before anything holds back the server's vacuum. */
+    if (parse_options(&run, argc, argv))
+        status = prepare(&run, &failure) &&
+                         changes_of_log(run.subject.path, &run.replay, &failure) &&
+                         scratch_check(run.copy->space, &failure) && copy_slot(&run, &failure) &&
+                         meet(&run, &failure) && verify_tables(&run, &failure)
+                     ? conclude(&run)
+                     : report_failure(&failure.error);
+    replica_free(run.copy);
+    buffer_free(&run.schema);
+    buffer_free(&run.slot_copy);
+    target_free(&run.subject);
+    return status;
+}
+
+const command verify_command = {
+    .name = "verify",
+    .summary = "compare the rows that a log implies with the live tables",
+    .help = verify_help,
+    .run = run_verify,
+};
