@@ -18,9 +18,9 @@ def test_case(create_database, name):
     reference, slot = db.create_slot("test_decoding"), db.create_slot()
     script = SCRIPTS[name].read_text()
     if db.server.major < 15:
-        # This version has no MERGE, and reads no more than 2^31 hours.
+        # This version has no MERGE, and neither reads nor prints 2^31 hours.
         script = script.partition("\nMERGE INTO")[0]
-        script = script.replace("'2562047788 hours'", "2562047788 * interval '1 hour'")
+        script = script.replace("2562047788 hours", "2147483647 hours")
     db.psql(script)
 
     expected = expected_changes(reference)
