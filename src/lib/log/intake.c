@@ -139,8 +139,10 @@ static changelog_status learn_pieces(cl_intake *intake, changelog_error *error)
 static changelog_status add_to_run(cl_intake *intake, cl_span bytes, const cl_unpacked *frame,
                                    changelog_error *error)
 {
-    if (!intake->run.open && intake->preamble_due)
+    if (!intake->run.open && intake->preamble_due) {
         CL_TRY(cl_preamble_write(&intake->preamble, &intake->store, error));
+        intake->preamble_size = cl_store_size(&intake->store) - intake->store.next.size;
+    }
     intake->run.open = true;
     if (frame->head.kind == CL_FRAME_PIECE && intake->run.pieces++ == 0)
         intake->run.pieces_offset = cl_store_size(&intake->store);
@@ -176,8 +178,10 @@ static changelog_status keep_run(cl_intake *intake, uint64_t lsn, int64_t time,
     cl_store_commit(&intake->store, lsn, time);
     memset(&intake->run, 0, sizeof(intake->run));
     intake->preamble_due = false;
-    return intake->store.next.size >= intake->segment_size ? cl_intake_roll(intake, error)
-                                                           : CHANGELOG_OK;
+    /* With very many tables, the preamble alone could otherwise fill every segment. */
+    if (intake->store.next.size < intake->segment_size + intake->preamble_size)
+        return CHANGELOG_OK;
+    return cl_intake_roll(intake, error);
 }
 
 static changelog_status refuse_position(const cl_intake *intake, const char *what, uint64_t lsn,

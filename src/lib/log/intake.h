@@ -12,6 +12,7 @@ typedef struct cl_intake {
 
     cl_preamble preamble;
     bool preamble_due;       /* the segment so far would leave a reader with another one */
+    uint64_t preamble_size;  /* as last written */
     uint64_t connection_lsn; /* of the last commit since the START frame */
 
     /* The unfinished transaction. */

@@ -18,7 +18,7 @@ cl_cursor cl_preamble_learn(cl_preamble *preamble, const cl_body *body);
 changelog_status cl_preamble_write(const cl_preamble *preamble, cl_store *store,
                                    changelog_error *error);
 
-/* Appends an uncompressed frame. */
+/* Appends a frame of the writer's own making. */
 changelog_status cl_store_frame(cl_store *store, const cl_head *head, unsigned flags, cl_span body,
                                 changelog_error *error);
 

@@ -233,16 +233,24 @@ changelog_status cl_store_roll(cl_store *store, changelog_error *error)
     return begin_segment(store, &label, error);
 }
 
-changelog_status cl_store_sync(cl_store *store, changelog_error *error)
+bool cl_store_is_synced(const cl_store *store)
 {
     const cl_durable *durable = &store->durable;
-    cl_durable *next = &store->next;
-    bool grown = next->last_lsn != durable->last_lsn;
+    const cl_durable *next = &store->next;
 
-    if (!grown && !store->notes_changed && next->segment == durable->segment &&
-        next->complete == durable->complete && strcmp(next->system, durable->system) == 0)
+    return next->last_lsn == durable->last_lsn && next->segment == durable->segment &&
+           next->complete == durable->complete && !store->notes_changed &&
+           strcmp(next->system, durable->system) == 0;
+}
+
+changelog_status cl_store_sync(cl_store *store, changelog_error *error)
+{
+    cl_durable *next = &store->next;
+
+    if (cl_store_is_synced(store))
         return CHANGELOG_OK;
-    if (grown && next->last_lsn != next->segment)
+    /* A segment that has ended was synced then. */
+    if (next->last_lsn != store->durable.last_lsn && next->last_lsn != next->segment)
         CL_TRY(sync_segment(store, error));
     if (store->notes_changed)
         CL_TRY(cl_notes_write(&store->log, next, &store->notes, error));

@@ -39,6 +39,7 @@ void cl_store_commit(cl_store *store, uint64_t lsn, int64_t time);
 changelog_status cl_store_discard(cl_store *store, changelog_error *error);
 /* Begins a new segment, between transactions. The current one must hold some. */
 changelog_status cl_store_roll(cl_store *store, changelog_error *error);
+bool cl_store_is_synced(const cl_store *store);
 changelog_status cl_store_sync(cl_store *store, changelog_error *error);
 
 #endif

@@ -167,11 +167,15 @@ uint64_t changelog_writer_durable(const changelog_writer *writer)
 changelog_status changelog_writer_trim(changelog_writer *writer, changelog_error *error)
 {
     cl_store *store = &writer->intake.store;
+    bool quiet;
 
     CL_TRY(outcome(writer, error));
     CL_TRY(cl_retention_apply(&writer->retention, &store->log, &store->durable, error));
+    if (!cl_retention_has_expired(&writer->retention, store->label.created))
+        return CHANGELOG_OK;
     /* The last segment is never removed, so in a quiet log it has to end before it can expire. */
-    if (cl_retention_has_expired(&writer->retention, store->label.created))
-        cl_intake_roll(&writer->intake, &writer->failure);
+    quiet = cl_store_is_synced(store);
+    if (cl_intake_roll(&writer->intake, &writer->failure) == CHANGELOG_OK && quiet)
+        cl_store_sync(store, &writer->failure);
     return outcome(writer, error);
 }
