@@ -13,7 +13,7 @@ void *allocated(void *pointer)
         return pointer;
     /* report_error would need memory. */
     output_flush();
-    fputs("changelog: error: out of memory\n", stderr);
+    fputs(PROGRAM_NAME ": error: out of memory\n", stderr);
     exit(EXIT_FAILURE);
 }
 

@@ -8,6 +8,11 @@
 
 #include "changelog.h"
 
+/* Begins each message. Another program that is built with these files defines its own. */
+#ifndef PROGRAM_NAME
+#define PROGRAM_NAME "changelog"
+#endif
+
 #define lengthof(array) (sizeof(array) / sizeof((array)[0]))
 #define PRINTF_LIKE(text, first) __attribute__((format(printf, text, first)))
 

@@ -11,7 +11,7 @@ PRINTF_LIKE(2, 0) static void report(const char *level, const char *format, va_l
     buffer line = {0};
 
     buffer_vformat(&message, format, arguments);
-    buffer_format(&line, "changelog: %s: ", level);
+    buffer_format(&line, PROGRAM_NAME ": %s: ", level);
     escape_controls(&line, message.data, message.size);
     buffer_add_char(&line, '\n');
     output_flush();
@@ -71,7 +71,7 @@ int report_usage(const char *command, const char *format, ...)
     va_start(arguments, format);
     report("error", format, arguments);
     va_end(arguments);
-    report_hint("Try \"changelog %s%s--help\" for more information.", command ? command : "",
+    report_hint("Try \"" PROGRAM_NAME " %s%s--help\" for more information.", command ? command : "",
                 command ? " " : "");
     return EXIT_USAGE;
 }

@@ -1,0 +1,84 @@
+/* changelog-kafka: a subscriber of the log that writes to Kafka. See docs/kafka.md. */
+#include <unistd.h>
+
+#include "output.h"
+#include "relay.h"
+#include "report.h"
+
+static void on_signal(int number)
+{
+    (void)number;
+    stop_requested = true;
+}
+
+static void handle_signals(void)
+{
+    struct sigaction stop = {.sa_handler = on_signal};
+
+    sigaction(SIGINT, &stop, NULL);
+    sigaction(SIGTERM, &stop, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+/* A log names its database once capture has connected. Until then there is nothing to send. */
+static outcome open_log(relay *run)
+{
+    for (bool said = false;; said = true) {
+        if (!subscription_open(&run->feed, run->chosen))
+            return FAILED;
+        if (changelog_log_source(run->feed.state, "system") || run->chosen->once)
+            return DONE;
+        if (!said)
+            report_note("waiting for changelog capture to write to the log");
+        subscription_close(&run->feed);
+        sleep(1);
+        if (stop_requested)
+            return STOPPED;
+    }
+}
+
+static outcome send_changes(relay *run)
+{
+    const changelog_log *log = run->feed.state;
+    outcome result;
+
+    if (getentropy(&run->self.instance, sizeof run->self.instance) != 0)
+        run->self.instance = (uint64_t)getpid() << 32 ^ (uint64_t)clock_ms();
+    buffer_format(&run->self.source, "%s %s", changelog_log_source(log, "system"),
+                  changelog_log_source(log, "database"));
+    while ((result = relay_attempt(run)) == RETRY) {
+        sleep(1);
+        if (stop_requested)
+            return STOPPED;
+    }
+    return result;
+}
+
+static int run_relay(const options *chosen)
+{
+    relay run = {.chosen = chosen, .kafka.settings = &chosen->kafka};
+    outcome result = open_log(&run);
+
+    if (result == DONE && changelog_log_source(run.feed.state, "system"))
+        result = send_changes(&run);
+    subscription_close(&run.feed);
+    buffer_free(&run.self.source);
+    if (result == STOPPED && chosen->once) {
+        report_error("stopped by a signal before catching up");
+        return EXIT_FAILURE;
+    }
+    return result == FAILED ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+int main(int argc, char **argv)
+{
+    options chosen = {0};
+    int status = options_parse(&chosen, argc, argv);
+
+    if (status == OPTIONS_RUN) {
+        handle_signals();
+        status = run_relay(&chosen);
+    }
+    options_free(&chosen);
+    return output_finish(status);
+}

@@ -1,0 +1,58 @@
+/* A transactional producer. After any outcome but DONE it can only be closed. */
+#ifndef KAFKA_PRODUCER_H
+#define KAFKA_PRODUCER_H
+
+#include "cluster.h"
+
+#define HEADER_LSN "changelog.lsn"
+#define HEADER_SEQ "changelog.seq"
+
+typedef struct topic {
+    char *name;
+    char *subject; /* what it carries, for people: table public.orders */
+    rd_kafka_topic_t *handle;
+    struct producer *owner;
+    bool is_single;      /* everything goes to partition 0 */
+    int64_t last_offset; /* of the latest message that was delivered */
+} topic;
+
+typedef struct message {
+    topic *destination;
+    const buffer *key;           /* empty for none; such messages keep their order in partition 0 */
+    const buffer *value;         /* NULL for a tombstone */
+    rd_kafka_headers_t *headers; /* or NULL; producer_send takes them over */
+} message;
+
+/* The message that a transaction failed on. */
+typedef struct rejection {
+    rd_kafka_resp_err_t code;
+    const topic *destination;
+    size_t size;
+    char position[48];
+} rejection;
+
+typedef struct producer {
+    cluster *kafka;
+    rd_kafka_t *client;
+    int64_t timeout_ms;
+    int64_t began_at; /* of the open transaction; 0 without one */
+    rejection rejected;
+    bool holds_earlier; /* set by the caller: the transaction holds whole source transactions */
+    bool can_salvage;   /* they failed only because a later one was too large */
+} producer;
+
+/* Connects without touching any transaction. `sender` begins as all zeros, and must not move. */
+outcome producer_open(producer *sender, cluster *kafka);
+/* Ends the transaction of any earlier instance, and locks that instance out. */
+outcome producer_fence(producer *sender);
+/* Begins a transaction if none is open, and waits while the queue is full. */
+outcome producer_send(producer *sender, message next);
+outcome producer_commit(producer *sender);
+/* Withdraws what is not committed. Afterwards the topics may be freed, and then the producer. */
+void producer_abandon(producer *sender);
+void producer_close(producer *sender);
+
+/* Says that another instance has taken over, and gives FAILED. */
+outcome producer_report_replaced(void);
+
+#endif

@@ -1,0 +1,119 @@
+#include "rows.h"
+
+#include <stdlib.h>
+
+#include "json.h"
+
+static void describe_column(row_writer *rows, size_t index)
+{
+    const changelog_column *column = changelog_table_column(rows->table, index);
+    changelog_value fill = changelog_column_fill(column);
+    buffer *out = &rows->description;
+
+    json_separate(out);
+    buffer_format(out, "{\"id\":%d", changelog_column_id(column));
+    json_add_member(out, "name");
+    json_add_name(out, changelog_column_name(column));
+    json_add_member(out, "type");
+    type_add_name(out, &rows->types[index]);
+    if (changelog_value_state(fill) == CHANGELOG_VALUE) {
+        json_add_member(out, "fill");
+        if (!type_add_value(out, &rows->types[index], fill, &rows->scratch))
+            buffer_add(out, ",\"rescued\":true");
+    }
+    buffer_add_char(out, '}');
+}
+
+static void describe(row_writer *rows)
+{
+    buffer *out = &rows->description;
+    size_t key_count;
+    const size_t *key = changelog_table_key(rows->table, &key_count);
+
+    out->size = 0;
+    buffer_format(out, "{\"id\":%u,\"key\":[", changelog_table_id(rows->table, CHANGELOG_REPORTED));
+    for (size_t i = 0; i < key_count; i++) {
+        json_separate(out);
+        json_add_name(out, column_name(rows->table, key[i]));
+    }
+    buffer_add(out, "],\"columns\":[");
+    for (size_t i = 0; i < changelog_table_column_count(rows->table); i++)
+        describe_column(rows, i);
+    buffer_add(out, "]}");
+}
+
+void rows_use_table(row_writer *rows, const changelog_table *table, const options *chosen)
+{
+    size_t count = changelog_table_column_count(table);
+
+    if (rows->table == table)
+        return;
+    rows_free(rows);
+    rows->chosen = chosen;
+    rows->table = changelog_table_retain(table);
+    rows->types = allocated(calloc(count + 1, sizeof *rows->types));
+    for (size_t i = 0; i < count; i++)
+        rows->types[i] = type_of_column(changelog_table_column(table, i), chosen->decimal_strings);
+    if (chosen->format == FORMAT_DEBEZIUM)
+        describe(rows);
+}
+
+void rows_free(row_writer *rows)
+{
+    changelog_table_release(rows->table);
+    free(rows->types);
+    buffer_free(&rows->description);
+    buffer_free(&rows->scratch);
+    *rows = (row_writer){0};
+}
+
+static changelog_value value_of(changelog_change change, row_image image, size_t column)
+{
+    return image == ROW_AFTER ? changelog_change_after(change, column)
+                              : changelog_change_before(change, column);
+}
+
+void rows_set_key(row_writer *rows, buffer *key, changelog_change change, row_image image)
+{
+    size_t count;
+    const size_t *columns = changelog_table_key(rows->table, &count);
+
+    key->size = 0;
+    if (count == 0)
+        return;
+    buffer_add_char(key, '{');
+    for (size_t i = 0; i < count; i++) {
+        changelog_value value = value_of(change, image, columns[i]);
+
+        if (changelog_value_state(value) == CHANGELOG_UNCHANGED)
+            value = changelog_change_before(change, columns[i]);
+        if (!value_is_known(value)) {
+            key->size = 0;
+            return;
+        }
+        json_add_member(key, column_name(rows->table, columns[i]));
+        if (rows->chosen->format == FORMAT_JSONL)
+            json_add_value(key, value);
+        else
+            type_add_value(key, &rows->types[columns[i]], value, &rows->scratch);
+    }
+    buffer_add_char(key, '}');
+}
+
+void rows_add(row_writer *rows, buffer *out, changelog_change change, row_image image,
+              buffer *rescued)
+{
+    buffer_add_char(out, '{');
+    for (size_t i = 0; i < changelog_table_column_count(rows->table); i++) {
+        changelog_value value = value_of(change, image, i);
+
+        if (image == ROW_BEFORE && !value_is_known(value))
+            continue;
+        json_add_member(out, column_name(rows->table, i));
+        if (!type_add_value(out, &rows->types[i], value, &rows->scratch) && rescued) {
+            json_separate(rescued);
+            json_add_name(rescued, column_name(rows->table, i));
+        }
+    }
+    buffer_add_char(out, '}');
+}

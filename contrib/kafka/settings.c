@@ -1,0 +1,190 @@
+#include "settings.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+#include "report.h"
+
+#define SPACES " \t\r\n"
+#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+
+enum { QUEUE_KILOBYTES = 16384 };
+
+static const char *const defaults[][2] = {
+    {"client.id", "changelog-kafka"},
+    {"compression.type", "lz4"},
+    /* Java's, so that a key goes to the partition that Debezium gave it. */
+    {"partitioner", "murmur2_random"},
+    /* The most that a broker allows unless told otherwise. */
+    {"transaction.timeout.ms", "900000"},
+    {"queue.buffering.max.messages", "20000"},
+    {"reconnect.backoff.max.ms", "2000"},
+    /* A transaction is often refused once, while the broker finishes the one before it. */
+    {"retry.backoff.ms", "20"},
+    {"socket.nagle.disable", "true"},
+    {"socket.keepalive.enable", "true"},
+};
+
+static const char *next_string(const char *string)
+{
+    return string + strlen(string) + 1;
+}
+
+static void add_pair(buffer *pairs, const char *name, const char *value)
+{
+    buffer_add_bytes(pairs, name, strlen(name) + 1);
+    buffer_add_bytes(pairs, value, strlen(value) + 1);
+}
+
+bool settings_set(settings *all, const char *name, const char *value, const char *where)
+{
+    rd_kafka_conf_t *judge = rd_kafka_conf_new();
+    char reason[512];
+    bool valid = rd_kafka_conf_set(judge, name, value, reason, sizeof reason) == RD_KAFKA_CONF_OK;
+
+    rd_kafka_conf_destroy(judge);
+    if (valid) {
+        add_pair(&all->pairs, name, value);
+    } else {
+        report_error("%s: %s", where, reason);
+        report_hint("Settings are those of librdkafka %s, which differ from Java's.",
+                    rd_kafka_version_str());
+    }
+    return valid;
+}
+
+static char *trim(char *text)
+{
+    size_t size = strlen(text);
+
+    while (size > 0 && strchr(SPACES, text[size - 1]))
+        text[--size] = '\0';
+    return text + strspn(text, SPACES);
+}
+
+bool settings_assign(settings *all, const char *assignment, const char *where)
+{
+    char *copy = allocated(strdup(assignment));
+    char *equals = strchr(copy, '=');
+    bool valid = false;
+
+    if (equals) {
+        *equals = '\0';
+        valid = settings_set(all, trim(copy), trim(equals + 1), where);
+    } else {
+        /* The text is not shown, because it may be a password. */
+        report_usage(NULL, "%s: expected NAME=VALUE", where);
+    }
+    free(copy);
+    return valid;
+}
+
+static bool read_lines(settings *all, FILE *file, const char *path)
+{
+    buffer where = {0};
+    char *line = NULL;
+    size_t capacity = 0;
+    bool valid = true;
+
+    for (int number = 1; valid && getline(&line, &capacity, file) >= 0; number++) {
+        const char *text = trim(line + (strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0));
+
+        where.size = 0;
+        buffer_format(&where, "%s, line %d", path, number);
+        if (*text && *text != '#' && *text != '!')
+            valid = settings_assign(all, text, buffer_string(&where));
+    }
+    free(line);
+    buffer_free(&where);
+    return valid;
+}
+
+bool settings_read(settings *all, const char *path)
+{
+    FILE *file = fopen(path, "r");
+    bool valid = file && read_lines(all, file, path);
+
+    if (!file || ferror(file)) {
+        report_error("could not read \"%s\": %s", path, strerror(errno));
+        valid = false;
+    }
+    if (file)
+        fclose(file);
+    return valid;
+}
+
+void settings_complete(settings *all, const char *prefix)
+{
+    buffer pairs = {0};
+
+    for (size_t i = 0; i < lengthof(defaults); i++)
+        add_pair(&pairs, defaults[i][0], defaults[i][1]);
+    buffer_format(&pairs, "transactional.id%cpg_changelog.%s%c", '\0', prefix, '\0');
+    buffer_format(&pairs, "queue.buffering.max.kbytes%c%ld%c", '\0',
+                  QUEUE_KILOBYTES + settings_number(all, "message.max.bytes") / 1024, '\0');
+    buffer_add_bytes(&pairs, all->pairs.data, all->pairs.size);
+    buffer_free(&all->pairs);
+    all->pairs = pairs;
+}
+
+void settings_free(settings *all)
+{
+    buffer_free(&all->pairs);
+}
+
+static void apply(rd_kafka_conf_t *conf, const char *name, const char *value)
+{
+    char unused[512]; /* settings_set has judged the user's */
+
+    rd_kafka_conf_set(conf, name, value, unused, sizeof unused);
+}
+
+rd_kafka_conf_t *settings_make(const settings *all, rd_kafka_type_t client)
+{
+    rd_kafka_conf_t *conf = rd_kafka_conf_new();
+
+    for (size_t at = 0; at < all->pairs.size;) {
+        const char *name = all->pairs.data + at;
+        const char *value = next_string(name);
+
+        if (client == RD_KAFKA_PRODUCER ||
+            (strcmp(name, "transactional.id") != 0 && strcmp(name, "enable.idempotence") != 0))
+            apply(conf, name, value);
+        at = (size_t)(next_string(value) - all->pairs.data);
+    }
+    if (client == RD_KAFKA_PRODUCER) {
+        apply(conf, "delivery.report.only.error", "false");
+    } else {
+        apply(conf, "isolation.level", "read_committed");
+        apply(conf, "enable.partition.eof", "true");
+        apply(conf, "auto.commit.enable", "false");
+        apply(conf, "auto.offset.reset", "earliest");
+        apply(conf, "fetch.wait.max.ms", "10");
+    }
+    return conf;
+}
+
+/* `value` is left alone where the setting has none. */
+static void look_up(const settings *all, const char *name, char *value, size_t capacity)
+{
+    rd_kafka_conf_t *conf = settings_make(all, RD_KAFKA_PRODUCER);
+
+    rd_kafka_conf_get(conf, name, value, &capacity);
+    rd_kafka_conf_destroy(conf);
+}
+
+bool settings_has_brokers(const settings *all)
+{
+    char brokers[64] = "";
+
+    look_up(all, "metadata.broker.list", brokers, sizeof brokers);
+    return brokers[strspn(brokers, ", ")] != '\0';
+}
+
+long settings_number(const settings *all, const char *name)
+{
+    char number[32] = "";
+
+    look_up(all, name, number, sizeof number);
+    return strtol(number, NULL, 10);
+}

@@ -1,0 +1,28 @@
+/* librdkafka's settings: the user's, over our defaults. Functions that fail have reported why. */
+#ifndef KAFKA_SETTINGS_H
+#define KAFKA_SETTINGS_H
+
+#include <librdkafka/rdkafka.h>
+
+#include "buffer.h"
+
+/* All zeros has none. */
+typedef struct settings {
+    buffer pairs; /* name, NUL, value, NUL, ...; of two with one name, the later counts */
+} settings;
+
+/* `where` tells the user where the setting came from. */
+bool settings_set(settings *all, const char *name, const char *value, const char *where);
+/* NAME=VALUE, with any spaces around either. */
+bool settings_assign(settings *all, const char *assignment, const char *where);
+bool settings_read(settings *all, const char *path);
+/* Adds the defaults. */
+void settings_complete(settings *all, const char *prefix);
+void settings_free(settings *all);
+
+bool settings_has_brokers(const settings *all);
+long settings_number(const settings *all, const char *name);
+/* The caller owns the result. */
+rd_kafka_conf_t *settings_make(const settings *all, rd_kafka_type_t client);
+
+#endif

@@ -1,0 +1,119 @@
+#include "subscription.h"
+
+#include "report.h"
+
+static bool succeeded(changelog_status status, const changelog_error *error)
+{
+    if (status != CHANGELOG_OK)
+        report_failure(error);
+    return status == CHANGELOG_OK;
+}
+
+static changelog_status take(subscription *feed, changelog_error *error)
+{
+    const options *chosen = feed->chosen;
+
+    return changelog_subscriber_open(chosen->log, chosen->subscriber.data, CHANGELOG_CREATE,
+                                     &feed->held, error);
+}
+
+static bool store_filters(subscription *feed)
+{
+    changelog_status status = CHANGELOG_OK;
+    changelog_error error;
+
+    for (size_t i = 0; i < FILTER_COUNT && status == CHANGELOG_OK; i++)
+        if (feed->chosen->filters[i].size > 0)
+            status = changelog_subscriber_set_filter(feed->held, filter_names[i],
+                                                     feed->chosen->filters[i].data, &error);
+    return succeeded(status, &error);
+}
+
+static const changelog_subscriber_state *find(const changelog_log *state, const char *name)
+{
+    const changelog_subscriber_state *each;
+
+    for (size_t i = 0; (each = changelog_log_subscriber(state, i)); i++)
+        if (strcmp(each->name, name) == 0)
+            return each;
+    return NULL;
+}
+
+bool subscription_open(subscription *feed, const options *chosen)
+{
+    changelog_error refusal, error;
+
+    feed->chosen = chosen;
+
+    changelog_status taken = take(feed, &refusal);
+    if (taken != CHANGELOG_OK && taken != CHANGELOG_ERROR_USAGE)
+        return succeeded(taken, &refusal);
+    if (!succeeded(changelog_log_open(chosen->log, &feed->state, &error), &error))
+        return false;
+    feed->own = find(feed->state, chosen->subscriber.data);
+    if (feed->own)
+        return !feed->held || store_filters(feed);
+    if (succeeded(taken, &refusal))
+        report_error("the subscriber \"%s\" was removed just now", chosen->subscriber.data);
+    return false;
+}
+
+void subscription_close(subscription *feed)
+{
+    changelog_subscriber_close(feed->held);
+    changelog_log_close(feed->state);
+    *feed = (subscription){0};
+}
+
+static void on_warning(void *context, const char *text)
+{
+    (void)context;
+    report_warning("%s", text);
+}
+
+static const char *filter_value(const subscription *feed, size_t filter)
+{
+    if (feed->chosen->filters[filter].size > 0)
+        return feed->chosen->filters[filter].data;
+    for (const char *const *pair = feed->own->filters; *pair; pair += 2)
+        if (strcmp(pair[0], filter_names[filter]) == 0)
+            return pair[1];
+    return NULL;
+}
+
+changelog_reader *subscription_read(subscription *feed, uint64_t lsn)
+{
+    changelog_reader *reader = allocated(changelog_reader_new());
+    changelog_status status = CHANGELOG_OK;
+    changelog_error error;
+
+    changelog_reader_on_warning(reader, on_warning, NULL);
+    for (size_t i = 0; i < FILTER_COUNT && status == CHANGELOG_OK; i++)
+        if (filter_value(feed, i))
+            status = changelog_reader_set(reader, filter_names[i], filter_value(feed, i), &error);
+    changelog_reader_resume(reader, lsn);
+    if (status == CHANGELOG_OK)
+        status = changelog_reader_add_log(reader, feed->chosen->log,
+                                          feed->chosen->once ? 0 : CHANGELOG_FOLLOW, &error);
+    if (succeeded(status, &error))
+        return reader;
+    changelog_reader_free(reader);
+    return NULL;
+}
+
+bool subscription_follow(subscription *feed, uint64_t lsn)
+{
+    changelog_error error;
+
+    if (!feed->held) {
+        changelog_status taken = take(feed, &error);
+
+        if (taken == CHANGELOG_ERROR_USAGE)
+            return true;
+        if (!succeeded(taken, &error) || !store_filters(feed))
+            return false;
+    }
+    if (lsn < changelog_subscriber_position(feed->held))
+        return succeeded(changelog_subscriber_move(feed->held, lsn, &error), &error);
+    return succeeded(changelog_subscriber_acknowledge(feed->held, lsn, &error), &error);
+}

@@ -1,0 +1,230 @@
+#include "topics.h"
+
+#include <search.h>
+
+#include "escape.h"
+#include "report.h"
+#include "topic_name.h"
+
+enum { REQUEST_MS = 5000 };
+
+typedef struct known_topic {
+    char *usual_name; /* what it is looked up by */
+    topic found;
+} known_topic;
+
+typedef struct wish {
+    const char *name;
+    const char *other_name; /* if the first collides with a topic; may be NULL */
+    const char *subject;
+    bool is_position;
+} wish;
+
+outcome topics_open(topic_set *topics, producer *sender, const options *chosen)
+{
+    rd_kafka_resp_err_t code;
+
+    topics->sender = sender;
+    topics->chosen = chosen;
+    /* A long list may need more time than an outage should take to be noticed. */
+    for (int patience = SLICE_MS;
+         (code = rd_kafka_metadata(sender->client, true, NULL, &topics->existing, patience));) {
+        outcome waited = cluster_wait(sender->kafka, sender->client);
+
+        if (waited != DONE)
+            return waited;
+        if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && patience < 30 * SLICE_MS)
+            patience += SLICE_MS;
+    }
+    cluster_answered(sender->kafka);
+    return DONE;
+}
+
+static void free_known(void *pointer)
+{
+    known_topic *known = pointer;
+
+    rd_kafka_topic_destroy(known->found.handle);
+    free(known->found.name);
+    free(known->found.subject);
+    free(known->usual_name);
+    free(known);
+}
+
+void topics_free(topic_set *topics)
+{
+    tdestroy(topics->tree, free_known);
+    if (topics->existing)
+        rd_kafka_metadata_destroy(topics->existing);
+    buffer_free(&topics->name);
+}
+
+static bool existed(const topic_set *topics, const char *name)
+{
+    for (int i = 0; name && i < topics->existing->topic_cnt; i++)
+        if (strcmp(topics->existing->topics[i].topic, name) == 0)
+            return true;
+    return false;
+}
+
+static rd_kafka_resp_err_t ask_to_create(topic_set *topics, const char *name, bool is_position)
+{
+    rd_kafka_t *client = topics->sender->client;
+    rd_kafka_queue_t *replies = rd_kafka_queue_new(client);
+    rd_kafka_AdminOptions_t *how =
+        rd_kafka_AdminOptions_new(client, RD_KAFKA_ADMIN_OP_CREATETOPICS);
+    char unused[256];
+    rd_kafka_NewTopic_t *request = allocated(rd_kafka_NewTopic_new(
+        name, is_position ? 1 : topics->chosen->partitions, -1, unused, sizeof unused));
+
+    if (is_position) {
+        rd_kafka_NewTopic_set_config(request, "cleanup.policy", "compact");
+        rd_kafka_NewTopic_set_config(request, "segment.bytes", "16777216");
+    }
+    rd_kafka_AdminOptions_set_request_timeout(how, REQUEST_MS, unused, sizeof unused);
+    rd_kafka_CreateTopics(client, &request, 1, how, replies);
+
+    rd_kafka_event_t *reply = rd_kafka_queue_poll(replies, -1);
+    rd_kafka_resp_err_t code = reply ? rd_kafka_event_error(reply) : RD_KAFKA_RESP_ERR__TIMED_OUT;
+    if (!code) {
+        size_t count;
+        const rd_kafka_topic_result_t **results =
+            rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply), &count);
+
+        code = count > 0 ? rd_kafka_topic_result_error(results[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
+    }
+    rd_kafka_event_destroy(reply);
+    rd_kafka_NewTopic_destroy(request);
+    rd_kafka_AdminOptions_destroy(how);
+    rd_kafka_queue_destroy(replies);
+    return code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
+}
+
+static outcome create(topic_set *topics, const wish *wanted, const char **name)
+{
+    producer *sender = topics->sender;
+    rd_kafka_resp_err_t code;
+
+    while ((code = ask_to_create(topics, *name, wanted->is_position))) {
+        outcome waited = DONE;
+
+        if (code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION && wanted->other_name &&
+            *name != wanted->other_name) {
+            *name = wanted->other_name;
+            report_warning("%s goes to the topic %s, because Kafka takes %s for another topic",
+                           wanted->subject, *name, wanted->name);
+        } else if (error_is_passing(code)) {
+            waited = cluster_wait(sender->kafka, sender->client);
+        } else {
+            report_error("could not create the topic %s for %s: %s", *name, wanted->subject,
+                         rd_kafka_err2str(code));
+            report_hint("Create it yourself%s, or allow this client to.",
+                        wanted->is_position ? " with cleanup.policy=compact" : "");
+            return FAILED;
+        }
+        if (waited != DONE)
+            return waited;
+    }
+    cluster_answered(sender->kafka);
+    return DONE;
+}
+
+/* Otherwise librdkafka would look for a new topic's leaders only at its next scan, in a second. */
+static void find_leaders(rd_kafka_t *client, rd_kafka_topic_t *handle)
+{
+    bool found = false;
+
+    for (int tries = 0; !found && tries < 20; tries++) {
+        const struct rd_kafka_metadata *answer;
+
+        if (rd_kafka_metadata(client, false, handle, &answer, SLICE_MS))
+            return;
+        found = answer->topic_cnt == 1 && !answer->topics[0].err;
+        rd_kafka_metadata_destroy(answer);
+        if (!found)
+            rd_kafka_poll(client, 20);
+    }
+}
+
+static int compare_known(const void *left, const void *right)
+{
+    return strcmp(((const known_topic *)left)->usual_name,
+                  ((const known_topic *)right)->usual_name);
+}
+
+static topic *look_up(topic_set *topics, const char *name)
+{
+    known_topic **known =
+        tfind(&(known_topic){.usual_name = (char *)name}, &topics->tree, compare_known);
+
+    return known ? &(*known)->found : NULL;
+}
+
+static outcome add(topic_set *topics, const wish *wanted, topic **result)
+{
+    const char *name = existed(topics, wanted->other_name) ? wanted->other_name : wanted->name;
+    outcome created = existed(topics, name) ? DONE : create(topics, wanted, &name);
+
+    if (created != DONE)
+        return created;
+
+    rd_kafka_topic_t *handle = rd_kafka_topic_new(topics->sender->client, name, NULL);
+    if (!handle)
+        return cluster_failure("use a topic with these settings", rd_kafka_last_error(), NULL);
+    find_leaders(topics->sender->client, handle);
+
+    known_topic *added = allocated(malloc(sizeof *added));
+    added->usual_name = allocated(strdup(wanted->name));
+    added->found = (topic){.name = allocated(strdup(name)),
+                           .subject = allocated(strdup(wanted->subject)),
+                           .handle = handle,
+                           .owner = topics->sender,
+                           .is_single = wanted->is_position};
+    allocated(tsearch(added, &topics->tree, compare_known));
+    *result = &added->found;
+    return DONE;
+}
+
+outcome topics_for_table(topic_set *topics, const changelog_table *table, topic **result)
+{
+    const char *schema = changelog_table_schema(table, CHANGELOG_REPORTED);
+    const char *name = changelog_table_name(table, CHANGELOG_REPORTED);
+    buffer other_name = {0}, subject = {0};
+
+    topic_name_set(&topics->name, topics->chosen->prefix, schema, name, false);
+    if ((*result = look_up(topics, topics->name.data)))
+        return DONE;
+    topic_name_set(&other_name, topics->chosen->prefix, schema, name, true);
+    buffer_add(&subject, "table ");
+    escape_qualified(&subject, schema, name);
+
+    bool has_other = strcmp(other_name.data, topics->name.data) != 0;
+    wish wanted = {topics->name.data, has_other ? other_name.data : NULL, buffer_string(&subject),
+                   false};
+    outcome added = add(topics, &wanted, result);
+    buffer_free(&other_name);
+    buffer_free(&subject);
+    return added;
+}
+
+static outcome find_or_add(topic_set *topics, const char *first, const char *second, wish wanted,
+                           topic **result)
+{
+    topics->name.size = 0;
+    buffer_format(&topics->name, "%s.%s", first, second);
+    wanted.name = buffer_string(&topics->name);
+    return (*result = look_up(topics, wanted.name)) ? DONE : add(topics, &wanted, result);
+}
+
+outcome topics_for_events(topic_set *topics, const char *suffix, const char *subject,
+                          topic **result)
+{
+    return find_or_add(topics, topics->chosen->prefix, suffix, (wish){.subject = subject}, result);
+}
+
+/* The prefix comes last, so that a consumer of PREFIX.* does not get this topic. */
+outcome topics_for_position(topic_set *topics, topic **result)
+{
+    return find_or_add(topics, "pg_changelog-position", topics->chosen->prefix,
+                       (wish){.subject = "the position", .is_position = true}, result);
+}
