@@ -83,13 +83,15 @@ static bool store_options(capture *run)
 }
 
 /* Until the log holds something, each run may decide anew what it is to hold. */
-static bool settle_options(capture *run, bool empty)
+static bool settle_options(capture *run, PGconn *connection, const slot_state *slot, bool empty)
 {
     verdict options;
 
     if (run->as_before)
         return true;
     if (!compare_options(run, empty, &options))
+        return false;
+    if (options.changed && slot->exists && !slot->invalidated && !slot_try_options(run, connection))
         return false;
     if (empty || options.changed) {
         bool unfinished = !empty && note(run, NOTE_SNAPSHOT) && !note(run, NOTE_REQUEST);
@@ -168,7 +170,7 @@ bool capture_attach(capture *run, PGconn *connection, const source *server)
 
     bool continues = slot_check_continues(run, &slot);
     problem gap = run->failure;
-    if (!(continues || run->accept_gap) || !settle_options(run, empty))
+    if (!(continues || run->accept_gap) || !settle_options(run, connection, &slot, empty))
         return false;
     run->failure = gap;
     if (!(continues || start_after_gap(run, connection, &slot)) || !note_source(run, server, &slot))

@@ -106,6 +106,19 @@ bool slot_check_held(capture *run, PGconn *connection)
     return slot_check_continues(run, &slot);
 }
 
+bool slot_try_options(capture *run, PGconn *connection)
+{
+    buffer argument = {0};
+
+    plugin_options_as_argument(&run->options, &argument);
+    bool accepted =
+        server_run(connection, &run->failure,
+                   "SELECT FROM pg_logical_slot_peek_binary_changes('%s', '0/1', 1, %s)", run->slot,
+                   buffer_string(&argument));
+    buffer_free(&argument);
+    return accepted;
+}
+
 bool slot_create(capture *run, PGconn *connection, uint64_t *lsn)
 {
     report_note("creating slot \"%s\", which waits for running transactions to end", run->slot);

@@ -20,6 +20,9 @@ bool slot_check_continues(capture *run, const slot_state *slot);
 /* The same once the stream holds the slot, when nobody else can move it any more. */
 bool slot_check_held(capture *run, PGconn *connection);
 
+/* Lets the plugin judge the given options, without reading any change. */
+bool slot_try_options(capture *run, PGconn *connection);
+
 /* Creates it, as snapshot_begin does, and durably notes its start. */
 bool slot_create(capture *run, PGconn *connection, uint64_t *lsn);
 bool slot_drop(capture *run, PGconn *connection);

@@ -149,10 +149,20 @@ static bool may_write(const worker *one)
            (one->task->table->writing == NULL || one->task->table->writing == one->task);
 }
 
+/*
+ * A task that could not write would hold its lock meanwhile. If the writing task were queued behind
+ * DDL that waits for that lock, the server could not see the deadlock.
+ */
+static bool next_task_may_begin(const crew *team)
+{
+    return team->next_task < team->work->task_count &&
+           team->work->tasks[team->next_task].table->writing == NULL;
+}
+
 /* Does one thing that needs no waiting, if there is one. */
 static bool step(crew *team, worker *one, bool *moved)
 {
-    if (one->task == NULL && team->next_task < team->work->task_count) {
+    if (one->task == NULL && next_task_may_begin(team)) {
         *moved = true;
         return begin_task(team, one);
     }

@@ -1,0 +1,46 @@
+import itertools
+import os
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("capture.harness")
+
+from capture.harness import Capture  # noqa: E402
+from support.programs import run  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def probe(tmp_path_factory):
+    library = tmp_path_factory.mktemp("probe") / "probe.so"
+    source = Path(__file__).with_name("probe.c")
+    run(os.environ.get("CC", "cc"), "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library)
+    return library
+
+
+@pytest.fixture
+def new_capture(tmp_path, probe, create_database, start_server):
+    """new_capture(db, *flags) gives a Capture, whose processes end before the database does."""
+    numbers = itertools.count(1)
+    with ExitStack() as cleanup:
+
+        def create(db, *flags):
+            made = Capture(db, tmp_path / f"capture{next(numbers)}", probe, flags)
+            cleanup.callback(made.close)
+            return made
+
+        yield create
+
+
+@pytest.fixture
+def capture(db, new_capture):
+    return new_capture(db)
+
+
+@pytest.fixture
+def role(db):
+    """A role that may replicate, and nothing else."""
+    name = f"{db.name}_reader"
+    db.sql(f"CREATE ROLE {name} LOGIN REPLICATION")
+    return name
