@@ -2,7 +2,7 @@
 
 PACKAGES_wheel += $(filter-out postgresql libpq-dev,$(BUILD_PACKAGES)) python3-dev python3-venv
 PACKAGES_test += python3-dev
-PACKAGES_test-integration += python3-dev
+PACKAGES_test-integration += python3-dev git
 PACKAGES_lint += python3-dev
 
 LINT_CFLAGS += -isystem $(PYTHON_INCLUDE)

@@ -37,7 +37,7 @@ def pkg_config(option: str, *names: str) -> list[str]:
             return shlex.split(done.stdout)
     raise SystemExit(
         f"error: pkg-config is missing, or does not know {names[0]}\n"
-        "hint: On Debian or Ubuntu: apt install gcc pkg-config liblz4-dev libmsgpack-dev python3-dev"
+        "hint: On Debian: apt install gcc pkg-config liblz4-dev libmsgpack-dev python3-dev"
     )
 
 

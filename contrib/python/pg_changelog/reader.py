@@ -67,6 +67,7 @@ class LogState(NamedTuple):
     """The source has nothing more for the log up to here."""
     system: str | None
     database: str | None
+    has_writer: bool
 
 
 def log_state(log: Source) -> LogState:

@@ -1,0 +1,126 @@
+"""`changelog-lake as-of`: a table as it was at an LSN or a time."""
+
+import argparse
+from datetime import datetime
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from pg_changelog import format_lsn
+from pg_changelog.lake import cells, config, engine, rows
+from pg_changelog.lake.errors import LakeError, report
+from pg_changelog.lake.history import History, open_history
+from pg_changelog.lake.names import free_name
+from pg_changelog.lake.query import printer, values
+from pg_changelog.lake.query.point import Point
+from pg_changelog.lake.replay import Replay
+
+_NUMERIC = 1700
+_LIVE = "(FROM state WHERE end_version IS NULL)"
+
+
+def run(arguments: argparse.Namespace) -> int:
+    history = open_history(config.load(arguments.config), arguments.table)
+    lsn = resolve(history, arguments.at)
+    with printer.open_output(arguments.output) as out, engine.connect() as connection:
+        if arguments.format == "parquet" and out.isatty():
+            raise LakeError("Parquet is not for a terminal", "add --output FILE")
+        replay = Replay(connection, history)
+        replay.run(until=(lsn, rows.LAST_SEQ))
+        unknown, rescued = _count_exceptions(connection, len(replay.columns))
+        if unknown:
+            report(
+                "warning",
+                f"{unknown} rows have values that the history does not give",
+                "changelog resnapshot makes them known from then on",
+            )
+        key = [f"c{n}.v, c{n}.r" for n in replay.key_of(replay.shape.key)]
+        order = ", ".join([*key, "version"])
+        if arguments.format == "parquet":
+            counts = {"_unknown_columns": unknown, "_rescued": rescued}
+            _write_parquet(connection, replay, order, counts, out)
+        else:
+            shown = printer.Rows(_fields(replay), _LIVE, order)
+            printer.print_rows(connection, shown, out, arguments.format, arguments.raw)
+    return 0
+
+
+def resolve(history: History, point: Point) -> int:
+    """Commit times can step backwards, so a time cuts once: before the first later commit."""
+    if point is None:
+        return history.end
+    if isinstance(point, int) and history.start <= point <= history.end:
+        return point
+    first, last, later = _survey(history, point if isinstance(point, datetime) else None)
+    last = max(filter(None, (last, history.end_time)), default=None)
+    lsn = history.end if later is None else later - 1
+    if isinstance(point, datetime) and last and point <= last and lsn >= history.start:
+        return lsn
+    is_early = point < history.start if isinstance(point, int) else lsn < history.start
+    raise LakeError(
+        f"{format_lsn(point) if isinstance(point, int) else _time(point)} is "
+        f"{'before' if is_early else 'after'} the history of {history.name}, which runs from "
+        f"{format_lsn(history.start)} ({_time(first)}) "
+        f"to {format_lsn(history.end)} ({_time(last)})",
+        "choose a point in that range" + ("" if is_early else ", or latest, or run sync first"),
+    )
+
+
+def _survey(
+    history: History, moment: datetime | None
+) -> tuple[datetime | None, datetime | None, int | None]:
+    """The first and the last commit time, and the LSN of the first commit after `moment`."""
+    times, later = [], []
+    for batch in history.scan(["_commit_timestamp"]):
+        column = batch["_commit_timestamp"]
+        times += filter(None, pc.min_max(column).as_py().values())
+        is_later = pc.greater(column, pa.scalar(moment, column.type))
+        later += filter(None, [pc.min(batch["_commit_version"].filter(is_later)).as_py()])
+    return min(times, default=None), max(times, default=None), min(later, default=None)
+
+
+def _time(moment: datetime | None) -> str:
+    return f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}" if moment else "no time"
+
+
+def _count_exceptions(connection: engine.Connection, width: int) -> tuple[int, int]:
+    """Of rows with unknown values, and with rescued ones."""
+    texts = ", ".join(["NULL", *(f"c{n}.r" for n in range(width))])
+    counts = f"count(*) FILTER ({cells.any_unknown(range(width))}), count(coalesce({texts}))"
+    unknown, rescued = engine.execute(connection, f"SELECT {counts} FROM {_LIVE}").fetchall()[0]
+    return unknown, rescued
+
+
+def _fields(replay: Replay) -> list[printer.Field]:
+    return [
+        printer.Field(
+            own.name,
+            values.cell_text(f"c{n}", column.arrow),
+            values.cell_json(
+                f"c{n}", column.arrow, (own.element_type or own.base_type).oid == _NUMERIC
+            ),
+            unknown=f"c{n} IS NULL",
+        )
+        for n, (column, own) in enumerate(
+            zip(replay.columns, replay.shape.table.columns, strict=True)
+        )
+    ]
+
+
+def _write_parquet(
+    connection: engine.Connection, replay: Replay, order: str, counts: dict[str, int], out: BinaryIO
+) -> None:
+    """Typed columns cannot hold unknown or rescued values, so ours join them where needed."""
+    extra = [rows.OWN.field(name) for name, count in counts.items() if count]
+    schema = pa.schema([*replay.fields, *extra])
+    names = [column.name for column in replay.shape.table.columns]
+    names += [free_name(field.name, {name.lower() for name in names}) for field in extra]
+    if not names:
+        raise LakeError("Parquet cannot hold a table without columns", "use --format jsonl")
+    query = f"SELECT {cells.unpack(replay.columns)} FROM {_LIVE} ORDER BY {order}"
+    engine.execute(connection, f"CREATE TABLE sorted AS {query}")
+    with pq.ParquetWriter(out, schema.empty_table().rename_columns(names).schema) as writer:
+        for group in rows.groups(replay.fetch("FROM sorted", schema)):
+            writer.write_table(group.rename_columns(names))
