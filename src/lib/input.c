@@ -53,7 +53,8 @@ changelog_status cl_input_add(cl_input *input, const char *name, int fd, changel
                        "cannot add a file to a reader that is fed, or that has ended");
     if (!cl_buffer_reserve(&input->files, sizeof(file)) || !(file.name = strdup(name)))
         return cl_fail_memory(error);
-    cl_buffer_append(&input->files, &file, sizeof(file));
+    files(input)[file_count(input)] = file;
+    input->files.size += sizeof(file);
     return CHANGELOG_OK;
 }
 

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
 import pytest
@@ -240,6 +241,29 @@ def test_retention_stands_back_while_a_subscriber_is_placed(log):
     assert segments(write_log(log, retain_size="0")) == everything
     os.close(folder)
     assert segments(write_log(log, retain_size="0")) == everything[-1:]
+
+
+def test_new_subscribers_never_fall_off_while_retention_runs(tmp_path, recording):
+    log = write_log(tmp_path / "log")
+
+    def write():
+        with Writer(log, segment_size="1", retain_size="0") as writer:
+            for number, frame in enumerate(recording.frames):
+                writer.append([frame])
+                writer.set_note(b"frames", str(number).encode())
+                writer.sync()
+                writer.trim()
+
+    with ThreadPoolExecutor() as pool:
+        writing, done = pool.submit(write), False
+        while not done:
+            done = writing.done()
+            changes = read_changes(log, "--subscriber", "s")
+            first = recording.changes.index(changes[0]) if changes else 0
+            assert changes == recording.changes[first : first + len(changes)]
+            assert listing(log)["s"][0] == "idle"
+            subscribers(log, "remove", "s")
+        writing.result()
 
 
 def test_falling_off_the_end(log, recording):

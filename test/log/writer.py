@@ -1,4 +1,4 @@
-"""libchangelog's writer through ctypes, to make logs whose every sync and segment a test decides."""
+"""The log's writer through ctypes, so that a test decides each sync and segment."""
 
 import ctypes
 import subprocess

@@ -127,7 +127,7 @@ static changelog_status read_copies(const cl_folder *log, int fd, cl_durable cop
 static changelog_status read_state(const cl_folder *log, int fd, bool patient, cl_durable *state,
                                    changelog_error *error)
 {
-    cl_durable copies[2];
+    cl_durable copies[2] = {{0}};
     bool both = false;
     size_t newer;
 
