@@ -3,7 +3,6 @@
 #include "common/utf8.h"
 
 #define MICROS_PER_DAY INT64_C(86400000000)
-#define MAX_ZONE_SECONDS (16 * 3600 - 1)
 #define MAX_SCALE 16383
 #define UUID_SIZE 16
 
@@ -24,8 +23,7 @@ const cl_kind_rules *cl_rules_of(changelog_kind kind)
         [CHANGELOG_KIND_UUID] = {.bin = true},
         [CHANGELOG_KIND_DATE] = {1, .range = {{INT32_MIN, INT32_MAX}}},
         [CHANGELOG_KIND_TIME] = {1, .range = {{0, MICROS_PER_DAY}}},
-        [CHANGELOG_KIND_TIMETZ] = {2, .range = {{0, MICROS_PER_DAY},
-                                                {-MAX_ZONE_SECONDS, MAX_ZONE_SECONDS}}},
+        [CHANGELOG_KIND_TIMETZ] = {2, .range = {{0, MICROS_PER_DAY}, {INT32_MIN, INT32_MAX}}},
         [CHANGELOG_KIND_TIMESTAMP] = {1, .range = {{INT64_MIN, INT64_MAX}}},
         [CHANGELOG_KIND_TIMESTAMPTZ] = {1, .range = {{INT64_MIN, INT64_MAX}}},
         [CHANGELOG_KIND_INTERVAL] = {3, .str = true,

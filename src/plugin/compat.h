@@ -41,9 +41,12 @@
 
 #if PG_VERSION_NUM >= 180000
 #define attribute_is_virtual(attribute) ((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
+#define attribute_is_not_null(tuple, index)                                                        \
+    (TupleDescCompactAttr(tuple, index)->attnullability == ATTNULLABLE_VALID)
 #define expand_virtual_columns(node, relation) expand_generated_columns_in_expr(node, relation, 1)
 #else
 #define attribute_is_virtual(attribute) false
+#define attribute_is_not_null(tuple, index) (TupleDescAttr(tuple, index)->attnotnull)
 #define expand_virtual_columns(node, relation) (node)
 #endif
 

@@ -11,7 +11,7 @@ typedef struct Encoder {
     cl_allocator allocator;
     cl_arena option_arena;
     Options options;
-    Settings pinned; /* clear it when the settings may have changed */
+    Settings pinned; /* clear it for each transaction */
     Describer describer;
     TableCache *tables;
     cl_writer writer;

@@ -81,7 +81,20 @@ const char *name_to_utf8(const char *name)
 
 const char *name_from_utf8(const char *name)
 {
-    cl_span text = cl_span_of(name);
+    size_t size = strlen(name);
+    size_t capacity = Min(size * MAX_CONVERSION_GROWTH + 1, MaxAllocSize);
+    Oid function = OidIsValid(conversion.fn_oid)
+                       ? FindDefaultConversionProc(PG_UTF8, GetDatabaseEncoding())
+                       : InvalidOid;
+    char *converted;
 
-    return cl_is_utf8(text) ? pg_any_to_server(name, (int)text.size, PG_UTF8) : name;
+    if (!OidIsValid(function))
+        return name;
+    converted = palloc(capacity);
+    /* What does not convert was never converted in the first place, or matches nothing. */
+    return pg_do_encoding_conversion_buf(
+               function, PG_UTF8, GetDatabaseEncoding(), (unsigned char *)unconstify(char *, name),
+               (int)size, (unsigned char *)converted, (int)capacity, true) == (int)size
+               ? converted
+               : name;
 }

@@ -3,8 +3,12 @@
 #include "plugin/encoding.h"
 #include "plugin/table.h"
 
+#include "access/genam.h"
+#include "access/table.h"
+#include "catalog/pg_inherits.h"
 #include "mb/pg_wchar.h"
 #include "utils/catcache.h"
+#include "utils/fmgroids.h"
 
 static bool is_literal(const cl_entry *entry)
 {
@@ -21,10 +25,13 @@ static List *find_tables(const cl_entry *entry)
     memcpy(key.data, name, pg_mbcliplen(name, (int)strlen(name), NAMEDATALEN - 1));
     candidates = SearchSysCacheList1(RELNAMENSP, NameGetDatum(&key));
     for (int i = 0; i < candidates->n_members; i++) {
-        Oid relid = ((Form_pg_class)GETSTRUCT(&candidates->members[i]->tuple))->oid;
+        Form_pg_class class = (Form_pg_class)GETSTRUCT(&candidates->members[i]->tuple);
 
-        if (cl_entry_covers(entry, table_lineage(list_make1_oid(relid))))
-            found = lappend_oid(found, relid);
+        /* A view that has taken over a renamed table's name must not hide the rename. */
+        if ((class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE) &&
+            class->relpersistence != RELPERSISTENCE_TEMP &&
+            cl_entry_covers(entry, table_lineage(list_make1_oid(class->oid))))
+            found = lappend_oid(found, class->oid);
     }
     ReleaseSysCacheList(candidates);
     return found;
@@ -58,10 +65,33 @@ static bool may_mean(const cl_entry *entry, List *present, cl_lineage lineage)
     return present == NIL && find_tables(entry) == NIL;
 }
 
-void exclusions_mark(const cl_entry *exclusions, List *present, cl_lineage lineage,
-                     const cl_description *description, const char *const *names, bool *excluded)
+/* The table and all that it inherits from, since a parent's columns are its children's too. */
+static cl_lineage with_all_parents(Oid relid)
+{
+    Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+    List *family = list_make1_oid(relid);
+
+    for (int i = 0; i < list_length(family); i++) {
+        ScanKeyData key;
+        SysScanDesc scan;
+        HeapTuple link;
+
+        ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+                    ObjectIdGetDatum(list_nth_oid(family, i)));
+        scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+        while ((link = systable_getnext(scan)))
+            family = list_append_unique_oid(family, ((Form_pg_inherits)GETSTRUCT(link))->inhparent);
+        systable_endscan(scan);
+    }
+    table_close(catalog, AccessShareLock);
+    return table_lineage(family);
+}
+
+void exclusions_mark(const cl_entry *exclusions, List *present, const cl_description *description,
+                     const char *const *names, bool *excluded)
 {
     const cl_relation *table = &description->relations[CHANGELOG_REPORTED];
+    cl_lineage lineage = with_all_parents(description->relations[CHANGELOG_LEAF].id);
     const char *qualified = name_from_utf8(psprintf("\"%s\".\"%s\"", table->schema, table->name));
     const char *name =
         cl_list_mark_columns(exclusions, lineage, names, description->column_count, excluded);

@@ -10,7 +10,7 @@
 List *exclusions_resolve(const cl_entry *exclusions);
 
 /* Sets `excluded` for each column. `present` is from exclusions_resolve, when decoding began. */
-void exclusions_mark(const cl_entry *exclusions, List *present, cl_lineage lineage,
-                     const cl_description *description, const char *const *names, bool *excluded);
+void exclusions_mark(const cl_entry *exclusions, List *present, const cl_description *description,
+                     const char *const *names, bool *excluded);
 
 #endif

@@ -3,6 +3,7 @@
 #include "plugin/session.h"
 #include "plugin/streaming.h"
 
+#include "access/xact.h"
 #include "replication/origin.h"
 #include "utils/memutils.h"
 
@@ -22,11 +23,22 @@ static void on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *output,
     output->receive_rewrites = session && session->encoder->options.rewrites;
 }
 
+static bool is_two_phase_record(XLogReaderState *record)
+{
+    uint8 action = XLogRecGetInfo(record) & XLOG_XACT_OPMASK;
+
+    return XLogRecGetRmid(record) == RM_XACT_ID &&
+           (action == XLOG_XACT_PREPARE || action == XLOG_XACT_COMMIT_PREPARED ||
+            action == XLOG_XACT_ABORT_PREPARED);
+}
+
+/* A PREPARE and its outcome can have different origins, so only their changes are judged. */
 static bool on_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 {
     const Session *session = ctx->output_plugin_private;
 
-    return origin != InvalidRepOriginId && session && session->encoder->options.local_only;
+    return origin != InvalidRepOriginId && session && session->encoder->options.local_only &&
+           !is_two_phase_record(ctx->reader);
 }
 
 static void resume(Session *session, Transaction *transaction, TransactionId xid, bool provisional)
@@ -75,8 +87,11 @@ static void on_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogR
 static void on_commit_prepared(LogicalDecodingContext *ctx, ReorderBufferTXN *txn,
                                XLogRecPtr commit_lsn)
 {
+    /* One that only locked rows has no snapshot, and the server never reported its PREPARE. */
+    cl_frame_kind kind = txn->base_snapshot ? CL_FRAME_COMMIT_PREPARED : CL_FRAME_COMMIT;
+
     begin_whole(ctx->output_plugin_private, txn, true);
-    end(ctx->output_plugin_private, txn, CL_FRAME_COMMIT_PREPARED, txn->end_lsn);
+    end(ctx->output_plugin_private, txn, kind, txn->end_lsn);
 }
 
 static void on_rollback_prepared(LogicalDecodingContext *ctx, ReorderBufferTXN *txn,

@@ -19,8 +19,6 @@ static void send_frame(void *context, cl_span frame, bool final)
     OutputPluginPrepareWrite(session->ctx, final);
     appendBinaryStringInfo(session->ctx->out, (const char *)frame.data, (int)frame.size);
     OutputPluginWrite(session->ctx, final);
-    /* While it waits for the client, the walsender may reload the configuration. */
-    session->encoder->pinned = 0;
 }
 
 Session *session_create(LogicalDecodingContext *ctx)
@@ -61,7 +59,6 @@ void session_keep_alive(Session *session)
     if (PLUGIN_REPORTS_PROGRESS && ++session->unreported_changes == CHANGES_BETWEEN_REPORTS) {
         session->unreported_changes = 0;
         update_progress(session->ctx, false);
-        session->encoder->pinned = 0;
     }
 }
 

@@ -80,12 +80,13 @@ Settings settings_of_type(Oid type)
     }
 }
 
+/* Even a setting that is already right is set, so that a reload of the configuration cannot move
+ * it. */
 void settings_pin(Settings needed, Settings *pinned)
 {
     needed &= ~*pinned;
     for (size_t i = 0; needed && i < lengthof(canonical); i++)
-        if ((needed & canonical[i].group) &&
-            strcmp(GetConfigOption(canonical[i].name, false, false), canonical[i].value) != 0)
+        if (needed & canonical[i].group)
             set_config_option(canonical[i].name, canonical[i].value, PGC_USERSET, PGC_S_SESSION,
                               GUC_ACTION_LOCAL, true, 0, false);
     *pinned |= needed;

@@ -20,6 +20,7 @@ typedef struct Draft {
     MemoryContext memory;
     cl_description description;
     Column *columns;
+    Bitmapset *excluded;
     List *types;
 } Draft;
 
@@ -117,7 +118,9 @@ static void add_column(Draft *draft, Form_pg_attribute attribute)
     value_type_init(&column->type, described->types[CHANGELOG_TYPE_BASE].oid, draft->memory);
     described->kind = column->type.kind;
     described->flags =
-        (attribute->attnotnull ? CHANGELOG_COLUMN_NOT_NULL : 0) |
+        (attribute_is_not_null(RelationGetDescr(draft->reported), attribute->attnum - 1)
+             ? CHANGELOG_COLUMN_NOT_NULL
+             : 0) |
         (TupleDescAttr(stored, index)->attgenerated ? CHANGELOG_COLUMN_GENERATED : 0) |
         (attribute->attidentity == ATTRIBUTE_IDENTITY_ALWAYS ? CHANGELOG_COLUMN_IDENTITY_ALWAYS
                                                              : 0);
@@ -184,15 +187,39 @@ static void describe_all_columns(Draft *draft, Oid storage)
     describe_keys(draft);
 }
 
-static void drop_unsent_columns(Draft *draft, const Published *published, cl_arena *arena)
+/* A column that was excluded a moment ago must not appear because something was renamed. */
+static Bitmapset *mark_excluded_columns(const Draft *draft, const Bitmapset *formerly,
+                                        cl_arena *arena, bool *excluded)
+{
+    const cl_entry *exclusions = draft->describer->options->selection.exclude_columns;
+    const cl_description *description = &draft->description;
+    Bitmapset *attributes = NULL;
+
+    if (exclusions)
+        exclusions_mark(exclusions, draft->describer->present_exclusions, description,
+                        cl_description_names(description, arena), excluded);
+    for (size_t i = 0; i < description->column_count; i++) {
+        if (excluded[i])
+            attributes = bms_add_member(attributes, draft->columns[i].attribute);
+        else if (bms_is_member(draft->columns[i].attribute, formerly))
+            ereport(
+                ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+                errmsg("exclude-columns no longer covers column \"%s\" of \"%s\", after a rename "
+                       "or a detach",
+                       name_from_utf8(description->columns[i].name),
+                       RelationGetRelationName(draft->leaf)),
+                errhint(
+                    "Name the column and its table as they are called now, before you read on."));
+    }
+    return attributes;
+}
+
+static void drop_unsent_columns(Draft *draft, const Published *published, bool *dropped,
+                                cl_arena *arena)
 {
     cl_description *description = &draft->description;
-    bool *dropped = palloc(description->column_count);
     size_t *origins = palloc(description->column_count * sizeof(size_t));
 
-    exclusions_mark(draft->describer->options->selection.exclude_columns,
-                    draft->describer->present_exclusions, draft->lineage, description,
-                    cl_description_names(description, arena), dropped);
     for (size_t i = 0; published->has_columns && i < description->column_count; i++)
         dropped[i] |= !bms_is_member(draft->columns[i].attribute + 1, published->columns);
     cl_description_without(description, dropped, arena, description, origins);
@@ -241,6 +268,12 @@ static void finish(const Draft *draft, const cl_allocator *allocator, Table *tab
     table->shape =
         (cl_shape){{keep(draft->memory, bytes.data, bytes.size), bytes.size}, kinds, count};
     table->columns = keep(draft->memory, draft->columns, count * sizeof(Column));
+    if (draft->excluded) {
+        MemoryContext caller = MemoryContextSwitchTo(draft->memory);
+
+        table->excluded = bms_copy(draft->excluded);
+        MemoryContextSwitchTo(caller);
+    }
     table->identity = draft->description.identity;
     table->has_key = draft->description.key.count > 0;
 }
@@ -261,7 +294,7 @@ static Relation open_reported(Relation leaf, Oid root_id)
 }
 
 List *table_describe(const Describer *describer, Relation relation, Oid storage,
-                     MemoryContext memory, Table *table)
+                     const Table *former, MemoryContext memory, Table *table)
 {
     const Options *options = describer->options;
     char kind = relation->rd_rel->relkind;
@@ -270,6 +303,7 @@ List *table_describe(const Describer *describer, Relation relation, Oid storage,
     Draft draft = {describer, relation, relation, .memory = memory};
     List *ancestry = table_ancestry(RelationGetRelid(relation));
     Published published;
+    bool *dropped;
 
     *table = (Table){0};
     /* Only some changes of a materialized view reach the WAL as rows. */
@@ -286,7 +320,9 @@ List *table_describe(const Describer *describer, Relation relation, Oid storage,
     if (options->partition_root)
         draft.reported = open_reported(relation, llast_oid(ancestry));
     describe_all_columns(&draft, storage);
-    drop_unsent_columns(&draft, &published, &arena);
+    dropped = palloc0(draft.description.column_count);
+    draft.excluded = mark_excluded_columns(&draft, former->excluded, &arena, dropped);
+    drop_unsent_columns(&draft, &published, dropped, &arena);
     table->watching = mark_watched_columns(&draft, &arena);
     finish(&draft, &allocator, table);
     table->operations = published.operations;

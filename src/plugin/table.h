@@ -18,6 +18,7 @@ typedef struct Table {
     RowFilter *filter;     /* may be NULL */
     cl_shape shape;
     Column *columns;
+    Bitmapset *excluded; /* indexes in the stored tuple */
     changelog_identity identity;
     bool has_key;
     bool watching;
@@ -31,11 +32,12 @@ typedef struct Describer {
 } Describer;
 
 /*
- * Describes a table as the catalogs show it now. The result goes into `memory`, and waste into the
- * current memory context. Returns the OIDs of the types that the description names.
+ * Describes a table as the catalogs show it now; `former` is zeroed the first time. The result goes
+ * into `memory`, and waste into the current memory context. Returns the OIDs of the types that the
+ * description names.
  */
 List *table_describe(const Describer *describer, Relation relation, Oid storage,
-                     MemoryContext memory, Table *table);
+                     const Table *former, MemoryContext memory, Table *table);
 
 /* The table's OID, and then those of the partitioned tables above it. */
 List *table_ancestry(Oid relid);

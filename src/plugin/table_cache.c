@@ -79,7 +79,7 @@ static void on_catalog_change(Datum unused, int cache_id, uint32 hash)
 
 static void register_callbacks(void)
 {
-    static const int watched[] = {NAMESPACEOID, TYPEOID, PUBLICATION_CACHES};
+    static const int watched[] = {NAMESPACEOID, TYPEOID, ENUMOID, PUBLICATION_CACHES};
     static bool registered;
 
     if (registered)
@@ -197,7 +197,8 @@ static void rebuild(TableCache *cache, Entry *entry, Relation relation, Oid stor
     uint64 generation = cache->generation;
     uint64 invalidations = entry->invalidations;
     Table table;
-    List *types = table_describe(cache->describer, relation, storage, memory, &table);
+    List *types =
+        table_describe(cache->describer, relation, storage, &entry->table, memory, &table);
 
     add_dependencies(cache, types, table_ancestry(entry->relid));
     /* Most invalidations, such as those of ANALYZE, change nothing that a reader knows. */

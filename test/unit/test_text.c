@@ -113,7 +113,6 @@ static void only_json_is_embedded_as_json(void **state)
 {
     static const char *const cases[][2] = {
         {" {\"a b\" :\n[1, -0.5e+3, {}, [], null] } ", "{\"a b\":[1,-0.5e+3,{},[],null]}"},
-        {"\"\xC2\x9B\"", "\"\\u009b\""},
         {"1},\"op\":\"x", "\"1},\\\"op\\\":\\\"x\""},
         {"[1,]", "\"[1,]\""},
         {"01", "\"01\""},

@@ -57,17 +57,8 @@ static bool take_number(checker *in)
 
 static bool take_character(checker *in)
 {
-    const uint8_t *next = (const uint8_t *)in->at;
-    size_t control = *next == 0x7F ? 1 : *next == 0xC2 && next[1] < 0xA0 ? 2 : 0;
-
-    if (control) {
-        cl_put(in->out, "\\u00");
-        cl_put_hex(in->out, (cl_span){next + control - 1, 1});
-        in->at += control;
-        return true;
-    }
     if (!take(in, "\\"))
-        return *next >= 0x20 && copy(in, 1);
+        return (uint8_t)*in->at >= 0x20 && copy(in, 1);
     if (take(in, "u"))
         return strspn(in->at, "0123456789abcdefABCDEF") >= 4 && copy(in, 4);
     return take(in, "\"\\/bfnrt");

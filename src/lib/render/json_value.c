@@ -21,10 +21,9 @@ static void put_escape(cl_text *out, const uint8_t *byte)
 
 static bool is_plain(uint8_t byte)
 {
-    return byte >= 0x20 && byte < 0x7F && byte != '"' && byte != '\\';
+    return byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\';
 }
 
-/* Control characters beyond those that JSON forbids are escaped too, for the sake of terminals. */
 void cl_put_json_string(cl_text *out, cl_span text)
 {
     size_t written = 0;
@@ -37,11 +36,11 @@ void cl_put_json_string(cl_text *out, cl_span text)
         if (is_plain(*next))
             continue;
         size = cl_utf8_character((cl_span){next, text.size - at});
-        if (size > 1 && (*next != 0xC2 || next[1] >= 0xA0))
+        if (size > 1)
             continue;
         cl_put_bytes(out, text.data + written, at - written);
         if (size) {
-            put_escape(out, next + size - 1);
+            put_escape(out, next);
         } else {
             cl_put(out, "\\\\x");
             cl_put_hex(out, (cl_span){next, size = 1});

@@ -19,14 +19,25 @@ PG_FUNCTION_INFO_V1(pg_changelog_ddl_trigger);
 
 /* Each query gives OIDs of relations, and the action on each. */
 static const char created_or_altered[] =
-    "WITH command AS (SELECT * FROM pg_event_trigger_ddl_commands()) "
-    "SELECT objid, CASE WHEN bool_or(command_tag !~ '^ALTER') THEN 'create' ELSE 'alter' END "
-    "FROM command WHERE classid = 'pg_class'::regclass "
+    "WITH RECURSIVE command AS (SELECT * FROM pg_event_trigger_ddl_commands()), "
+    /* Altering an enum or a composite changes what rows hold, however deep the type is nested. */
+    "altered_type(oid) AS ("
+    " SELECT coalesce(reltype, objid) FROM command "
+    " LEFT JOIN pg_class ON classid = 'pg_class'::regclass AND pg_class.oid = objid "
+    " WHERE command_tag = 'ALTER TYPE' "
+    " UNION SELECT coalesce(reltype, objid) FROM altered_type "
+    " JOIN pg_depend ON refclassid = 'pg_type'::regclass AND refobjid = altered_type.oid "
+    " LEFT JOIN pg_class ON classid = 'pg_class'::regclass AND pg_class.oid = objid "
+    " WHERE classid IN ('pg_type'::regclass, 'pg_class'::regclass)), "
+    "named(oid, action) AS ("
+    " SELECT objid, CASE WHEN bool_or(command_tag !~ '^ALTER') THEN 'create' ELSE 'alter' END "
+    " FROM command WHERE classid = 'pg_class'::regclass "
     " AND command_tag ~ '^(CREATE TABLE|SELECT INTO|ALTER)' GROUP BY objid "
-    /* Renaming an enum's label changes what the rows hold. */
-    "UNION SELECT attrelid, 'alter' FROM command JOIN pg_type ON pg_type.oid = objid "
-    " JOIN pg_attribute ON atttypid IN (pg_type.oid, typarray) "
-    " WHERE classid = 'pg_type'::regclass AND command_tag = 'ALTER TYPE' "
+    /* A partition is reported as its root, but an inheriting table as itself. */
+    " UNION SELECT inhrelid, action FROM named JOIN pg_inherits ON inhparent = named.oid "
+    " JOIN pg_class ON pg_class.oid = inhrelid WHERE NOT relispartition) "
+    "SELECT oid, action FROM named "
+    "UNION SELECT typrelid, 'alter' FROM altered_type JOIN pg_type USING (oid) "
     "UNION SELECT pg_class.oid, 'alter' FROM command JOIN pg_class ON relnamespace = objid "
     " WHERE classid = 'pg_namespace'::regclass AND command_tag = 'ALTER SCHEMA' ORDER BY 1";
 
@@ -111,6 +122,8 @@ static void report_query(const char *query, const char *command, Snapshot snapsh
 
     set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION,
                       GUC_ACTION_SAVE, true, 0, false);
+    /* The planner overrates the recursive queries, and compiling them would slow every command. */
+    set_config_option("jit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
     SPI_connect();
     if (SPI_execute_with_args(query, 1, &type, &tag, NULL, false, 0) != SPI_OK_SELECT)
         elog(ERROR, "could not list the objects of a DDL command");
