@@ -66,7 +66,7 @@ install: install-lib install-cli install-plugin
 
 install-lib: lib
 	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)'
-	install -m 644 include/*.h '$(DESTDIR)$(INCLUDEDIR)'
+	install -m 644 include/changelog.h '$(DESTDIR)$(INCLUDEDIR)'
 	install -m 644 $(BUILD)/libchangelog.a $(BUILD)/$(SONAME) '$(DESTDIR)$(LIBDIR)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libchangelog.so'
 	sed -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
