@@ -14,6 +14,13 @@ typedef struct command {
 
 extern const command cat_command;
 extern const command inspect_command;
+extern const command capture_command;
+extern const command resnapshot_command;
+extern const command subscribers_command;
+extern const command status_command;
+extern const command doctor_command;
+extern const command verify_command;
+extern const command drop_command;
 
 enum {
     OPTION_END = -1,     /* the operands are argv[optind] onwards */

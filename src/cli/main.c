@@ -5,14 +5,6 @@
 #include "output.h"
 #include "report.h"
 
-extern const command capture_command __attribute__((weak));
-extern const command resnapshot_command __attribute__((weak));
-extern const command subscribers_command __attribute__((weak));
-extern const command status_command __attribute__((weak));
-extern const command doctor_command __attribute__((weak));
-extern const command verify_command __attribute__((weak));
-extern const command drop_command __attribute__((weak));
-
 static const command *const commands[] = {
     &cat_command,    &inspect_command, &capture_command, &resnapshot_command, &subscribers_command,
     &status_command, &doctor_command,  &verify_command,  &drop_command,
@@ -41,8 +33,7 @@ static int print_commands(void)
     buffer_add(out, "changelog works with the change streams of the pg_changelog plugin.\n\n"
                     "Usage:\n  changelog COMMAND [OPTION]...\n\nCommands:\n");
     for (size_t i = 0; i < lengthof(commands); i++)
-        if (commands[i])
-            buffer_format(out, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
+        buffer_format(out, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
     buffer_add(out, "\nOptions:\n"
                     "  -V, --version  show the version, then exit\n"
                     "  -?, --help     show this help, or after a command its help, then exit\n");
@@ -59,7 +50,7 @@ static int print_help(const command *chosen)
 static const command *find_command(const char *name)
 {
     for (size_t i = 0; i < lengthof(commands); i++)
-        if (commands[i] && strcmp(commands[i]->name, name) == 0)
+        if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     report_usage(NULL, "unknown %s \"%s\"", name[0] == '-' ? "option" : "command", name);
     return NULL;
