@@ -83,24 +83,41 @@ static void pack_offsets(const uint64_t *restrict offsets, size_t count, unsigne
     }
 }
 
+/* Eight remainders of r bits fill r bytes, so whole groups of eight take no branches. */
+static inline void unpack_remainders(const uint8_t *restrict bytes, size_t count, size_t r,
+                                     unsigned shift, uint64_t *restrict offsets)
+{
+    for (size_t done = 0; done < count; done += 8, bytes += r) {
+        size_t group = count - done;
+        uint64_t bits = 0;
+
+        if (group >= 8) {
+            for (size_t i = 0; i < r; i++)
+                bits |= (uint64_t)bytes[i] << (8 * i);
+#pragma GCC unroll 8
+            for (size_t i = 0; i < 8; i++)
+                offsets[done + i] = (bits >> (i * r) & ((1U << r) - 1)) << shift;
+            continue;
+        }
+        for (size_t i = 0; i < (group * r + 7) / 8; i++)
+            bits |= (uint64_t)bytes[i] << (8 * i);
+        for (size_t i = 0; i < group; i++, bits >>= r)
+            offsets[done + i] = (bits & ((1U << r) - 1)) << shift;
+    }
+}
+
 static void unpack_offsets(const uint8_t *restrict bytes, size_t count, unsigned width,
                            uint64_t *restrict offsets)
 {
-    unsigned shift = 0;
+    unsigned planes = width / 8;
 
-    memset(offsets, 0, count * sizeof(*offsets));
-    for (; shift + 8 <= width; shift += 8, bytes += count)
+    if (width % 8)
+        unpack_remainders(bytes + planes * count, count, width % 8, 8 * planes, offsets);
+    else
+        memset(offsets, 0, count * sizeof(*offsets));
+    for (unsigned plane = 0; plane < planes; plane++, bytes += count)
         for (size_t i = 0; i < count; i++)
-            offsets[i] |= (uint64_t)bytes[i] << shift;
-    for (size_t done = 0, r = width % 8; r && done < count; done += 8) {
-        size_t group = CL_MIN(8, count - done);
-        uint64_t bits = 0;
-
-        for (size_t i = 0; i < (group * r + 7) / 8; i++)
-            bits |= (uint64_t)*bytes++ << (8 * i);
-        for (size_t i = 0; i < group; i++, bits >>= r)
-            offsets[done + i] |= (bits & ((1U << r) - 1)) << shift;
-    }
+            offsets[i] |= (uint64_t)bytes[i] << (8 * plane);
 }
 
 static void write_offsets(cl_encoder *encoder, const int64_t *values, size_t count, layout how)

@@ -259,6 +259,8 @@ static bool read_strings(cl_cursor *in, cl_arena *scratch, cl_vector *vector, si
                          const size_t tagged[CL_TAG_COUNT])
 {
     const bool *valid[CL_TAG_COUNT] = {NULL};
+    const uint8_t *tags = vector->tags;
+    cl_span *into = vector->strings;
     size_t next = 0;
     cl_strings strings;
 
@@ -269,8 +271,10 @@ static bool read_strings(cl_cursor *in, cl_arena *scratch, cl_vector *vector, si
     for (int tag = CL_STR; tag <= CL_BIN; tag++)
         if (tagged[tag])
             valid[tag] = check_entries(in, scratch, vector->kind, (uint8_t)tag, &strings);
-    for (size_t row = 0; row < count && !in->fault; row++) {
-        const bool *allowed = valid[vector->tags[row]];
+    if (in->fault)
+        return false;
+    for (size_t row = 0; row < count; row++) {
+        const bool *allowed = valid[tags[row]];
         size_t entry;
 
         if (!allowed)
@@ -278,9 +282,9 @@ static bool read_strings(cl_cursor *in, cl_arena *scratch, cl_vector *vector, si
         entry = strings.indexes ? (size_t)strings.indexes[next++] : next++;
         if (!allowed[entry])
             return cl_malformed(in, "a value does not fit the type of its column");
-        vector->strings[row] = strings.entries[entry];
+        into[row] = strings.entries[entry];
     }
-    return !in->fault;
+    return true;
 }
 
 static bool read_packed(cl_cursor *in, cl_arena *scratch, cl_vector *vector, size_t count,

@@ -93,6 +93,14 @@ static changelog_vector *read_image(const decoding *work, cl_span bytes)
     return cl_inherit_fault(work->in, &in) ? image : NULL;
 }
 
+/* Without branches, so that it vectorises. */
+static void states_of_tags(const uint8_t *restrict tags, uint8_t *restrict states, size_t rows)
+{
+    for (size_t row = 0; row < rows; row++)
+        states[row] = (uint8_t)((tags[row] == CL_NULL) * CHANGELOG_NULL +
+                                (tags[row] == CL_ABSENT) * CHANGELOG_UNKNOWN);
+}
+
 /* Gives the vector its states, taking an absent cell for unknown. */
 static uint8_t *complete(const decoding *work, size_t column, changelog_vector *vector)
 {
@@ -106,13 +114,7 @@ static uint8_t *complete(const decoding *work, size_t column, changelog_vector *
     states = cl_cursor_alloc(work->in, work->arena, rows);
     if (!states)
         return NULL;
-    for (size_t row = 0; row < rows; row++) {
-        uint8_t tag = vector->cells.tags[row];
-
-        states[row] = tag == CL_NULL     ? CHANGELOG_NULL
-                      : tag == CL_ABSENT ? CHANGELOG_UNKNOWN
-                                         : CHANGELOG_VALUE;
-    }
+    states_of_tags(vector->cells.tags, states, rows);
     vector->states = states;
     return states;
 }
