@@ -133,10 +133,13 @@ class Capture:
         return [(c["table"], c["lsn"]) for c in self.changes() if c.get("reason") == "snapshot"]
 
     def assert_matches(self, *tables):
-        implied = replay(self.changes())
+        """Check that the log implies exactly these tables as they are, and return its changes."""
+        changes = self.changes()
+        implied = replay(changes)
         assert sorted(implied) == sorted(tables)
         for table in tables:
             assert implied[table] == live_rows(self.db, table), f"{table} differs"
+        return changes
 
     def close(self):
         for process in self.processes:

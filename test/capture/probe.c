@@ -2,7 +2,8 @@
  * A library for LD_PRELOAD that watches capture's system calls, and changes none of them.
  *
  * PROBE_FOLDER      gets a numbered file for each event: a copy of each file as it was synced
- *                   (N.synced.NAME), and an empty one for each confirmation (N.confirmed.LSN).
+ *                   (N.synced.NAME), and an empty one for each confirmation, whether in the
+ *                   stream (N.confirmed.LSN) or through SQL (N.advanced.LSN).
  * PROBE_STOP_AFTER  stops the process, as SIGSTOP does, once it has finished so many tables.
  */
 #include <endian.h>
@@ -58,25 +59,42 @@ int fdatasync(int descriptor)
     return result;
 }
 
+static void note_position(const char *kind, uint64_t lsn)
+{
+    char text[32];
+
+    snprintf(text, sizeof(text), "%" PRIu64, lsn);
+    close(create_event(kind, text));
+}
+
 /* The highest of the three positions counts. */
-static void note_confirmation(const char *positions)
+static void note_status(const char *positions)
 {
     uint64_t lsns[3];
     uint64_t highest = 0;
-    char text[32];
 
     memcpy(lsns, positions, sizeof(lsns));
     for (int i = 0; i < 3; i++)
         highest = be64toh(lsns[i]) > highest ? be64toh(lsns[i]) : highest;
-    snprintf(text, sizeof(text), "%" PRIu64, highest);
-    close(create_event("confirmed", text));
+    note_position("confirmed", highest);
+}
+
+static void note_message(const char *bytes, size_t size)
+{
+    const char *call = memmem(bytes, size, "slot_advance(", strlen("slot_advance("));
+    unsigned high;
+    unsigned low;
+
+    if (size > 38 && memcmp(bytes, status_start, sizeof(status_start)) == 0)
+        note_status(bytes + sizeof(status_start));
+    if (call != NULL && sscanf(call, "%*[^,], '%X/%X", &high, &low) == 2)
+        note_position("advanced", (uint64_t)high << 32 | low);
 }
 
 ssize_t send(int descriptor, const void *bytes, size_t size, int flags)
 {
-    if (getenv("PROBE_FOLDER") != NULL && size > 38 &&
-        memcmp(bytes, status_start, sizeof(status_start)) == 0)
-        note_confirmation((const char *)bytes + sizeof(status_start));
+    if (getenv("PROBE_FOLDER") != NULL)
+        note_message(bytes, size);
     return syscall(SYS_sendto, descriptor, bytes, size, flags, NULL, 0);
 }
 

@@ -42,7 +42,8 @@ def kill_at_random(capture, load, chance):
         load.ensure()
         if kill % 25 == 24:
             capture.resnapshot(chance.choice(PGBENCH_TABLES[1:]), "--no-wait")
-        process = capture.follow() if kill % 2 else capture.start()
+        gear = ["--catch-up-window", chance.choice(["0", "1MB"])]
+        process = capture.follow(*gear) if kill % 2 else capture.start(*gear)
         time.sleep(chance.uniform(0, 0.12))
         if kill % 22 == 11:
             capture.db.server.crash()
@@ -50,6 +51,11 @@ def kill_at_random(capture, load, chance):
             load.ensure()
             capture.catch_up(process)
         process.kill()
+        if kill % 10 == 0:
+            # A backlog for the second gear, and a point from which it need not reread much.
+            capture.db.sql(
+                "CHECKPOINT; SELECT pg_logical_emit_message(true, 'x', repeat('x', 40000))"
+            )
 
 
 def test_kills_and_crashes_under_load(start_server, new_capture):
@@ -74,8 +80,8 @@ def test_kills_and_crashes_under_load(start_server, new_capture):
     db.sql("BEGIN; LOCK pgbench_accounts; COMMIT")
     capture.once()
 
-    capture.assert_matches(*PGBENCH_TABLES)
-    changes = capture.changes()
+    assert any("catching up" in process.said() for process in capture.processes)
+    changes = [c for c in capture.assert_matches(*PGBENCH_TABLES) if "table" in c]
     assert len({c["lsn"] for c in changes if c["op"] == "truncate"}) >= 3 + KILLS // 25
     # Reloads would hide a lost transaction, so count them too: each has one row of history.
     first = next(c["lsn"] for c in changes if c["table"] == "pgbench_history" and "reason" in c)
@@ -98,7 +104,7 @@ def test_no_confirmation_precedes_its_fsync(db, capture, tmp_path):
     shutil.copytree(capture.log, survivor)
     inserts = [f"INSERT INTO t VALUES ({id}, repeat(md5('{id}'), 2));" for id in range(11, 2011)]
     db.psql("\n".join(inserts[:1000]))
-    process = capture.start(folder=events)
+    process = capture.start("--catch-up-window", "100kB", folder=events)
     for start in range(1000, 2000, 100):
         db.psql("\n".join(inserts[start : start + 100]))
         capture.catch_up(process)
@@ -115,6 +121,7 @@ def test_no_confirmation_precedes_its_fsync(db, capture, tmp_path):
             confirmed.append(int(detail))
             assert complete_up_to(survivor) >= confirmed[-1]
             assert len(read_changes(survivor)) >= sum(lsn <= confirmed[-1] for lsn in positions)
+    assert len(list(events.glob("*.advanced.*"))) >= 1
     assert len(confirmed) >= 10
     assert confirmed[-1] >= positions[-1]
     assert syncs < len(inserts)

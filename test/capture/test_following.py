@@ -207,3 +207,30 @@ def test_required_arguments(db, tmp_path):
     ]:
         assert missing in run(CHANGELOG, *words, env=db.env, status=2).stderr
     assert "--accept-gap" in changelog("capture", "--help").stdout
+
+
+def test_a_standby_and_its_promotion(start_server, new_capture):
+    primary = start_server()
+    db = primary.create_database()
+    numbered_table(db, "t", 3)
+    db.sql("CREATE EXTENSION pg_changelog")
+    standby = start_server({"hot_standby_feedback": "on"}, standby_of=primary)
+    standby.catch_up(primary)
+    capture = new_capture(standby.database(db.name))
+    if standby.major < 16:
+        assert "recovery" in capture.once(status=1)
+        return
+
+    process = capture.start()
+    # A slot on a standby waits for the primary to list its running transactions.
+    nudge = "SELECT pg_log_standby_snapshot()"
+    process.until(lambda: db.sql(nudge) and "following slot" in process.said(), "it follows")
+    db.sql("DELETE FROM t WHERE id = 1")
+    standby.catch_up(primary)
+    standby.promote()
+    capture.db.sql("DELETE FROM t WHERE id = 2")
+    capture.catch_up(process)
+    process.kill()
+    capture.db.sql("DELETE FROM t WHERE id = 3; INSERT INTO t VALUES (4)")
+    capture.once()
+    capture.assert_matches("t")

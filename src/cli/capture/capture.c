@@ -5,6 +5,7 @@
 
 #include "capture/slot.h"
 #include "command.h"
+#include "ops/units.h"
 #include "report.h"
 
 static const char capture_help[] =
@@ -21,6 +22,8 @@ static const char capture_help[] =
     "      --once                  stop after catching up with the present\n"
     "      --no-snapshot           do not copy the existing rows\n"
     "  -j, --jobs=N                copy over this many connections (default 1)\n"
+    "      --catch-up-window=SIZE  read a backlog through SQL, this much WAL at a time\n"
+    "                              (default 256MB); 0 always streams\n"
     "\n"
     "Retention options (all off by default):\n"
     "      --retain-age=DURATION   remove older segments that all subscribers have read\n"
@@ -36,6 +39,7 @@ static const char capture_help[] =
 enum {
     OPTION_ONCE = OPTION_FIRST_LONG,
     OPTION_NO_SNAPSHOT,
+    OPTION_WINDOW,
     OPTION_ACCEPT_GAP,
     OPTION_CHANGE_OPTIONS,
     OPTION_FIRST_OF_WRITER
@@ -55,6 +59,7 @@ static const struct option long_options[] = {
     {"jobs", required_argument, NULL, 'j'},
     {"once", no_argument, NULL, OPTION_ONCE},
     {"no-snapshot", no_argument, NULL, OPTION_NO_SNAPSHOT},
+    {"catch-up-window", required_argument, NULL, OPTION_WINDOW},
     {"accept-gap", no_argument, NULL, OPTION_ACCEPT_GAP},
     {"change-options", no_argument, NULL, OPTION_CHANGE_OPTIONS},
     SERVER_LONG_OPTIONS,
@@ -115,6 +120,8 @@ static bool apply_option(capture *run, int option, char *value, const char **wri
         return run->once = true;
     case OPTION_NO_SNAPSHOT:
         return run->no_snapshot = true;
+    case OPTION_WINDOW:
+        return size_option("catch-up-window", value, &run->window);
     case OPTION_ACCEPT_GAP:
         return run->accept_gap = true;
     case OPTION_CHANGE_OPTIONS:
@@ -167,7 +174,7 @@ static int open_log(capture *run, const char *const *writer_options)
 
 static int run_capture(int argc, char **argv)
 {
-    capture run = {.jobs = 1};
+    capture run = {.jobs = 1, .window = DEFAULT_WINDOW};
     const char *writer_options[WRITER_OPTIONS] = {0};
     int status = parse_options(&run, argc, argv, writer_options);
 

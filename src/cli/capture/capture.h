@@ -6,6 +6,7 @@
 #include "server/plugin_options.h"
 
 #define MOST_JOBS 64
+#define DEFAULT_WINDOW (INT64_C(256) << 20)
 
 typedef struct capture {
     server_address address;
@@ -13,6 +14,7 @@ typedef struct capture {
     const char *slot;
     plugin_options options; /* as given */
     int jobs;
+    int64_t window; /* bytes of WAL to read at a time through SQL; 0 for streaming only */
     bool once;
     bool no_snapshot;
     bool accept_gap;

@@ -37,6 +37,11 @@ bool log_sync(capture *run, uint64_t complete)
                          changelog_writer_sync(run->writer, complete, &run->failure.error));
 }
 
+bool log_trim(capture *run)
+{
+    return problem_check(&run->failure, changelog_writer_trim(run->writer, &run->failure.error));
+}
+
 uint64_t resume_position(const capture *run)
 {
     uint64_t durable = changelog_writer_durable(run->writer);

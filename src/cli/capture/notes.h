@@ -9,6 +9,7 @@ const char *note(const capture *run, const char *name);
 bool note_set(capture *run, const char *name, const char *value);
 bool note_format(capture *run, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
 bool log_sync(capture *run, uint64_t complete);
+bool log_trim(capture *run);
 
 /* Where the stream goes on: the log has all before it, or began there. 0 before there is a slot. */
 uint64_t resume_position(const capture *run);

@@ -167,7 +167,7 @@ static int reload(capture *run, char *const *tables, bool no_wait)
 
 static int run_resnapshot(int argc, char **argv)
 {
-    capture run = {.jobs = 1, .once = true, .as_before = true};
+    capture run = {.jobs = 1, .window = DEFAULT_WINDOW, .once = true, .as_before = true};
     bool no_wait = false;
     int status = parse_options(&run, &no_wait, argc, argv);
 

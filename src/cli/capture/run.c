@@ -1,5 +1,6 @@
 /* Capture's outer loop: connect, copy what is pending, follow, and try again after a failure. */
 #include "capture/attach.h"
+#include "capture/backlog.h"
 #include "capture/notes.h"
 #include "capture/reload.h"
 #include "capture/slot.h"
@@ -50,9 +51,11 @@ static bool advance(capture *run, PGconn **control, const source *server, const 
     uint64_t reload_lsn = staged->count > 0 ? staged->copies[0].lsn : NO_RELOAD;
     stream_end end = reload_lsn <= resume_position(run)
                          ? STREAM_AT_RELOAD
-                         : stream_follow(run, control, server, reload_lsn);
+                         : backlog_drain(run, *control, server, reload_lsn);
     bool requested = false;
 
+    if (end == STREAM_PAUSED)
+        end = stream_follow(run, control, server, reload_lsn);
     if (end == STREAM_AT_RELOAD)
         return reload_commit(run, server, staged);
     if (end == STREAM_FAILED || !reload_is_requested(run, &requested))

@@ -94,7 +94,7 @@ bool slot_check_continues(capture *run, const slot_state *slot)
                         "history in the gap.");
 }
 
-bool slot_check_held(capture *run, PGconn *connection)
+bool slot_check_unmoved(capture *run, PGconn *connection)
 {
     PGresult *found = look_up(run, connection);
 

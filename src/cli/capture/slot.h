@@ -17,8 +17,8 @@ bool slot_inspect(capture *run, PGconn *connection, slot_state *slot);
 
 /* False, with the refusal, if changes between the log and the slot are gone. */
 bool slot_check_continues(capture *run, const slot_state *slot);
-/* The same once the stream holds the slot, when nobody else can move it any more. */
-bool slot_check_held(capture *run, PGconn *connection);
+/* The same after reading has begun, since somebody else may have moved the slot just before. */
+bool slot_check_unmoved(capture *run, PGconn *connection);
 
 /* Lets the plugin judge the given options, without reading any change. */
 bool slot_try_options(capture *run, PGconn *connection);

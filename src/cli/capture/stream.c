@@ -108,16 +108,11 @@ static bool take_messages(stream *flow)
     return taken;
 }
 
-static bool trim(capture *run)
-{
-    return problem_check(&run->failure, changelog_writer_trim(run->writer, &run->failure.error));
-}
-
 /* Asking for the server's position moves the slot on even while nothing is sent. */
 static bool do_chores(stream *flow)
 {
     flow->next_chores_ms = clock_ms() + CHORES_MS;
-    return sync_and_confirm(flow, true) && trim(flow->run) &&
+    return sync_and_confirm(flow, true) && log_trim(flow->run) &&
            (flow->run->once || reload_is_requested(flow->run, &flow->requested));
 }
 
@@ -164,7 +159,7 @@ static bool start(stream *flow, PGconn *control)
     bool started =
         flow->connection != NULL && source_check_again(run, flow->connection) &&
         protocol_start(flow->connection, run->slot, flow->reached, &options, &run->failure) &&
-        slot_check_held(run, control);
+        slot_check_unmoved(run, control);
     plugin_options_free(&options);
     if (started && !run->once)
         report_note("following slot \"%s\" from " LSN_FORMAT, run->slot, LSN_PARTS(flow->reached));
@@ -199,7 +194,7 @@ stream_end stream_follow(capture *run, PGconn **control, const source *server, u
         salvage(&flow);
         fine = false;
     }
-    fine = fine && sync_and_confirm(&flow, false) && trim(run);
+    fine = fine && sync_and_confirm(&flow, false) && log_trim(run);
     if (fine)
         protocol_stop(flow.connection);
     PQfinish(flow.connection);

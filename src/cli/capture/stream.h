@@ -10,7 +10,7 @@ typedef enum stream_end {
     STREAM_FAILED,
     STREAM_AT_RELOAD, /* the log holds all that lies before the reload, and nothing after it */
     STREAM_AT_GOAL,   /* of --once */
-    STREAM_PAUSED     /* for a signal or a request */
+    STREAM_PAUSED     /* short of both, as for a signal or a request */
 } stream_end;
 
 /*

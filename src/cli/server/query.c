@@ -16,18 +16,21 @@ void server_cancel(PGconn *connection)
     PQfreeCancel(request);
 }
 
-/* A broken connection counts as ready: the next result is then its error. */
+bool server_receive(PGconn *connection, problem *failure)
+{
+    wait_for_input(PQsocket(connection), -1);
+    if (stop_requested()) {
+        server_cancel(connection);
+        return problem_set(failure, "stopped by a signal");
+    }
+    return PQconsumeInput(connection) || problem_from_server(failure, connection, NULL);
+}
+
 static bool wait_for_result(PGconn *connection, problem *failure)
 {
-    while (PQisBusy(connection)) {
-        wait_for_input(PQsocket(connection), -1);
-        if (stop_requested()) {
-            server_cancel(connection);
-            return problem_set(failure, "stopped by a signal");
-        }
-        if (!PQconsumeInput(connection))
-            break;
-    }
+    while (PQisBusy(connection))
+        if (!server_receive(connection, failure))
+            return false;
     return true;
 }
 
@@ -45,13 +48,22 @@ static PGresult *collect(PGconn *connection, problem *failure)
             break;
         PQclear(last);
         last = next;
-        if (PQresultStatus(last) == PGRES_COPY_BOTH)
+        if (PQresultStatus(last) == PGRES_COPY_BOTH || PQresultStatus(last) == PGRES_COPY_OUT)
             return last;
         if (PQresultStatus(last) == PGRES_FATAL_ERROR && !failed)
             failed = !problem_from_server(failure, connection, last);
     }
     PQclear(last);
     return NULL;
+}
+
+bool server_finish(PGconn *connection, problem *failure)
+{
+    PGresult *result = collect(connection, failure);
+
+    bool succeeded = result != NULL;
+    PQclear(result);
+    return succeeded;
 }
 
 PRINTF_LIKE(3, 0)

@@ -11,6 +11,9 @@
 PGresult *server_query(PGconn *connection, problem *failure, const char *format, ...)
     PRINTF_LIKE(3, 4);
 bool server_run(PGconn *connection, problem *failure, const char *format, ...) PRINTF_LIKE(3, 4);
+/* For a COPY that server_run has begun: waits for more input, and takes the result at its end. */
+bool server_receive(PGconn *connection, problem *failure);
+bool server_finish(PGconn *connection, problem *failure);
 /* Ends a statement that is running, so that the server does not go on with it alone. */
 void server_cancel(PGconn *connection);
 

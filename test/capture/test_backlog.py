@@ -1,0 +1,81 @@
+"""Catching up through SQL, and when it gives way to streaming."""
+
+import signal
+
+import pytest
+
+from capture.harness import complete_up_to, numbered_table
+from support.slot import lsn_number
+
+WINDOW = 256 * 1024
+
+
+@pytest.fixture
+def behind(db, capture):
+    numbered_table(db, "t", 1)
+    capture.flags += ["--catch-up-window", WINDOW]
+    capture.once()
+    return capture
+
+
+def write_backlog(db, first=1):
+    """About ten windows. Each checkpoint is a point from which decoding can restart."""
+    for batch in range(first, first + 15):
+        db.sql(
+            "INSERT INTO t SELECT i, md5(i::text) FROM generate_series(%s, %s) AS i",
+            batch * 1000,
+            batch * 1000 + 999,
+        )
+        db.sql("CHECKPOINT")
+
+
+def advances(capture, events):
+    """Catch up, and return each position that the slot was advanced to through SQL."""
+    events.mkdir()
+    process = capture.start("--once", folder=events)
+    assert process.wait() == 0, process.said()
+    return [int(event.suffix[1:]) for event in sorted(events.glob("*.advanced.*"))]
+
+
+def test_windows_give_the_same_changes_as_the_stream(db, behind, new_capture, tmp_path):
+    streaming = new_capture(db, "--catch-up-window", "0", "--no-snapshot")
+    streaming.once()
+    write_backlog(db)
+    db.sql("SELECT pg_logical_emit_message(false, 'between', 'transactions')")
+    db.sql("ALTER TABLE t ADD more int; UPDATE t SET more = 1")
+    assert len(advances(behind, tmp_path / "windows")) >= 8
+    assert advances(streaming, tmp_path / "stream") == []
+    assert behind.assert_matches("t")[2:] == streaming.changes()
+    assert lsn_number(behind.slot.confirmed_lsn()) == complete_up_to(behind.log)
+
+
+def test_a_long_transaction_ends_the_windows(db, behind, tmp_path):
+    """Each further window would read all the earlier ones again."""
+    other = db.connect().cursor()
+    other.execute("BEGIN; INSERT INTO t VALUES (2)")
+    start = lsn_number(db.lsn())
+    write_backlog(db)
+    other.execute("COMMIT")
+    assert lsn_number(db.lsn()) - start > 8 * WINDOW
+    assert advances(behind, tmp_path / "events")[-1] - start < 5 * WINDOW
+    behind.assert_matches("t")
+
+
+def test_a_reload_takes_its_place_within_a_backlog(db, behind):
+    write_backlog(db)
+    behind.resnapshot("t", "--no-wait")
+    process = behind.paused_after(1, "--catch-up-window", "8MB")
+    write_backlog(db, 100)
+    process.send(signal.SIGCONT)
+    behind.catch_up(process)
+    assert "catching up" in process.said()
+    ops = [change["op"] for change in behind.assert_matches("t")[2:]]
+    assert ops == ["insert"] * 15000 + ["truncate"] + ["snapshot"] * 15001 + ["insert"] * 15000
+
+
+def test_it_streams_when_the_server_has_no_room_for_a_window(db, behind):
+    write_backlog(db)
+    db.sql(f"ALTER DATABASE {db.name} SET work_mem = '64kB'")
+    db.sql(f"ALTER DATABASE {db.name} SET temp_file_limit = 0")
+    assert "streaming instead" in behind.once("--catch-up-window", "64MB")
+    behind.assert_matches("t")
