@@ -12,14 +12,35 @@ import polars
 import psycopg2.extensions
 import pyarrow as pa
 import pytest
-
 from pg_changelog import HISTORY_COLUMNS, Exporter, History, Reader, parse_lsn
+
 from support.programs import ROOT, read_changes
 
-CASES = """1600-columns arrays bytea-and-text change-order dates-infinite-bc ddl-inside-transaction
-    domains identity-nothing integer-float-limits intervals many-rows-extremes nan-infinity no-key
-    numeric-huge odd-names other-builtin-types partition-column-order primary-key-update table-swap
-    toast-unchanged-default toast-unchanged-full truncate-cascade zero-columns""".split()
+CASES = [
+    "1600-columns",
+    "arrays",
+    "bytea-and-text",
+    "change-order",
+    "dates-infinite-bc",
+    "ddl-inside-transaction",
+    "domains",
+    "identity-nothing",
+    "integer-float-limits",
+    "intervals",
+    "many-rows-extremes",
+    "nan-infinity",
+    "no-key",
+    "numeric-huge",
+    "odd-names",
+    "other-builtin-types",
+    "partition-column-order",
+    "primary-key-update",
+    "table-swap",
+    "toast-unchanged-default",
+    "toast-unchanged-full",
+    "truncate-cascade",
+    "zero-columns",
+]
 IMAGES = {
     "insert": [("INSERT", "after")],
     "snapshot": [("INSERT", "after")],

@@ -9,9 +9,10 @@ from pg_changelog.lake import settings
 from pg_changelog.lake.query.point import parse_point
 
 T = TypeVar("T")
+Parser = TypeVar("Parser", bound=argparse.ArgumentParser)
 
 
-def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]") -> None:
+def add_commands(commands: "argparse._SubParsersAction[Parser]") -> None:
     as_of = _add(commands, "as-of", "print a table as it was at an LSN or a time")
     as_of.add_argument("table", metavar="TABLE", help="such as orders or public.orders")
     as_of.add_argument(
@@ -49,7 +50,7 @@ def add_commands(commands: "argparse._SubParsersAction[argparse.ArgumentParser]"
 
 
 def _add(
-    commands: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, summary: str
+    commands: "argparse._SubParsersAction[Parser]", name: str, summary: str
 ) -> argparse.ArgumentParser:
     def run(arguments: argparse.Namespace) -> int:
         # Only now, so that the other commands need not load this one's libraries.

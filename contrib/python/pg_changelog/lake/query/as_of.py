@@ -72,7 +72,8 @@ def _survey(
     history: History, moment: datetime | None
 ) -> tuple[datetime | None, datetime | None, int | None]:
     """The first and the last commit time, and the LSN of the first commit after `moment`."""
-    times, later = [], []
+    times: list[datetime] = []
+    later: list[int] = []
     for batch in history.scan(["_commit_timestamp"]):
         column = batch["_commit_timestamp"]
         times += filter(None, pc.min_max(column).as_py().values())

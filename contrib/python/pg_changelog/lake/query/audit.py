@@ -13,7 +13,10 @@ from pg_changelog.lake.query.key import Key
 from pg_changelog.lake.replay import Replay
 from pg_changelog.lake.shapes import Shape
 
-_PLACE = "(_commit_version::HUGEINT << 63 | _sequence)"
+# One number for the LSN, the seq and, since rows that sync adds share those, the order among them.
+_PLACE = """((_commit_version::HUGEINT << 64) + (_sequence::HUGEINT << 2) + CASE
+    WHEN _change_type = 'TRUNCATE' AND _partition_id IS NULL THEN 0
+    WHEN _change_type = 'INSERT' AND _truncate_reason IS NOT NULL THEN 1 ELSE 2 END)"""
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -29,7 +32,7 @@ def run(arguments: argparse.Namespace) -> int:
         for cause in history.gaps.values():
             report("warning", f"the history of {history.name} lacks some changes: {cause}")
         first, last = connection.execute(
-            "SELECT min(place) >> 63, max(place) >> 63 FROM steps"
+            "SELECT min(place) >> 64, max(place) >> 64 FROM steps"
         ).fetchall()[0]
         if first is None:
             named = ", ".join(f"{name}={value}" for name, value in key.given)
@@ -58,7 +61,7 @@ def _spans(
 def _load_keys(connection: Connection, history: History, key: Key) -> None:
     connection.execute("CREATE TABLE keys (kind VARCHAR, place HUGEINT, part BIGINT, key VARCHAR)")
     replay = Replay(connection, history)
-    own = ["_change_type", "_partition_id", "_unknown_columns", "_rescued"]
+    own = ["_change_type", "_partition_id", "_truncate_reason", "_unknown_columns", "_rescued"]
     for shape, first, last in _spans(history, (0, 0), (history.end, rows.LAST_SEQ)):
         numbers = key.numbers(shape)
         sources = [c.stored if n in numbers else None for n, c in enumerate(shape.columns)]
@@ -152,7 +155,7 @@ _TRAIL = """CREATE TABLE trail AS
     shown AS (
         FROM judged
         QUALIFY differs OR (is_key AND NOT bool_or(differs) OVER (PARTITION BY life, place)))
-    SELECT *, row_number() OVER (ORDER BY place, op <> 'TRUNCATE', life, number) AS ordinal,
+    SELECT *, row_number() OVER (ORDER BY place, life, number) AS ordinal,
         number > min(number) OVER (PARTITION BY life, place) AS continues
     FROM shown"""
 
@@ -164,8 +167,8 @@ def _fields(is_table: bool) -> list[printer.Field]:
     repeats = "continues" if is_table else "false"
     absent = f"({repeats} OR {{}} IS NULL)".format
     time = "strftime(make_timestamp(epoch_us(time)), '%Y-%m-%dT%H:%M:%S.%fZ')"
-    lsn = "printf('%X/%X', (place >> 95)::BIGINT, (place >> 63 & 4294967295)::BIGINT)"
-    seq = f"(place & {rows.LAST_SEQ})::VARCHAR"
+    lsn = "printf('%X/%X', (place >> 96)::BIGINT, ((place >> 64) & 4294967295)::BIGINT)"
+    seq = f"((place & {rows.LAST_SEQ}) >> 2)::VARCHAR"
     op = "lower(op) || coalesce(' (' || reason || ')', '')" if is_table else "lower(op)"
     has_old, has_new = "op <> 'INSERT'", "op IN ('INSERT', 'UPDATE')"
     fields = [

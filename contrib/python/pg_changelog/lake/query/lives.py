@@ -51,7 +51,6 @@ def _link_related(connection: Connection, key: str) -> None:
 
 
 def _add_truncates(connection: Connection) -> None:
-    """Rows that are copied in behind a truncate share its position, and outlive it."""
     execute(
         connection,
         """INSERT INTO steps BY NAME

@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -68,9 +68,14 @@ def print_rows(connection: Connection, rows: Rows, out: BinaryIO, form: str, raw
         _print_table(connection, rows, out)
 
 
-def _joined(separator: str, parts: Sequence[str]) -> str:
+def _list(parts: Iterable[str]) -> str:
+    """A row's fields travel as one list, so that the SQL for a wide table stays short."""
+    return f"[{', '.join(parts)}]::VARCHAR[]"
+
+
+def _joined(items: str, separator: str) -> str:
     """Leaves out the NULLs."""
-    return f"concat_ws({literal(separator)}, {', '.join(['NULL', *parts])})"
+    return f"coalesce(list_aggregate({items}, 'string_agg', {literal(separator)}), '')"
 
 
 def _write(connection: Connection, line: str, rest: str, out: BinaryIO) -> None:
@@ -81,78 +86,73 @@ def _write(connection: Connection, line: str, rest: str, out: BinaryIO) -> None:
         out.write(pc.binary_join(lines, "")[0].as_buffer())
 
 
-def _with_texts(rows: Rows, texts: Sequence[str]) -> str:
-    """A FROM clause that has each text as tN, so that it is computed once."""
-    named = "".join(f", {text} AS t{n}" for n, text in enumerate(texts))
-    return f"FROM (SELECT * {named} FROM {rows.source})"
-
-
 def _print_jsonl(connection: Connection, rows: Rows, out: BinaryIO) -> None:
-    members = [
+    members = _list(
         f"CASE WHEN NOT ({field.unknown} OR {field.blank}) THEN "
         f"{literal(json.dumps(field.name, ensure_ascii=False) + ':')} "
         f"|| coalesce({field.json}, 'null') END"
         for field in rows.fields
-    ]
-    source = _with_texts(rows, [f"'{{' || {_joined(',', members)} || '}}'"])
-    _write(connection, values.harmless("t0"), f"{source} ORDER BY {rows.order}", out)
+    )
+    source = (
+        f"FROM (SELECT *, '{{' || {_joined(members, ',')} || '}}' AS object FROM {rows.source})"
+    )
+    _write(connection, values.harmless("object"), f"{source} ORDER BY {rows.order}", out)
 
 
-def _csv_field(text: str, raw: bool) -> str:
+def _csv_line(texts: str, raw: bool, is_terminal: bool) -> str:
     """As in PostgreSQL's CSV, NULL is nothing and the empty text is in quotes."""
-    if not raw:
-        formula = rf"regexp_matches({text}, '^[ '']*[-=+@\t\r\n]')"
-        number = rf"regexp_full_match({text}, '-([0-9.]+(e[-+]?[0-9]+)?|[Ii]nfinity)')"
-        text = f"if({formula} AND NOT {number}, '''' || {text}, {text})"
-    plain = rf"""regexp_full_match({text}, '[^",\r\n]+') AND {text} <> '\.'"""
-    return f"""coalesce(if({plain}, {text}, '"' || replace({text}, '"', '""') || '"'), '')"""
+    formula = r"regexp_matches(t, '^[ '']*[-=+@\t\r\n]')"
+    number = r"regexp_full_match(t, '-([0-9.]+(e[-+]?[0-9]+)?|[Ii]nfinity)')"
+    plain = r"""regexp_full_match(t, '[^",\r\n]+') AND t <> '\.'"""
+    steps = [] if raw else [f"if({formula} AND NOT {number}, chr(39) || t, t)"]
+    steps.append(f"""coalesce(if({plain}, t, '"' || replace(t, '"', '""') || '"'), '')""")
+    if is_terminal:
+        steps.append(values.harmless("t", keeps_lines=True))
+    for step in steps:
+        texts = f"list_transform({texts}, lambda t: {step})"
+    return _joined(texts, ",")
 
 
 def _print_csv(connection: Connection, rows: Rows, out: BinaryIO, raw: bool) -> None:
     names = [field.name for field in rows.fields]
     texts = [field.text for field in rows.fields]
-    unknown = [f"CASE WHEN {field.unknown} THEN {literal(field.name)} END" for field in rows.fields]
-    listed = f"nullif({_joined(', ', unknown)}, '')"
-    if execute(connection, f"FROM {rows.source} SELECT count({listed})").fetchall()[0][0]:
+    unknown = _list(f"if({field.unknown}, {literal(field.name)}, NULL)" for field in rows.fields)
+    listed = f"nullif({_joined(unknown, ', ')}, '')"
+    if execute(connection, f"SELECT count({listed}) FROM {rows.source}").fetchall()[0][0]:
         names.append(free_name("_unknown_columns", {name.lower() for name in names}))
         texts.append(listed)
-    line = _joined(",", [_csv_field(f"t{n}", raw) for n in range(len(names))])
-    shown = values.harmless("line", keeps_lines=True) if out.isatty() else "line"
-    header = _with_texts(rows._replace(source="range(1)"), list(map(literal, names)))
-    _write(connection, shown, f"FROM (SELECT {line} AS line {header})", out)
-    body = f"FROM (SELECT *, {line} AS line {_with_texts(rows, texts)})"
-    _write(connection, shown, f"{body} ORDER BY {rows.order}", out)
+    _write(connection, _csv_line(_list(map(literal, names)), raw, out.isatty()), "", out)
+    line = _csv_line(_list(texts), raw, out.isatty())
+    _write(connection, line, f"FROM {rows.source} ORDER BY {rows.order}", out)
 
 
-def _table_field(field: Field, text: str) -> str:
-    misleading = rf"regexp_matches({text}, '^(NULL|\(unknown\)|)$|^[\s'']|\s$')"
-    quoted = f"if({misleading}, '''' || {text} || '''', {text})"
-    return (
-        f"CASE WHEN {field.blank} THEN '' WHEN {field.unknown} THEN '(unknown)' "
-        f"ELSE coalesce({quoted}, 'NULL') END"
+def _table_cells(fields: Sequence[Field]) -> str:
+    """Text that could pass for something else is in quotes."""
+    escaped = f"list_transform({_list(f.text for f in fields)}, lambda t: {values.harmless('t')})"
+    misleading = r"regexp_matches(t, '^(NULL|\(unknown\)|)$|^[\s'']|\s$')"
+    shown = f"coalesce(if({misleading}, chr(39) || t || chr(39), t), 'NULL')"
+    instead = _list(
+        f"CASE WHEN {f.blank} THEN '' WHEN {f.unknown} THEN '(unknown)' END" for f in fields
     )
+    texts = f"list_transform({escaped}, lambda t: {shown})"
+    return f"list_transform(list_zip({instead}, {texts}), lambda pair: coalesce(pair[1], pair[2]))"
 
 
 def _print_table(connection: Connection, rows: Rows, out: BinaryIO) -> None:
-    numbers = range(len(rows.fields))
-    texts = _with_texts(rows, [field.text for field in rows.fields])
-    shown = "".join(
-        f", {_table_field(field, values.harmless(f't{n}'))} AS s{n}"
-        for n, field in enumerate(rows.fields)
-    )
-    source = f"FROM (SELECT * {shown} {texts})"
-    longest = "".join(f", coalesce(max(length(s{n})), 0)" for n in numbers)
-    _, *lengths = execute(connection, f"SELECT count(*) {longest} {source}").fetchall()[0]
-    names = [
-        "".join(c if c.isprintable() else ascii(c)[1:-1] for c in field.name)
-        for field in rows.fields
-    ]
+    source = f"FROM (SELECT *, {_table_cells(rows.fields)} AS shown FROM {rows.source})"
+    each = "unnest(list_transform(shown, lambda t, n: {'n': n, 'size': length(t)}), max_depth := 2)"
+    longest = f"SELECT n, max(size) FROM (SELECT {each} {source}) GROUP BY n"
+    lengths = dict(execute(connection, longest).fetchall())
+    names = [printable(field.name) for field in rows.fields]
     widths = [
-        max(len(n), min(size, _WIDEST_PADDING)) for n, size in zip(names, lengths, strict=True)
+        max(len(name), min(lengths.get(n, 0), _WIDEST_PADDING)) for n, name in enumerate(names, 1)
     ]
     for words in names, ["-" * width for width in widths]:
         out.write(("  ".join(map(str.ljust, words, widths)).rstrip() + "\n").encode())
-    padded = [f"s{n} || repeat(' ', {widths[n]} - length(s{n}))" for n in numbers]
-    _write(
-        connection, f"rtrim({_joined('  ', padded)}, ' ')", f"{source} ORDER BY {rows.order}", out
-    )
+    padding = f"repeat(' ', ({widths}::INTEGER[])[n] - length(t))"
+    line = _joined(f"list_transform(shown, lambda t, n: t || {padding})", "  ")
+    _write(connection, f"rtrim({line}, ' ')", f"{source} ORDER BY {rows.order}", out)
+
+
+def printable(text: str) -> str:
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -14,8 +14,8 @@ from pg_changelog.lake import cells, config, engine, rows
 from pg_changelog.lake.engine import Connection, execute, literal
 from pg_changelog.lake.errors import LakeError, report
 from pg_changelog.lake.history import History, open_history
-from pg_changelog.lake.progress import Progress
-from pg_changelog.lake.query import source, values
+from pg_changelog.lake.progress import Progress, Source
+from pg_changelog.lake.query import printer, source, values
 from pg_changelog.lake.replay import Replay
 from pg_changelog.lake.shapes import Column
 from pg_changelog.lake.storage import Storage
@@ -30,13 +30,10 @@ def run(arguments: argparse.Namespace) -> int:
     histories = [open_history(settings, name) for name in arguments.tables] or _all(settings)
     with tempfile.TemporaryDirectory(prefix="changelog-lake.") as folder:
         with source.connect(arguments.dbname) as snapshot:
-            if (stored := histories[0].stored) and snapshot.source != (
-                stored["system"],
-                stored["database"],
-            ):
+            ours = Source(histories[0].stored["system"], histories[0].stored["database"])
+            if snapshot.source != ours:
                 raise LakeError(
-                    f'the lake holds changes of database "{stored["database"]}" on system '
-                    f"{stored['system']}, but this is {snapshot.source}",
+                    f"the lake holds changes of {ours}, but this is {snapshot.source}",
                     "give the source with -d",
                 )
             snapshot.begin()
@@ -105,7 +102,7 @@ def _rows(count: int) -> str:
 
 
 def _say(line: str) -> None:
-    print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), flush=True)
+    print(printer.printable(line), flush=True)
 
 
 def _compare(history: History, table_id: int, copy: source.Copy, lsn: int) -> tuple[int, list[str]]:
