@@ -1,0 +1,1 @@
+"""The command `changelog-lake`. Its modules are not a public interface."""

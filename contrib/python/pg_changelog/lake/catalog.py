@@ -1,0 +1,117 @@
+"""Registers Delta tables in Unity Catalog, as external tables."""
+
+import json
+import os
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Mapping
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any
+
+from pg_changelog.lake.config import Target
+from pg_changelog.lake.delta import Delta
+from pg_changelog.lake.errors import LakeError
+
+_API = "/api/2.1/unity-catalog"
+_TOKEN = "UNITY_CATALOG_TOKEN"
+_TIMEOUT = 30
+_TYPE_NAMES = {"integer": "INT"}
+_SQL_NAMES = {"short": "smallint", "integer": "int", "long": "bigint"}
+
+
+class Catalog:
+    def __init__(self, settings: Mapping[str, Any]) -> None:
+        self._url = settings["url"].removesuffix(_API)
+        self._updates_columns = settings.get("update_columns", False)
+
+    def register(self, target: Target, delta: Delta) -> None:
+        if any("." in part for part in target):
+            raise LakeError(
+                f"Unity Catalog cannot hold {target}, as a part of its name has a dot",
+                "set another target_table for that table",
+            )
+        location = Path(delta.url).as_uri() if delta.storage.is_local else delta.url
+        fields = json.loads(delta.table.schema().to_json())["fields"]
+        columns = [_column(position, field) for position, field in enumerate(fields)]
+        found = self._call("GET", "tables", str(target))
+        if found and _place(found.get("storage_location", "")) != _place(location):
+            raise LakeError(
+                f"Unity Catalog already has a table {target} elsewhere than in {location}",
+                "drop that entry, or set another target_table",
+            )
+        if found:
+            if not self._updates_columns or _outline(found["columns"]) == _outline(columns):
+                return
+            self._call("DELETE", "tables", str(target))
+        self._create_parents(target)
+        table = {
+            "name": target.table,
+            "catalog_name": target.catalog,
+            "schema_name": target.schema,
+            "table_type": "EXTERNAL",
+            "data_source_format": "DELTA",
+            "storage_location": location,
+            "columns": columns,
+        }
+        self._call("POST", "tables", body=table)
+
+    def _create_parents(self, target: Target) -> None:
+        if not self._call("GET", "catalogs", target.catalog):
+            self._call("POST", "catalogs", body={"name": target.catalog})
+        if not self._call("GET", "schemas", f"{target.catalog}.{target.schema}"):
+            schema = {"name": target.schema, "catalog_name": target.catalog}
+            self._call("POST", "schemas", body=schema)
+
+    def _call(self, method: str, kind: str, name: str = "", body: object = None) -> Any:
+        """None where a GET finds nothing."""
+        path = f"{kind}/{urllib.parse.quote(name, safe='')}" if name else kind
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"Content-Type": "application/json"}
+        request = urllib.request.Request(f"{self._url}{_API}/{path}", data, headers, method=method)
+        if token := os.environ.get(_TOKEN, "").strip():
+            request.add_unredirected_header("Authorization", f"Bearer {token}")
+        hint = f"check url in [unity_catalog], and the token in {_TOKEN}"
+        try:
+            with urllib.request.urlopen(request, timeout=_TIMEOUT) as response:
+                return json.load(response) if method == "GET" else None
+        except urllib.error.HTTPError as error:
+            if error.code == 404 and method == "GET":
+                return None
+            said = error.read(500).decode(errors="replace")
+            message = f"Unity Catalog answered {method} {path} with {error.code}: {said}"
+            raise LakeError(message, hint) from None
+        except (OSError, HTTPException, json.JSONDecodeError) as error:
+            raise LakeError(f"cannot use Unity Catalog at {self._url}: {error}", hint) from None
+
+
+def _column(position: int, field: dict[str, Any]) -> dict[str, Any]:
+    kind = field["type"]["type"] if isinstance(field["type"], dict) else field["type"]
+    kind, _, modifiers = kind.partition("(")
+    column = {
+        "name": field["name"],
+        "position": position,
+        "nullable": field["nullable"],
+        "type_name": _TYPE_NAMES.get(kind, kind.upper()),
+        "type_text": _sql_name(field["type"]),
+        "type_json": json.dumps({**field, "metadata": {}}),
+    }
+    if modifiers:
+        column["type_precision"], column["type_scale"] = map(int, modifiers[:-1].split(","))
+    return column
+
+
+def _sql_name(type: Any) -> str:
+    if isinstance(type, dict):
+        return f"array<{_sql_name(type['elementType'])}>"
+    return _SQL_NAMES.get(type, str(type))
+
+
+def _outline(columns: list[dict[str, Any]]) -> list[tuple[int, str, str]]:
+    return sorted((each["position"], each["name"], each["type_text"]) for each in columns)
+
+
+def _place(location: str) -> str:
+    """Servers respell file:/a as file:///a, and add or drop a last slash."""
+    return urllib.parse.unquote(location).removeprefix("file:").strip("/")

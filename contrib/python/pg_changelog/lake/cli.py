@@ -1,0 +1,78 @@
+"""The command line of `changelog-lake`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from pg_changelog import Error, __version__
+from pg_changelog.lake import config
+from pg_changelog.lake.errors import LakeError, report
+
+_NEEDED = ("deltalake", "duckdb", "psycopg2", "pyarrow")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        report("error", message, f'try "{self.prog} --help"')
+        sys.exit(2)
+
+
+def _sync(arguments: argparse.Namespace) -> int:
+    settings = config.load(arguments.config)
+    from pg_changelog.lake.sync import sync  # Loading the engines takes a second.
+
+    sync(settings, arguments.once)
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    from pg_changelog.lake import query
+
+    parser = _Parser(
+        prog="changelog-lake",
+        description="Keeps the changes of a pg_changelog log in Delta tables, and queries them.",
+    )
+    version = f"changelog-lake (pg_changelog) {__version__}"
+    parser.add_argument("-V", "--version", action="version", version=version)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    summary = "write the log's changes to the outputs that CONFIG enables"
+    sync = commands.add_parser("sync", help=summary, description=summary)
+    sync.add_argument("config", metavar="CONFIG", help="a TOML file")
+    sync.add_argument("--once", action="store_true", help="stop after catching up with the log")
+    sync.set_defaults(run=_sync)
+    query.add_commands(commands)
+    return parser
+
+
+def _is_from_an_engine(error: Exception) -> bool:
+    return type(error).__module__.lstrip("_").split(".")[0] in (*_NEEDED, "internal")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        arguments = _parser().parse_args(argv)
+        status: int = arguments.run(arguments)
+        sys.stdout.flush()
+        return status
+    except (LakeError, Error) as error:
+        report("error", error.message, error.hint)
+    except ModuleNotFoundError as error:
+        if error.name not in _NEEDED:
+            raise
+        report(
+            "error", f"{error.name} is not installed", "install this package with its extra [lake]"
+        )
+    except BrokenPipeError:
+        # Python flushes again when it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return 130
+    except Exception as error:
+        if not isinstance(error, OSError) and not _is_from_an_engine(error):
+            raise
+        report(
+            "error", " ".join(str(error).split()), "check the storage, and run the command again"
+        )
+    return 1

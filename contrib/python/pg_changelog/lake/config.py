@@ -1,0 +1,251 @@
+"""The configuration: which tables go to which outputs, and where those are."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from pg_changelog.lake import settings
+from pg_changelog.lake.errors import LakeError
+from pg_changelog.lake.names import BOOKKEEPING, Name, Pattern, folder_name
+
+
+class Target(NamedTuple):
+    catalog: str
+    schema: str
+    table: str
+
+    @property
+    def folder(self) -> str:
+        return "/".join(map(folder_name, self))
+
+    def __str__(self) -> str:
+        return ".".join(self)
+
+
+@dataclass(frozen=True)
+class Output:
+    enabled: bool = False
+    tables: tuple[Pattern, ...] = (Pattern(None, None),)
+    exclude_tables: tuple[Pattern, ...] = ()
+    batch_interval: float = 60
+
+
+@dataclass(frozen=True)
+class DeltaOutput(Output):
+    target_catalog: str = ""
+    target_schema: str = ""
+    target_table: str = ""
+
+    def target(self, name: Name) -> Target:
+        return Target(
+            *(
+                template.format(source_schema=name.schema, source_table=name.table)
+                for template in (self.target_catalog, self.target_schema, self.target_table)
+            )
+        )
+
+
+@dataclass(frozen=True)
+class ChangeHistory(DeltaOutput):
+    target_table: str = "{source_table}_changes"
+    retention_days: float = 90
+    capture_before_image: bool = True
+
+    def folder(self, name: Name) -> str:
+        target = self.target(name)
+        if self.enabled:
+            return target.folder
+        return f"{BOOKKEEPING}/{folder_name(name.schema)}/{folder_name(name.table)}"
+
+
+@dataclass(frozen=True)
+class AutoCdc(DeltaOutput):
+    target_table: str = "{source_table}"
+    scd_type: int = 1
+    track_columns: tuple[str, ...] | None = None
+    sequence_by: str = "_commit_version"
+
+
+@dataclass(frozen=True)
+class Files(Output):
+    path: str = ""
+    format: str = "parquet"
+
+
+_PARSERS: dict[str, settings.Parser] = {
+    "enabled": settings.boolean,
+    "tables": settings.patterns,
+    "exclude_tables": settings.patterns,
+    "batch_interval": settings.duration,
+    "target_catalog": settings.template,
+    "target_schema": settings.template,
+    "target_table": settings.template,
+    "retention_days": settings.days,
+    "capture_before_image": settings.boolean,
+    "scd_type": settings.one_of(1, 2),
+    "track_columns": settings.texts,
+    "sequence_by": settings.one_of("_commit_version", "_commit_timestamp"),
+    "path": settings.text,
+    "format": settings.one_of("parquet", "jsonl", "csv"),
+}
+_REQUIRED = ("target_catalog", "target_schema", "path")
+_OUTPUTS = {"change_history": ChangeHistory, "auto_cdc": AutoCdc, "files": Files}
+_TOP = {"log": settings.text, "storage": settings.text, "subscriber": settings.text}
+_SERVICES: dict[str, dict[str, settings.Parser]] = {
+    "s3": {"endpoint": settings.address, "region": settings.text},
+    "unity_catalog": {"url": settings.address, "update_columns": settings.boolean},
+}
+_TABLE = {"rename_columns": settings.renames} | dict.fromkeys(_OUTPUTS, settings.as_given)
+_ELSEWHERE = {
+    **{f.name: f"in [{s}]" for s in reversed(_OUTPUTS) for f in dataclasses.fields(_OUTPUTS[s])},
+    **{key: f"in [{section}]" for section, keys in _SERVICES.items() for key in keys},
+    **dict.fromkeys(_TOP, "at the top of the file, before the first section"),
+    "rename_columns": "in [table.SCHEMA.TABLE]",
+}
+
+# [auto_cdc] is computed from a history. For a table that has none, it keeps a short one, unlisted.
+_UNLISTED_HISTORY_DAYS = 7
+
+Kind = TypeVar("Kind", bound=Output)
+
+
+@dataclass(frozen=True)
+class Section(Generic[Kind]):
+    default: Kind
+    overrides: Mapping[Name, Kind]
+
+    def of(self, name: Name) -> Kind | None:
+        """A table's settings; None if it does not go to this output."""
+        found = self.overrides.get(name, self.default)
+        wanted = any(pattern.matches(name) for pattern in found.tables)
+        unwanted = any(pattern.matches(name) for pattern in found.exclude_tables)
+        return found if found.enabled and wanted and not unwanted else None
+
+    @property
+    def enabled(self) -> list[Kind]:
+        return [each for each in (self.default, *self.overrides.values()) if each.enabled]
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    log: Path
+    storage: str
+    """An absolute path, or s3://bucket/prefix."""
+    subscriber: str
+    change_history: Section[ChangeHistory]
+    auto_cdc: Section[AutoCdc]
+    files: Section[Files]
+    rename_columns: Mapping[Name, Mapping[str, str]]
+    s3: Mapping[str, str]
+    unity_catalog: Mapping[str, Any]
+
+    def history(self, name: Name) -> ChangeHistory | None:
+        """Like `change_history.of`, with the unlisted histories, which are not `enabled`."""
+        listed, current = self.change_history.of(name), self.auto_cdc.of(name)
+        if listed or not current:
+            return listed
+        return ChangeHistory(
+            batch_interval=current.batch_interval, retention_days=_UNLISTED_HISTORY_DAYS
+        )
+
+
+def load(path: str | os.PathLike[str]) -> Config:
+    file = Path(path)
+    document = settings.read_toml(file)
+    try:
+        return _interpret(file, document)
+    except LakeError as error:
+        raise LakeError(f"{file}: {error.message}", error.hint) from None
+
+
+def _interpret(file: Path, document: dict[str, Any]) -> Config:
+    sections = dict.fromkeys([*_OUTPUTS, *_SERVICES, "table"], settings.as_given)
+    top = settings.check("the file", document, _TOP | sections, _ELSEWHERE)
+    for key in ("log", "storage"):
+        if key not in top:
+            raise LakeError(f'"{key}" is missing', f'add {key} = "./FOLDER" {_ELSEWHERE[key]}')
+    services = {
+        name: settings.check(f"[{name}]", top.get(name, {}), parsers, _ELSEWHERE)
+        for name, parsers in _SERVICES.items()
+    }
+    if "unity_catalog" in top and "url" not in services["unity_catalog"]:
+        raise LakeError('"url" is missing in [unity_catalog]', 'add url = "http://HOST:PORT"')
+    tables = _tables(top.get("table", {}))
+    outputs = {name: _section(file, name, top.get(name, {}), tables) for name in _OUTPUTS}
+    return Config(
+        path=file,
+        log=_beside(file, top["log"]),
+        storage=_place(file, top["storage"]),
+        subscriber=top.get("subscriber", "lake"),
+        rename_columns={name: own.get("rename_columns", {}) for name, own in tables.items()},
+        change_history=outputs["change_history"],
+        auto_cdc=outputs["auto_cdc"],
+        files=outputs["files"],
+        s3=services["s3"],
+        unity_catalog=services["unity_catalog"],
+    )
+
+
+def _tables(given: Any) -> dict[Name, dict[str, Any]]:
+    """The sections [table.SCHEMA.TABLE], in which TOML's quotes work much as SQL's do."""
+    tables = {}
+    malformed = LakeError(
+        "a section under [table] does not name a schema and a table",
+        "write [table.public.orders] or [table.public.orders.change_history]",
+    )
+    if not isinstance(given, dict):
+        raise malformed
+    for schema, members in given.items():
+        if not isinstance(members, dict):
+            raise malformed
+        for table, own in members.items():
+            if not isinstance(own, dict) or (table in _TABLE and not own.keys() <= _TABLE.keys()):
+                raise malformed
+            name = Name(schema, table)
+            tables[name] = settings.check(f"[table.{name}]", own, _TABLE, _ELSEWHERE)
+    return tables
+
+
+def _section(file: Path, title: str, given: Any, tables: dict[Name, Any]) -> Section[Any]:
+    def apply(base: Any, where: str, keys: Any, selects: bool) -> Any:
+        names = [field.name for field in dataclasses.fields(base)]
+        parsers = {key: _PARSERS[key] for key in names if selects or "tables" not in key}
+        values = settings.check(where, keys, parsers, _ELSEWHERE)
+        if "path" in values:
+            values["path"] = _place(file, values["path"])
+        if not selects and values.get("enabled"):
+            values |= {"tables": Output.tables, "exclude_tables": ()}
+        output = dataclasses.replace(base, **values)
+        for key in _REQUIRED:
+            if output.enabled and getattr(output, key, None) == "":
+                raise LakeError(f'"{key}" is missing in {where}', f'add {key} = "..."')
+        return output
+
+    default = apply(_OUTPUTS[title](), f"[{title}]", given, True)
+    overrides = {
+        name: apply(default, f"[table.{name}.{title}]", own[title], False)
+        for name, own in tables.items()
+        if title in own
+    }
+    return Section(default, overrides)
+
+
+def _beside(file: Path, path: str) -> Path:
+    return (file.parent / os.path.expanduser(path)).resolve()
+
+
+def _place(file: Path, written: str) -> str:
+    scheme, separator, rest = written.partition("://")
+    if not separator or scheme.lower() == "file":
+        place = str(_beside(file, rest or written))
+    elif scheme.lower() in ("s3", "s3a") and rest.strip("/"):
+        place = f"s3://{rest.strip('/')}"
+    else:
+        raise LakeError(f"cannot write to {written}", "give a folder, or s3://bucket/prefix")
+    if "%" in place:
+        raise LakeError(f"cannot write to {place}: delta-rs reads % as an escape", "rename it")
+    return place

@@ -1,0 +1,241 @@
+"""A Delta table that knows the last LSN written to it.
+
+PyArrow writes the data files and delta-rs commits them. So one commit can hold any amount of data
+in bounded memory, nothing is cast on the way, and only safe columns get statistics.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from deltalake import CommitProperties, DeltaTable, Schema, TableFeatures, Transaction
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction
+
+from pg_changelog.lake.errors import Conflict
+from pg_changelog.lake.rows import conform, groups
+from pg_changelog.lake.storage import Storage
+
+APPLICATION = "pg_changelog"
+_FILE_BYTES = 128 << 20
+_MANY_FILES = 16
+_CHECKPOINT_INTERVAL = 20
+_COMMIT_COLUMNS = ("_commit_version", "_commit_timestamp")
+
+
+class DataFile(NamedTuple):
+    name: str
+    size: int
+    statistics: Mapping[str, Any]
+    """Such as `min._commit_version`. Another program's files may lack them."""
+
+    def may_hold(self, first_lsn: int, last_lsn: int) -> bool:
+        low, high = (self.statistics.get(f"{end}._commit_version") for end in ("min", "max"))
+        return low is None or high is None or (low <= last_lsn and high >= first_lsn)
+
+
+class Delta:
+    """A commit raises Conflict if anyone else has committed since this object last looked."""
+
+    def __init__(self, storage: Storage, folder: str, table: DeltaTable) -> None:
+        self.storage = storage
+        self.folder = folder
+        self.table = table
+        self.url = storage.url(folder)
+        self.lsn = table.transaction_version(APPLICATION) or 0
+
+    @classmethod
+    def open(cls, storage: Storage, folder: str) -> "Delta | None":
+        if not storage.exists(f"{folder}/_delta_log"):
+            return None
+        try:
+            table = DeltaTable(storage.url(folder), storage_options=storage.delta_options)
+        except TableNotFoundError:  # Its creator was killed before the first commit.
+            return None
+        return cls(storage, folder, table)
+
+    @classmethod
+    def create(
+        cls, storage: Storage, folder: str, schema: pa.Schema, properties: Mapping[str, str]
+    ) -> "Delta":
+        storage.make_folder(folder)
+        configuration = {
+            # Statistics of extreme dates and decimals break writers and readers.
+            "delta.dataSkippingStatsColumns": ",".join(_COMMIT_COLUMNS),
+            **properties,
+        }
+        try:
+            table = DeltaTable.create(
+                storage.url(folder),
+                schema,
+                configuration=configuration,
+                storage_options=storage.delta_options,
+                raise_if_key_not_exists=False,
+                commit_properties=CommitProperties(max_commit_retries=0),
+            )
+        except DeltaError as error:
+            if cls.open(storage, folder):
+                raise Conflict(storage.url(folder)) from error
+            raise
+        storage.sync(_log_entry(folder, 0))
+        return cls(storage, folder, table)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema(self.table.schema().to_arrow())
+
+    def get_property(self, name: str) -> str | None:
+        return self.table.metadata().configuration.get(name)
+
+    def files(self) -> list[DataFile]:
+        actions = pa.table(self.table.get_add_actions(flatten=True)).to_pylist()
+        return [DataFile(action["path"], action["size_bytes"], action) for action in actions]
+
+    def read(self, names: Iterable[str], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        """Some columns of some files, a row group at a time. A dataset would read far ahead."""
+        for name in names:
+            path = self.storage.path(f"{self.folder}/{name}")
+            with pq.ParquetFile(path, filesystem=self.storage.filesystem) as file:
+                for group in range(file.num_row_groups):
+                    # Parquet takes a dot in a name for a path, which can only select too much.
+                    for batch in file.read_row_group(
+                        group, schema.names, use_threads=False
+                    ).to_batches():
+                        yield conform(batch, schema)
+
+    def write(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> list[AddAction]:
+        """Writes data files. They are no part of the table until they are committed."""
+        row_groups = groups(conform(batch, schema) for batch in batches)
+        return [self._write_file(first, row_groups) for first in row_groups]
+
+    def _write_file(self, first: pa.Table, rest: Iterator[pa.Table]) -> AddAction:
+        name = f"part-{uuid.uuid4()}.parquet"
+        relative = f"{self.folder}/{name}"
+        rows, extremes = 0, []
+        with self.storage.create(relative) as sink:
+            with pq.ParquetWriter(sink, first.schema, compression="zstd") as writer:
+                group: pa.Table | None = first
+                while group is not None:
+                    writer.write_table(group)
+                    rows += group.num_rows
+                    extremes.append({c: pc.min_max(group[c]).as_py() for c in _COMMIT_COLUMNS})
+                    group = next(rest, None) if sink.tell() < _FILE_BYTES else None
+            size = sink.tell()
+        self.storage.sync(relative)
+        return AddAction(name, size, {}, _now(), True, _statistics(rows, extremes))
+
+    def commit(
+        self,
+        added: Sequence[AddAction],
+        removed: Sequence[DataFile] = (),
+        *,
+        lsn: int | None = None,
+        changes_data: bool = True,
+    ) -> None:
+        actions: list[AddAction | RemoveAction] = [
+            RemoveAction(file.name, changes_data, _now(), file.size, {}) for file in removed
+        ]
+        for action in added:
+            action.data_change = changes_data
+            actions.append(action)
+        with self._committing(lsn) as properties:
+            self.table.create_write_transaction(
+                actions, "append", self.table.schema(), commit_properties=properties
+            )
+
+    def overwrite(self, added: Sequence[AddAction], schema: pa.Schema, lsn: int | None) -> None:
+        """Replaces the rows and the schema at once."""
+        naive = pa.timestamp("us")
+        needs_feature = any(type in (naive, pa.list_(naive)) for type in schema.types)
+        if needs_feature and "timestampNtz" not in (self.table.protocol().reader_features or ()):
+            with self._committing(None) as properties:
+                self.table.alter.add_feature(
+                    TableFeatures.TimestampWithoutTimezone, True, commit_properties=properties
+                )
+        with self._committing(lsn) as properties:
+            self.table.create_write_transaction(
+                list(added), "overwrite", schema, commit_properties=properties
+            )
+
+    def merge(self, source: pa.Table, on: str, lsn: int, clauses: Callable[..., Any]) -> None:
+        """`clauses` adds the WHEN clauses, over `source` and `target`. They must change a row."""
+        known = {file.name for file in self.files()}
+        with self._committing(lsn) as properties:
+            merger = self.table.merge(source, on, "source", "target", commit_properties=properties)
+            clauses(merger).execute()
+        for file in self.files():
+            if file.name not in known:
+                self.storage.sync(f"{self.folder}/{file.name}")
+
+    def add_columns(self, fields: Sequence[pa.Field]) -> None:
+        with self._committing(None) as properties:
+            added = Schema.from_arrow(pa.schema(fields)).fields
+            self.table.alter.add_columns(added, commit_properties=properties)
+
+    def set_property(self, name: str, value: str) -> None:
+        with self._committing(None) as properties:
+            self.table.alter.set_table_properties(
+                {name: value}, raise_if_not_exists=False, commit_properties=properties
+            )
+
+    def compact(self) -> None:
+        """Joins small files in the order of their LSNs, so that statistics stay selective."""
+        small = [file for file in self.files() if file.size < _FILE_BYTES // 4]
+        if len(small) >= _MANY_FILES:
+            small.sort(key=lambda file: file.statistics.get("min._commit_version") or 0)
+            schema = self.schema
+            joined = self.write(self.read((file.name for file in small), schema), schema)
+            self.commit(joined, small, changes_data=False)
+
+    def vacuum(self) -> None:
+        """Deletes removed files, and those that a killed writer left, once they are a week old."""
+        if self.table.vacuum(dry_run=True, full=True):
+            self.table.vacuum(dry_run=False, full=True)
+            self.table.update_incremental()
+            if (self.table.transaction_version(APPLICATION) or 0) != self.lsn:
+                raise Conflict(self.url)
+
+    @contextmanager
+    def _committing(self, lsn: int | None) -> Iterator[CommitProperties]:
+        """An application transaction does not deduplicate; refusing to retry does."""
+        version = self.table.version() + 1
+        marks = [] if lsn is None else [Transaction(APPLICATION, lsn)]
+        try:
+            yield CommitProperties(max_commit_retries=0, app_transactions=marks)
+        except CommitFailedError as error:
+            if self.storage.exists(_log_entry(self.folder, version)):
+                raise Conflict(self.url) from error
+            raise
+        self.storage.sync(_log_entry(self.folder, version))
+        if self.table.version() != version:
+            self.table.load_as_version(version)
+        self.lsn = self.lsn if lsn is None else lsn
+        # delta-rs writes no checkpoint after a commit of files that it did not write.
+        if version % _CHECKPOINT_INTERVAL == 0:
+            self.table.create_checkpoint()
+            self.storage.sync(f"{self.folder}/_delta_log/{version:020}.checkpoint.parquet")
+            self.table.cleanup_metadata()
+
+
+def _log_entry(folder: str, version: int) -> str:
+    return f"{folder}/_delta_log/{version:020}.json"
+
+
+def _now() -> int:
+    return int(time.time() * 1000)
+
+
+def _statistics(rows: int, extremes: Sequence[Mapping[str, Mapping[str, Any]]]) -> str:
+    statistics: dict[str, Any] = {"numRecords": rows, "minValues": {}, "maxValues": {}}
+    for column in _COMMIT_COLUMNS:
+        for end, pick in (("min", min), ("max", max)):
+            values = [each[column][end] for each in extremes if each[column][end] is not None]
+            if values:
+                statistics[f"{end}Values"][column] = pick(values)
+    return json.dumps(statistics, default=lambda time: time.isoformat().replace("+00:00", "Z"))

@@ -1,0 +1,229 @@
+"""[auto_cdc]: a slowly changing dimension of type 1 or 2, kept up to date from a history."""
+
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pg_changelog.lake import cells, engine, rows, versions
+from pg_changelog.lake.config import AutoCdc
+from pg_changelog.lake.delta import Delta
+from pg_changelog.lake.engine import Connection, execute
+from pg_changelog.lake.errors import LakeError, Unreplayable, report
+from pg_changelog.lake.history import History, shared_target
+from pg_changelog.lake.progress import Source
+from pg_changelog.lake.replay import DROPPED, Replay
+from pg_changelog.lake.rows import LAST_SEQ
+from pg_changelog.lake.shapes import Column
+from pg_changelog.lake.storage import Storage, from_document, to_document
+
+RESERVED = ("_row_id", "__START_AT", "__END_AT")
+
+# In the metadata of the column _row_id, which unlike a property changes together with the rows.
+_RECORD = "pg_changelog.auto_cdc"
+_SHARED = ("_unknown_columns", "_rescued", "_partition_id", "_commit_version", "_commit_timestamp")
+
+# MERGE holds its source in memory. Beyond this, all rows are written again, which does not.
+_MERGE_BYTES = 32 << 20
+
+
+class Dimension:
+    """`_row_id` is what MERGE matches, since a key may be missing, repeated, or change."""
+
+    def __init__(self, storage: Storage, settings: AutoCdc, history: History, source: Source):
+        self._storage = storage
+        self._settings = settings
+        self._history = history
+        self._source = source
+        self._is_type_2 = settings.scd_type == 2
+        self._folder = settings.target(history.name).folder
+        self.url = storage.url(self._folder)
+        self.delta = Delta.open(storage, self._folder)
+        self._check_owner()
+
+    @property
+    def lsn(self) -> int:
+        return self.delta.lsn if self.delta else 0
+
+    def _record(self) -> dict[str, Any]:
+        assert self.delta
+        schema = self.delta.schema
+        metadata = schema.field("_row_id").metadata if "_row_id" in schema.names else None
+        if not metadata or _RECORD.encode() not in metadata:
+            raise shared_target(self.url, "another kind of table", self._history.name, "auto_cdc")
+        return from_document(metadata[_RECORD.encode()], self.url)
+
+    def _check_owner(self) -> None:
+        if not self.delta:
+            return
+        record, name = self._record(), self._history.name
+        self._source.require(record, self.url)
+        ids = {shape.table_id for shape in self._history.shapes}
+        if (record["schema"], record["name"]) != name and record["table_id"] not in ids:
+            raise shared_target(self.url, f"{record['schema']}.{record['name']}", name, "auto_cdc")
+        for key in ("scd_type", "sequence_by") if self._is_type_2 else ("scd_type",):
+            if record[key] != getattr(self._settings, key):
+                raise LakeError(
+                    f"{self.url} was built with {key} = {record[key]!r}",
+                    "set it back, choose another target_table, or remove the table to rebuild it",
+                )
+
+    def update(self) -> None:
+        """Applies what the history has committed since. Raises Unreplayable if it cannot."""
+        try:
+            self._update(skips=not self._is_type_2)
+        except Unreplayable as error:
+            if not self._is_type_2:
+                raise
+            self._update(skips=True)
+            report("warning", f"{self.url} lacks the versions up to a reload: {error.message}")
+
+    def _update(self, skips: bool) -> None:
+        first, until = (self.lsn + 1, 0), (self._history.lsn, LAST_SEQ)
+        with engine.connect() as connection:
+            replay = Replay(
+                connection,
+                self._history,
+                keeps_versions=self._is_type_2,
+                axis=self._settings.sequence_by,
+                tracked=self._settings.track_columns,
+                skips_idle_updates=True,
+            )
+            self._adopt_columns(replay)
+            merges = self._find_touched_keys(connection, replay, first, until)
+            if merges and not _count(connection, "touched"):
+                assert self.delta
+                return self.delta.commit([], lsn=until[0])
+            last_id = self._seed(connection, replay, merges)
+            replay.run(until, first, skips=skips)
+            self._check_columns(replay)
+            (versions.join_versions if self._is_type_2 else versions.keep_row_ids)(
+                connection, replay
+            )
+            schema = self._schema(replay)
+            query = self._query(replay, last_id)
+            if merges:
+                self._merge(connection, replay, query)
+            else:
+                self.delta = self.delta or Delta.create(self._storage, self._folder, schema, {})
+                written = self.delta.write(replay.fetch(query, schema), schema)
+                self.delta.overwrite(written, schema, until[0])
+
+    def _adopt_columns(self, replay: Replay) -> None:
+        if self.delta:
+            record = self._record()
+            fields = zip(record["column_ids"], self.delta.schema, strict=False)
+            replay.reset(record["table_id"], [Column(id, f.name, f.type) for id, f in fields])
+
+    def _find_touched_keys(
+        self, connection: Connection, replay: Replay, first: rows.Position, until: rows.Position
+    ) -> bool:
+        """Fills the table `touched`, unless the changes are too many, or not of single rows."""
+        shape = self._history.shape_at(until)
+        if not self.delta or not self.lsn or shape.position[0] > self.lsn:
+            return False
+        replay.convert(shape)
+        if not self._schema(replay).equals(self.delta.schema, check_metadata=False):
+            self._adopt_columns(replay)
+            return False
+        connection.execute("CREATE TABLE touched (key BLOB)")
+        size = 0
+        for group in rows.groups(replay.changes(first, until)):
+            size += group.nbytes
+            if size > _MERGE_BYTES or pc.any(pc.equal(group["_change_type"], "TRUNCATE")).as_py():
+                self._adopt_columns(replay)
+                return False
+            replay.load(
+                group.to_batches(),
+                [column.stored for column in replay.columns],
+                f"INSERT INTO touched SELECT {cells.key(replay.key_of(shape.key))} FROM incoming",
+            )
+        return True
+
+    def _seed(self, connection: Connection, replay: Replay, only_touched: bool) -> int:
+        """Puts the target's rows into the replay, and returns the highest `_row_id`."""
+        last_id, key = 0, "NULL::BLOB"
+        if self.delta:
+            key = cells.key(replay.key_of(self._record()["key"]))
+            started, ended = RESERVED[1:] if self._is_type_2 else ("NULL", "NULL")
+            touched = f"{ended} IS NULL AND ({key} IS NULL OR {key} IN (FROM touched))"
+            names = [file.name for file in self.delta.files()]
+            replay.load(
+                self.delta.read(names, self.delta.schema),
+                [column.name for column in replay.columns],
+                f"""INSERT INTO state SELECT _row_id, part, _commit_version, _commit_timestamp,
+                    {started}, {ended}, if({ended} IS NULL, NULL, {versions.LONG_ENDED}), false
+                    {replay.cell_list}
+                FROM incoming WHERE {touched if only_touched else "true"}""",
+            )
+            ids = self.delta.read(names, pa.schema({"_row_id": pa.int64()}))
+            last_id = max((pc.max(batch[0]).as_py() or 0 for batch in ids), default=0)
+        execute(connection, f"CREATE TABLE seeds AS SELECT row_id, {key} AS key FROM state")
+        return last_id
+
+    def _check_columns(self, replay: Replay) -> None:
+        name, names = self._history.name, [c.name for c in replay.columns if c.id != DROPPED]
+        for column in names:
+            if column.lower() in map(str.lower, RESERVED):
+                raise Unreplayable(
+                    f'the column "{column}" of {name} is named like one that [auto_cdc] adds',
+                    f"give it another name with rename_columns in [table.{name}]",
+                )
+        missing = set(self._settings.track_columns or ()) - set(names)
+        if missing and self._is_type_2:
+            report(
+                "warning",
+                f'{name} has no column "{min(missing)}", so all its columns are tracked',
+                f"correct track_columns in [auto_cdc] or [table.{name}.auto_cdc]",
+            )
+
+    def _schema(self, replay: Replay) -> pa.Schema:
+        record = {
+            **self._source._asdict(),
+            "schema": self._history.name.schema,
+            "name": self._history.name.table,
+            "scd_type": self._settings.scd_type,
+            "sequence_by": self._settings.sequence_by,
+            "table_id": replay.shape.table_id,
+            "column_ids": [column.id for column in replay.columns],
+            "key": replay.shape.key,
+        }
+        axis = rows.OWN.field(self._settings.sequence_by).type
+        return pa.schema(
+            [
+                *replay.fields,
+                *((name, axis) for name in RESERVED[1:] if self._is_type_2),
+                *map(rows.OWN.field, _SHARED),
+                pa.field("_row_id", pa.int64(), metadata={_RECORD: to_document(record)}),
+            ]
+        )
+
+    def _query(self, replay: Replay, last_id: int) -> str:
+        return f"""SELECT {cells.unpack(replay.columns)}, part AS _partition_id,
+            state.version AS _commit_version, state.time AS _commit_timestamp,
+            started AS __START_AT, ended AS __END_AT,
+            coalesce(row_id, {last_id} + 1 + state.rowid) AS _row_id FROM state"""
+
+    def _merge(self, connection: Connection, replay: Replay, query: str) -> None:
+        assert self.delta
+        if not _count(connection, "state") and not _count(connection, "seeds"):
+            return self.delta.commit([], lsn=self._history.lsn)
+        schema = self.delta.schema
+        gone = "SELECT row_id AS _row_id FROM seeds ANTI JOIN state USING (row_id)"
+        source = replay.fetch(f"{query} UNION ALL BY NAME {gone}", schema).read_all()
+        numbers = {name: f"source.v{n}" for n, name in enumerate(schema.names)}
+        values = {"`" + name.replace("`", "``") + "`": value for name, value in numbers.items()}
+        self.delta.merge(
+            source.rename_columns([f"v{n}" for n in range(len(schema))]),
+            f"target._row_id = {numbers['_row_id']}",
+            self._history.lsn,
+            lambda merger: (
+                merger.when_matched_delete(f"{numbers['_commit_version']} IS NULL")
+                .when_matched_update(values)
+                .when_not_matched_insert(values)
+            ),
+        )
+
+
+def _count(connection: Connection, table: str) -> int:
+    return int(connection.execute(f"SELECT count(*) FROM {table}").fetchall()[0][0])

@@ -1,0 +1,31 @@
+"""Errors, and the lines that the command prints on standard error."""
+
+import sys
+
+
+class LakeError(Exception):
+    """`message` names the thing and the cause, and `hint` is the way out."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+
+
+class Unreplayable(LakeError):
+    """The history does not determine which rows the table held."""
+
+
+class Conflict(Exception):
+    """Another writer changed a target since it was opened, so what was prepared for it is void."""
+
+
+def printable(text: str) -> str:
+    """Names come from the database, so their control characters must not reach the terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def report(level: str, message: str, hint: str = "") -> None:
+    for label, text in ((level, message), ("hint", hint)):
+        if text:
+            print(f"changelog-lake: {label}: {printable(text)}", file=sys.stderr, flush=True)

@@ -1,0 +1,228 @@
+"""A history table: every change to the table of one name."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+from deltalake.transaction import AddAction
+
+from pg_changelog import Table
+from pg_changelog.lake import rows
+from pg_changelog.lake.config import Config
+from pg_changelog.lake.delta import Delta
+from pg_changelog.lake.errors import LakeError
+from pg_changelog.lake.names import Name, Pattern
+from pg_changelog.lake.progress import Progress, Source
+from pg_changelog.lake.rows import LAST_SEQ, Position
+from pg_changelog.lake.shapes import Shape, place
+from pg_changelog.lake.storage import Storage, from_document, to_document
+
+PROPERTY = "pg_changelog.history"
+
+
+def shared_target(url: str, holder: object, name: Name, section: str) -> LakeError:
+    return LakeError(
+        f"{name} cannot be written to {url}, which holds {holder}",
+        f"set another target_table in [table.{name}.{section}], "
+        f'or target_table = "{{source_schema}}_{{source_table}}..." in [{section}]',
+    )
+
+
+class History:
+    """Appended rows are held, then written, then committed; `scan` sees them at every stage.
+
+    Shapes and new columns are committed just before the rows that need them. If the rows never
+    follow, the shapes are beyond `lsn`, and the next run ignores them.
+    """
+
+    def __init__(self, storage: Storage, folder: str, name: Name) -> None:
+        self._storage = storage
+        self.folder = folder
+        self.url = storage.url(folder)
+        self.delta = Delta.open(storage, folder)
+        self.stored = self._read_record(name)
+        self.name = Name(self.stored["schema"], self.stored["name"]) if self.stored else name
+        shapes = map(Shape.from_json, self.stored.get("shapes", ()))
+        self.shapes = [shape for shape in shapes if shape.position[0] <= self.lsn]
+        self.gaps: dict[Position, str] = {
+            (lsn, seq): cause for lsn, seq, cause in self.stored.get("gaps", ())
+        }
+        """From each of these on, rows may be missing until the table is next emptied."""
+        fields = self.delta.schema if self.delta else ()
+        self._types = {f.name: f.type for f in fields if f.name not in rows.OWN.names}
+        self._held: list[pa.RecordBatch] = []
+        self._written: list[AddAction] = []
+        self.held_bytes = 0
+        self.pending: int | None = None
+        """The first LSN that is not committed."""
+        self.end = self.lsn
+        """The LSN up to which nothing is missing."""
+        self.end_time: datetime | None = None
+
+    def _read_record(self, name: Name) -> dict[str, Any]:
+        if not self.delta:
+            return {}
+        record = self.delta.get_property(PROPERTY)
+        if record is None:
+            raise shared_target(self.url, "a table that is no history", name, "change_history")
+        return from_document(record, self.url)
+
+    @property
+    def lsn(self) -> int:
+        return self.delta.lsn if self.delta else 0
+
+    @property
+    def schema(self) -> pa.Schema:
+        return pa.schema([*self._types.items(), *rows.OWN])
+
+    @property
+    def start(self) -> int:
+        """The first LSN. After expiry it is the baseline's."""
+        lows = [f.statistics.get("min._commit_version") for f in self._delta.files()]
+        if None in lows:
+            batches = self.scan(["_commit_version"])
+            lows = [pc.min(batch["_commit_version"]).as_py() for batch in batches]
+        return min((low for low in lows if low is not None), default=self.lsn)
+
+    @property
+    def _delta(self) -> Delta:
+        assert self.delta
+        return self.delta
+
+    def shape_at(self, position: Position) -> Shape:
+        earlier = (shape for shape in reversed(self.shapes) if shape.position <= position)
+        return next(earlier, self.shapes[0])
+
+    def dataset(self) -> ds.Dataset:
+        """The committed rows."""
+        paths = [self._storage.path(f"{self.folder}/{file.name}") for file in self._delta.files()]
+        return ds.dataset(paths, self.schema, "parquet", self._storage.filesystem)
+
+    def scan(
+        self, columns: Sequence[str], first: Position = (0, 0), last: Position = (LAST_SEQ, 0)
+    ) -> Iterator[pa.RecordBatch]:
+        """The rows from one position to another, in no order, with their positions."""
+        whole = self.schema
+        wanted = dict.fromkeys([*columns, "_commit_version", "_sequence"])
+        schema = pa.schema(whole.field(name) for name in wanted)
+        inside = rows.up_to(last) & ~rows.up_to(rows.just_before(first))
+        batches: Iterator[pa.RecordBatch] = iter(())
+        if self.delta:
+            names = [f.name for f in self.delta.files() if f.may_hold(first[0], last[0])]
+            batches = self.delta.read([*names, *(file.path for file in self._written)], schema)
+        for source in (batches, (rows.conform(batch, schema) for batch in tuple(self._held))):
+            for batch in source:
+                yield from pa.table(batch).filter(inside).to_batches()
+
+    def reshape(self, name: Name, table: Table, names: Sequence[str], position: Position) -> None:
+        """Says whose rows come next."""
+        last = self.shapes[-1] if self.shapes else None
+        if name != self.name and last and last.table_id != table.id:
+            raise shared_target(self.url, self.name, name, "change_history")
+        self.name = name
+        if not last or not last.fits(table, names):
+            shape = Shape.describe(table, names, position, last)
+            self.shapes.append(place(shape, self.shapes, self._types))
+
+    def witness(self, table: Table, names: Sequence[str]) -> None:
+        if self.shapes and self.shapes[-1].fits(table, names):
+            self.shapes[-1].witness(table, self.shapes[-2] if len(self.shapes) > 1 else None)
+
+    def append(self, batch: pa.RecordBatch) -> None:
+        self._held.append(as_stored(batch, self.shapes[-1]))
+        self.held_bytes += batch.get_total_buffer_size()
+        self.pending = self.pending or batch["_commit_version"][0].as_py()
+
+    def write(self, source: Source) -> None:
+        """Moves the held rows out of memory."""
+        if not self.delta:
+            properties = {PROPERTY: self._record(source)}
+            self.delta = Delta.create(self._storage, self.folder, self.schema, properties)
+        self._written += self.delta.write(self._held, self.schema)
+        self._held, self.held_bytes = [], 0
+
+    def commit(self, source: Source, lsn: int) -> None:
+        """`lsn` must be the end of a transaction, with all rows up to it appended."""
+        self.write(source)
+        self._evolve()
+        self.save_record(source)
+        self._delta.commit(self._written, lsn=lsn)
+        self._written, self.pending = [], None
+
+    def save_record(self, source: Source) -> None:
+        record = self._record(source)
+        if record != self._delta.get_property(PROPERTY):
+            self._delta.set_property(PROPERTY, record)
+
+    def _record(self, source: Source) -> str:
+        committed = sum(shape.position[0] <= self.lsn for shape in self.shapes)
+        for shape in self.shapes[: max(committed - 2, 0)]:
+            shape.witnesses = []
+        return to_document(
+            {
+                **source._asdict(),
+                "schema": self.name.schema,
+                "name": self.name.table,
+                "shapes": [shape.to_json() for shape in self.shapes],
+                "gaps": [[*position, cause] for position, cause in sorted(self.gaps.items())],
+            }
+        )
+
+    def _evolve(self) -> None:
+        """Adds columns in place. Delta widens one only by writing all rows again."""
+        delta, schema = self._delta, self.schema
+        present = {field.name: field.type for field in delta.schema}
+        if any(present.get(name, type) != type for name, type in self._types.items()):
+            committed = delta.read((file.name for file in delta.files()), schema)
+            delta.overwrite(delta.write(committed, schema), schema, None)
+            self._written = delta.write(delta.read((f.path for f in self._written), schema), schema)
+        elif added := [field for field in schema if field.name not in present]:
+            delta.add_columns(added)
+
+
+def as_stored(batch: pa.RecordBatch, shape: Shape) -> pa.RecordBatch:
+    stored = {column.name: column.stored for column in shape.columns}
+    return batch.rename_columns([stored.get(name, name) for name in batch.schema.names])
+
+
+def open_history(config: Config, table: str) -> History:
+    """For reading. `table` is as a user typed it."""
+    storage = Storage(config.storage, config.s3)
+    # Before the table: what the progress says of it must be true of the version that is opened.
+    progress = Progress(storage, config.subscriber)
+    name = _resolve(table, [naming.name for naming in progress.first_namings()], config)
+    settings = config.history(name)
+    if not settings:
+        raise LakeError(f"{name} has no history", f"enable [change_history] in {config.path}")
+    history = History(storage, settings.folder(name), name)
+    if not history.shapes or history.name != name:
+        raise LakeError(
+            f"there is no history of {name} in {history.url}",
+            f"check the name, and run changelog-lake sync {config.path} --once",
+        )
+    if history.url in progress.targets:
+        history.end, history.end_time = max(history.lsn, progress.complete), progress.time
+    return history
+
+
+def _resolve(typed: str, known: Sequence[Name], config: Config) -> Name:
+    try:
+        pattern = Pattern.parse(typed)
+    except ValueError as error:
+        pattern, hint = Pattern(None, None), str(error)
+    else:
+        hint = "write TABLE or SCHEMA.TABLE"
+    kept = [name for name in known if config.history(name)]
+    found = [name for name in kept if pattern.table and pattern.matches(name)]
+    # A shell removes the quotes of "Orders".
+    found = found or [name for name in kept if typed in (name.table, ".".join(name))]
+    if len(found) > 1:
+        raise LakeError(f"{typed} could be {' or '.join(map(str, found))}", "write SCHEMA.TABLE")
+    if found:
+        return found[0]
+    if pattern.table is None:
+        raise LakeError(f"{typed} does not name one table", hint)
+    return Name(pattern.schema or "public", pattern.table)

@@ -1,0 +1,100 @@
+"""SQL that finds, for each version of a row, the change that ended it and the version before it.
+
+It reads the table `work`: the rows that were live, of kind SEED, and the changes of one shape.
+It sorts only narrow tables; the values stay where they are until `ended_versions` joins them.
+"""
+
+from collections.abc import Sequence
+
+from pg_changelog.lake import cells
+from pg_changelog.lake.engine import Connection, execute
+
+_PUTS = "kind IN ('SEED', 'INSERT', 'UPDATE_AFTER')"
+
+
+def order_events(connection: Connection, key: Sequence[int], width: int) -> None:
+    execute(
+        connection,
+        f"""CREATE OR REPLACE TABLE events AS
+        SELECT rowid AS place, kind, part, version, seq, started, {_PUTS} AS puts,
+               {cells.key(key)} AS key,
+               kind = 'UPDATE_AFTER' AND {cells.any_unknown(range(width))} AS has_holes, rank
+        FROM work""",
+    )
+    execute(
+        connection,
+        """CREATE OR REPLACE TABLE events AS
+        SELECT *, row_number() OVER in_order AS n,
+               kind = 'UPDATE_AFTER' AND (lag(kind) OVER in_order, lag(seq) OVER in_order)
+                   IS NOT DISTINCT FROM ('UPDATE_BEFORE', seq) AS has_before
+        FROM events WINDOW in_order AS (ORDER BY kind <> 'SEED', version, seq, rank)""",
+    )
+
+
+def first_unmatchable(connection: Connection, has_key: bool) -> int | None:
+    """The LSN of the first update or delete of which nobody can say what row it was for."""
+    found = connection.execute(
+        f"""SELECT min(version) FROM events
+        WHERE kind IN ('UPDATE_BEFORE', 'UPDATE_AFTER', 'DELETE') AND (
+            n >= (SELECT min(n) FROM events WHERE key IS NULL AND kind <> 'TRUNCATE')
+            OR (kind = 'UPDATE_AFTER' AND NOT has_before AND NOT {has_key}))"""
+    ).fetchall()[0][0]
+    return None if found is None else int(found)
+
+
+def link_events(connection: Connection, has_key: bool) -> None:
+    """Equal rows without a key form a stack: a delete ends the latest that is still there.
+
+    Seeds do not end each other: those of another partition need not be unique in this one's key.
+    """
+    stack = "sum(if(puts, 1, -1)) OVER (PARTITION BY key ORDER BY n) + if(puts, 0, 1)"
+    execute(
+        connection,
+        f"""CREATE OR REPLACE TABLE links AS
+        SELECT n, place, part, puts, has_holes, has_before,
+               CASE WHEN key IS NOT NULL AND lead(kind) OVER of_row <> 'SEED'
+                    THEN lead(n) OVER of_row END AS next,
+               CASE WHEN lag(puts) OVER of_row THEN lag(n) OVER of_row END AS prior
+        FROM (SELECT *, {"0" if has_key else stack} AS depth FROM events WHERE kind <> 'TRUNCATE')
+        WINDOW of_row AS (PARTITION BY key, depth ORDER BY n)""",
+    )
+    execute(
+        connection,
+        """CREATE OR REPLACE TABLE ends AS
+        WITH truncates AS (SELECT n, part FROM events WHERE kind = 'TRUNCATE')
+        SELECT l.n, l.place, least(l.next, whole.n, leaf.n) AS ending
+        FROM (FROM links WHERE puts) l
+        ASOF LEFT JOIN (FROM truncates WHERE part IS NULL) whole ON l.n < whole.n
+        ASOF LEFT JOIN (FROM truncates WHERE part IS NOT NULL) leaf
+            ON l.part = leaf.part AND l.n < leaf.n""",
+    )
+
+
+def find_chains(connection: Connection) -> bool:
+    """Leads each version that lacks values back to one that was sent whole, also across keys."""
+    execute(
+        connection,
+        """CREATE OR REPLACE TABLE chains AS
+        SELECT l.n, coalesce(if(l.has_before, old.prior, l.prior), l.n) AS root
+        FROM links l LEFT JOIN links old ON old.n = l.n - 1 WHERE l.has_holes""",
+    )
+    # Each round halves the length of every chain.
+    halve = """UPDATE chains SET root = up.root FROM chains up
+        WHERE chains.root = up.n AND up.root <> up.n"""
+    while execute(connection, halve).fetchall()[0][0]:
+        pass
+    return bool(connection.execute("SELECT count(*) FROM chains").fetchall()[0][0])
+
+
+def ended_versions(carried: Sequence[int]) -> str:
+    """The rows of `work` that are versions, with their ends, and with `carried` cells filled in."""
+    versions = """SELECT work.* REPLACE (e.version AS end_version, e.started AS ended), ends.n
+        FROM ends JOIN work ON work.rowid = ends.place LEFT JOIN events e ON e.n = ends.ending"""
+    if not carried:
+        return versions
+    latest = ", ".join(f"last_value(c{n} IGNORE NULLS) OVER chain AS c{n}" for n in carried)
+    members = "(SELECT n, root FROM chains UNION SELECT root, root FROM chains)"
+    return f"""FROM ({versions}) ANTI JOIN {members} USING (n)
+        UNION ALL
+        SELECT * EXCLUDE (root) REPLACE ({latest}) FROM ({versions}) JOIN {members} USING (n)
+        WINDOW chain AS (PARTITION BY root ORDER BY n ROWS UNBOUNDED PRECEDING)"""

@@ -1,0 +1,68 @@
+"""Names of tables: as people write them, and as folders."""
+
+import re
+from typing import NamedTuple
+
+BOOKKEEPING = "_pg_changelog"
+"""The folder for what is ours in a place that users read. Engines skip names that begin with _."""
+
+_PART = r'\s*("(?:[^"]|"")+"|[^\s".,]+)\s*'
+_QUALIFIED = re.compile(rf"(?:{_PART}\.)?{_PART}")
+_LOWER_ASCII = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
+
+
+class Name(NamedTuple):
+    schema: str
+    table: str
+
+    def __str__(self) -> str:
+        return ".".join(
+            part if re.fullmatch(r"[a-z_][a-z0-9_$]*", part) else quote(part) for part in self
+        )
+
+
+class Pattern(NamedTuple):
+    """None matches anything."""
+
+    schema: str | None
+    table: str | None
+
+    @classmethod
+    def parse(cls, text: str) -> "Pattern":
+        """Reads `orders`, `sales.*` or `public."Order Items"`, with case and quotes as in SQL."""
+        match = _QUALIFIED.fullmatch(text)
+        if not match:
+            raise ValueError('write TABLE, SCHEMA.TABLE or SCHEMA.*, with "quotes" as in SQL')
+        return cls(*map(_identifier, match.groups()))
+
+    def matches(self, name: Name) -> bool:
+        return self.schema in (None, name.schema) and self.table in (None, name.table)
+
+
+def _identifier(text: str | None) -> str | None:
+    if text is None or text == "*":
+        return None
+    return text[1:-1].replace('""', '"') if text[0] == '"' else text.translate(_LOWER_ASCII)
+
+
+def quote(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def folder_name(name: str) -> str:
+    """One path component, different for each name. Percent signs would not survive as URLs."""
+    escaped = re.sub(r"[^\w$-]", lambda match: _escape(match[0]), name)
+    return _escape("_") + escaped[1:] if escaped in (BOOKKEEPING, "_delta_log") else escaped
+
+
+def _escape(character: str) -> str:
+    return "".join(f"~{byte:02X}" for byte in character.encode(errors="surrogateescape"))
+
+
+def free_name(wanted: str, taken: set[str]) -> str:
+    """`wanted`, or else `wanted__2` and so on. Delta ignores case, so `taken` is in lower case."""
+    name, number = wanted, 1
+    while name.lower() in taken:
+        number += 1
+        name = f"{wanted}__{number}"
+    return name

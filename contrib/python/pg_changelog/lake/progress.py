@@ -1,0 +1,101 @@
+"""How far the lake as a whole has come, and what each table was called on the way."""
+
+import bisect
+from collections import defaultdict
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from pg_changelog.lake.errors import LakeError
+from pg_changelog.lake.names import BOOKKEEPING, Name, folder_name
+from pg_changelog.lake.rows import Position
+from pg_changelog.lake.storage import Storage
+
+
+class Source(NamedTuple):
+    """LSNs of one server mean nothing on another."""
+
+    system: str
+    database: str
+
+    def require(self, stored: dict[str, Any], where: str) -> None:
+        other = Source(stored["system"], stored["database"])
+        if other != self:
+            raise LakeError(
+                f"{where} holds changes of {other}, but the log is of {self}",
+                "give each source database a storage, or targets and a subscriber, of its own",
+            )
+
+    def __str__(self) -> str:
+        return f'database "{self.database}" on system {self.system}'
+
+
+class Naming(NamedTuple):
+    """The first sign that a table has a name."""
+
+    position: Position
+    table_id: int
+    name: Name
+
+
+class Progress:
+    """Namings may be stored ahead of `lsn`. That is harmless, as they are looked up by position."""
+
+    def __init__(self, storage: Storage, subscriber: str) -> None:
+        self._storage = storage
+        self._path = f"{BOOKKEEPING}/{folder_name(subscriber)}.json"
+        self.url = storage.url(self._path)
+        self.stored = storage.read_document(self._path)
+        stored = self.stored or {}
+        self.lsn: int = stored.get("lsn", 0)
+        """Where reading resumes."""
+        self.complete: int = stored.get("complete", 0)
+        """No transaction up to here is missing from `targets`."""
+        self.time = datetime.fromisoformat(stored["time"]) if stored.get("time") else None
+        """When sync last found nothing left to do."""
+        self.targets: dict[str, bool] = stored.get("targets", {})
+        """For each target that is kept up to date, whether it has been written to."""
+        self.began_late: bool = stored.get("began_late", False)
+        """The log's beginning was gone, so only tables in `created` are known to start empty."""
+        self.created: set[int] = set(stored.get("created", ()))
+        self._by_id: dict[int, list[Naming]] = defaultdict(list)
+        self._by_name: dict[Name, list[Naming]] = defaultdict(list)
+        for lsn, seq, table_id, *name in stored.get("namings", ()):
+            self.record(Naming((lsn, seq), table_id, Name(*name)))
+
+    def save(self, source: Source) -> None:
+        namings = sorted(naming for each in self._by_id.values() for naming in each)
+        fields = {
+            **source._asdict(),
+            "lsn": self.lsn,
+            "complete": self.complete,
+            "time": self.time and self.time.isoformat(),
+            "targets": self.targets,
+            "began_late": self.began_late,
+            "created": sorted(self.created),
+            "namings": [[*each.position, each.table_id, *each.name] for each in namings],
+        }
+        self._storage.write_document(self._path, fields)
+
+    def record(self, naming: Naming) -> None:
+        if naming not in self._by_id[naming.table_id]:
+            bisect.insort(self._by_id[naming.table_id], naming)
+            bisect.insort(self._by_name[naming.name], naming)
+
+    def first_namings(self) -> list[Naming]:
+        return [namings[0] for namings in self._by_name.values() if namings]
+
+    def of_table(self, table_id: int, before: Position) -> Naming | None:
+        return _last_before(self._by_id[table_id], before)
+
+    def of_name(self, name: Name, before: Position) -> Naming | None:
+        return _last_before(self._by_name[name], before)
+
+    def successor(self, naming: Naming) -> Naming | None:
+        """When the name was next taken."""
+        namings = self._by_name[naming.name]
+        return next((each for each in namings if each.position > naming.position), None)
+
+
+def _last_before(namings: list[Naming], position: Position) -> Naming | None:
+    index = bisect.bisect_left(namings, position, key=lambda naming: naming.position)
+    return namings[index - 1] if index else None

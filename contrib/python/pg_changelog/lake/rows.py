@@ -1,0 +1,121 @@
+"""Record batches in history form: our columns, positions, and the rows that sync adds."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+Position = tuple[int, int]
+"""A change's end LSN, and its index in the transaction."""
+
+LAST_SEQ = (1 << 63) - 1
+
+OWN = pa.schema(
+    {
+        "_change_type": pa.string(),
+        "_commit_timestamp": pa.timestamp("us", "UTC"),
+        "_commit_version": pa.int64(),
+        "_sequence": pa.int64(),
+        "_xid": pa.int64(),
+        "_changed_columns": pa.list_(pa.string()),
+        "_unknown_columns": pa.list_(pa.string()),
+        "_context": pa.string(),
+        "_rescued": pa.string(),
+        "_partition_id": pa.int64(),
+        "_truncate_reason": pa.string(),
+    }
+)
+
+EMPTIES_TABLE = (pc.field("_change_type") == "TRUNCATE") & pc.field("_partition_id").is_null()
+
+_GROUP_BYTES = 8 << 20
+
+
+class Stamp(NamedTuple):
+    """The change on whose account sync adds rows of its own."""
+
+    lsn: int
+    seq: int
+    time: datetime | None
+    xid: int | None = None
+    context: str | None = None
+
+    @classmethod
+    def of_first(cls, batch: pa.RecordBatch) -> "Stamp":
+        names = ("_commit_version", "_sequence", "_commit_timestamp", "_xid", "_context")
+        return cls(*(batch[name][0].as_py() for name in names))
+
+    @property
+    def position(self) -> Position:
+        return self.lsn, self.seq
+
+    def truncate(self, reason: str, partition: int | None = None) -> pa.RecordBatch:
+        row = pa.record_batch({"_partition_id": pa.array([partition], pa.int64())})
+        return self.label(row, "TRUNCATE", reason)
+
+    def label(self, batch: pa.RecordBatch, change_type: str, reason: str) -> pa.RecordBatch:
+        """Adds those of our columns that the batch lacks."""
+        values = {
+            "_change_type": change_type,
+            "_commit_timestamp": self.time,
+            "_commit_version": self.lsn,
+            "_sequence": self.seq,
+            "_xid": self.xid,
+            "_context": self.context,
+            "_truncate_reason": reason,
+        }
+        for field in OWN:
+            if field.name not in batch.schema.names:
+                value = pa.scalar(values.get(field.name), field.type)
+                batch = batch.append_column(field, pa.repeat(value, batch.num_rows))
+        return batch
+
+
+def just_before(position: Position) -> Position:
+    return position[0], position[1] - 1
+
+
+def up_to(position: Position) -> pc.Expression:
+    lsn, seq = (pa.scalar(number, pa.int64()) for number in position)
+    version = pc.field("_commit_version")
+    return (version < lsn) | ((version == lsn) & (pc.field("_sequence") <= seq))
+
+
+def count_up_to(batch: pa.RecordBatch, position: Position) -> int:
+    positions = pa.table(batch.select(["_commit_version", "_sequence"]))
+    return int(positions.filter(up_to(position)).num_rows)
+
+
+def after(batch: pa.RecordBatch, lsn: int) -> pa.RecordBatch:
+    """Of rows in order, those of later transactions."""
+    if not batch.num_rows or batch["_commit_version"][0].as_py() > lsn:
+        return batch
+    return batch.slice(count_up_to(batch, (lsn, LAST_SEQ)))
+
+
+def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
+    """Picks columns by name, with nulls for the missing. A cast that would lose data raises."""
+    present = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = [
+        present[field.name].cast(field.type)
+        if field.name in present
+        else pa.nulls(batch.num_rows, field.type)
+        for field in schema
+    ]
+    return pa.record_batch(columns, schema=schema)
+
+
+def groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Joins batches into tables that are worth a row group or a statement each."""
+    held, size = [], 0
+    for batch in batches:
+        if batch.num_rows:
+            held.append(batch)
+            size += batch.nbytes
+        if size >= _GROUP_BYTES:
+            yield pa.Table.from_batches(held)
+            held, size = [], 0
+    if held:
+        yield pa.Table.from_batches(held)

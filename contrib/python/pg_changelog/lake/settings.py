@@ -1,0 +1,155 @@
+"""Reads TOML as people write it, and checks its keys and values."""
+
+import codecs
+import difflib
+import math
+import re
+import string
+import tomllib
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from pg_changelog.lake.errors import LakeError
+from pg_changelog.lake.names import Pattern
+
+Parser = Callable[[Any], Any]
+"""Gives a setting's value, or raises ValueError with the way out."""
+
+_UNITS = {
+    unit: seconds
+    for units, seconds in (
+        ("ms msec msecs millisecond milliseconds", 0.001),
+        ("s sec secs second seconds", 1),
+        ("m min mins minute minutes", 60),
+        ("h hr hrs hour hours", 3600),
+        ("d day days", 86400),
+    )
+    for unit in units.split()
+}
+_AMOUNT = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise LakeError(f"cannot read {path}: {error.strerror}", "name a TOML file") from None
+    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise LakeError(f"{path}: line {line} is not UTF-8", "save the file as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise LakeError(
+            f"{path} is not valid TOML: {error}",
+            'write key = "text" with straight quotes, and true or false in lower case',
+        ) from None
+
+
+def check(
+    where: str, given: Any, parsers: Mapping[str, Parser], elsewhere: Mapping[str, str]
+) -> dict[str, Any]:
+    """Parses a section's values. `elsewhere` says where the keys of other sections belong."""
+    if not isinstance(given, dict):
+        raise LakeError(f"{where} must be a section", "put its name in [brackets] above its keys")
+    values = {}
+    for key, value in given.items():
+        if key not in parsers:
+            raise LakeError(f'unknown key "{key}" in {where}', _hint(key, parsers, elsewhere))
+        try:
+            values[key] = parsers[key](value)
+        except ValueError as error:
+            raise LakeError(f"{key} in {where} cannot be {value!r}", str(error)) from None
+    return values
+
+
+def _hint(key: str, known: Collection[str], elsewhere: Mapping[str, str]) -> str:
+    if key in elsewhere:
+        return f'"{key}" belongs {elsewhere[key]}'
+    nearest = difflib.get_close_matches(key.lower(), known, 1, 0.5)
+    return f'did you mean "{nearest[0]}"?' if nearest else f"the keys are {', '.join(known)}"
+
+
+def as_given(value: Any) -> Any:
+    return value
+
+
+def boolean(value: Any) -> bool:
+    if isinstance(value, str) and value.lower() in ("true", "false"):
+        return value.lower() == "true"
+    if not isinstance(value, bool):
+        raise ValueError("write true or false")
+    return value
+
+
+def text(value: Any) -> str:
+    if not isinstance(value, str) or not value.strip() or "\0" in value:
+        raise ValueError("write text in quotes")
+    return value
+
+
+def texts(value: Any) -> tuple[str, ...]:
+    """A list, or one text with commas outside double quotes."""
+    if isinstance(value, str):
+        return tuple(item.strip() for item in re.findall(r'(?:"[^"]*"?|[^,"])+', value))
+    if not isinstance(value, list):
+        raise ValueError('write a list such as ["a", "b"]')
+    return tuple(map(text, value))
+
+
+def patterns(value: Any) -> tuple[Pattern, ...]:
+    return tuple(map(Pattern.parse, texts(value)))
+
+
+def renames(value: Any) -> dict[str, str]:
+    if not isinstance(value, dict):
+        raise ValueError('write { old_name = "new_name" }')
+    return {old: text(new) for old, new in value.items()}
+
+
+def one_of(*choices: object) -> Parser:
+    def parse(value: Any) -> object:
+        for choice in choices:
+            if str(value).lower() == str(choice):
+                return choice
+        raise ValueError("write " + " or ".join(map(str, choices)))
+
+    return parse
+
+
+def template(value: Any) -> str:
+    for _, field, layout, conversion in string.Formatter().parse(text(value)):
+        if field not in (None, "source_schema", "source_table") or layout or conversion:
+            raise ValueError("only {source_schema} and {source_table} can be in braces")
+    return str(value)
+
+
+def address(value: Any) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#]+(/\S*)?", text(value)):
+        raise ValueError("write an address that begins with http:// or https://")
+    return str(value).rstrip("/")
+
+
+def days(value: Any) -> float:
+    hint = 'write a number of days above 0, or "forever"'
+    written = str(value).strip().lower()
+    try:
+        number = math.inf if written == "forever" else float(re.sub(r"\s*d(ays?)?$", "", written))
+    except ValueError:
+        raise ValueError(hint) from None
+    if not number > 0:
+        raise ValueError(hint)
+    return number
+
+
+def duration(value: Any) -> float:
+    """In seconds. Elsewhere a bare number may be milliseconds, and M months: both are refused."""
+    written = str(value).strip().lower()
+    amounts = re.findall(_AMOUNT, written)
+    is_clear = all(unit in _UNITS for _, unit in amounts) and not re.search(r"M\b", str(value))
+    if written != "0" and not (is_clear and re.fullmatch(f"(?:{_AMOUNT})+", written)):
+        raise ValueError('write a time with its unit, such as "60s", "1 minute" or "1h 30min"')
+    return sum(float(number) * _UNITS[unit] for number, unit in amounts)

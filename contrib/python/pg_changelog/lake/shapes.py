@@ -1,0 +1,171 @@
+"""The columns and key that a table had from some position on, and where a history keeps them."""
+
+import base64
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from pg_changelog import Table, Unknown, fills
+from pg_changelog.lake.names import free_name
+from pg_changelog.lake.rows import LAST_SEQ, Position
+
+__all__ = ["LAST_SEQ", "Column", "Shape", "holds", "place"]
+
+_MAX_WITNESSES = 8
+
+
+@dataclass(frozen=True)
+class Column:
+    id: int
+    name: str
+    arrow: pa.DataType
+    type: str = ""
+    """As SQL spells it."""
+    stored: str = ""
+    """The history table's column."""
+
+
+@dataclass
+class Shape:
+    position: Position
+    table: Table
+    columns: tuple[Column, ...]
+    unknown_fills: frozenset[int] = frozenset()
+    """Columns that this shape added, and whose value in the older rows the stream does not give."""
+    witnesses: list[Table] = field(default_factory=list)
+    """Its latest descriptions, one for each partition. They show whether a fill was forgotten."""
+
+    @classmethod
+    def describe(
+        cls, table: Table, names: Sequence[str], position: Position, earlier: "Shape | None" = None
+    ) -> "Shape":
+        types = _fills(table, names).schema.types
+        columns = tuple(
+            Column(column.id, name, arrow, column.type.name)
+            for column, name, arrow in zip(table.columns, names, types, strict=False)
+        )
+        return cls(position, table, columns, _unknown_fills(earlier, table), [table])
+
+    @property
+    def table_id(self) -> int:
+        return self.table.id
+
+    @property
+    def key(self) -> tuple[int, ...]:
+        return tuple(column.id for column in self.table.key)
+
+    def fits(self, table: Table, names: Sequence[str]) -> bool:
+        own = [column.name for column in self.columns]
+        return _outline(self.table) == _outline(table) and own == list(names)
+
+    def fill_row(self) -> pa.RecordBatch:
+        return _fills(self.table, [column.name for column in self.columns])
+
+    def witness(self, table: Table, earlier: "Shape | None") -> None:
+        """Takes note of another description that fits."""
+        if table not in self.witnesses:
+            others = [each for each in self.witnesses if each.leaf.id != table.leaf.id]
+            self.witnesses = [*others, table][-_MAX_WITNESSES:]
+        if self.unknown_fills and earlier and earlier.witnesses:
+            unknown = _unknown_fills(earlier, table)
+            if unknown < self.unknown_fills:
+                self.table, self.unknown_fills = table, unknown
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "lsn": self.position[0],
+            "seq": self.position[1],
+            "table_id": self.table_id,
+            "key": self.key,
+            "columns": [
+                {"id": c.id, "name": c.name, "type": c.type, "stored": c.stored}
+                for c in self.columns
+            ],
+            "unknown_fills": sorted(self.unknown_fills),
+            "description": _encode(self.table),
+            "witnesses": list(map(_encode, self.witnesses)),
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Shape":
+        names = [column["name"] for column in stored["columns"]]
+        shape = cls.describe(_decode(stored["description"]), names, (stored["lsn"], stored["seq"]))
+        shape.columns = tuple(
+            dataclasses.replace(column, stored=each["stored"])
+            for column, each in zip(shape.columns, stored["columns"], strict=True)
+        )
+        shape.unknown_fills = frozenset(stored["unknown_fills"])
+        shape.witnesses = list(map(_decode, stored["witnesses"]))
+        return shape
+
+
+def _fills(table: Table, names: Sequence[str]) -> pa.RecordBatch:
+    return pa.record_batch(fills(table, types="delta", names=names))
+
+
+def _outline(table: Table) -> object:
+    columns = [(c.id, c.name, c.type, c.base_type, c.element_type) for c in table.columns]
+    return table.id, columns, [column.id for column in table.key]
+
+
+def _unknown_fills(earlier: Shape | None, table: Table) -> frozenset[int]:
+    if not earlier or earlier.table_id != table.id:
+        return frozenset()
+    opinions = (
+        frozenset(
+            difference.after.id
+            for difference in witness.diff(table)
+            if difference.kind == "column_added"
+            and difference.after
+            and difference.fill is Unknown.UNKNOWN
+        )
+        for witness in (earlier.table, *earlier.witnesses)
+    )
+    return frozenset.intersection(*opinions)
+
+
+def _encode(table: Table) -> str:
+    return base64.b64encode(table.to_bytes()).decode()
+
+
+def _decode(text: str) -> Table:
+    return Table.from_bytes(base64.b64decode(text))
+
+
+def holds(wide: pa.DataType, narrow: pa.DataType) -> bool:
+    """Whether every value of one type is a value of the other, and prints the same there."""
+    if pa.types.is_integer(wide) and pa.types.is_integer(narrow):
+        return bool(wide.bit_width >= narrow.bit_width)
+    if pa.types.is_decimal(wide) and pa.types.is_decimal(narrow):
+        return bool(wide.scale == narrow.scale and wide.precision >= narrow.precision)
+    return bool(wide == narrow)
+
+
+def place(shape: Shape, earlier: Sequence[Shape], stored: dict[str, pa.DataType]) -> Shape:
+    """Gives each column a place among `stored`, adding or widening one where it must."""
+    places: dict[str, list[str]] = {}
+    for column in (column for each in earlier for column in each.columns):
+        places.setdefault(column.name, []).append(column.stored)
+    # A name in `stored` that no shape uses was added for rows that were never committed.
+    unused = stored.keys() - {name for names in places.values() for name in names}
+    taken = {name.lower() for name in stored.keys() - unused}
+    columns = []
+    for column in shape.columns:
+        name = _first_fit(column, places.get(column.name, []), stored)
+        while name is None:
+            candidate = free_name(column.name, taken)
+            taken.add(candidate.lower())
+            twins = [each for each in unused if each.lower() == candidate.lower()]
+            name = _first_fit(column, twins, stored) if twins else candidate
+        if name not in stored or not holds(stored[name], column.arrow):
+            stored[name] = column.arrow
+        columns.append(dataclasses.replace(column, stored=name))
+    return dataclasses.replace(shape, columns=tuple(columns))
+
+
+def _first_fit(column: Column, names: Sequence[str], stored: dict[str, pa.DataType]) -> str | None:
+    fitting = (n for n in names if holds(stored[n], column.arrow) or holds(column.arrow, stored[n]))
+    return next(fitting, None)

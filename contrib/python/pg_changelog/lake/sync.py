@@ -1,0 +1,156 @@
+"""`changelog-lake sync`: reads the log as a subscriber, and commits to each target in its turn."""
+
+import random
+import signal
+import time
+from datetime import UTC, datetime
+
+from pg_changelog import Chunk, Error, ErrorCode, Exporter, Reader, log_state
+from pg_changelog.lake.config import Config, Output
+from pg_changelog.lake.errors import Conflict, LakeError, report
+from pg_changelog.lake.progress import Source
+from pg_changelog.lake.router import Router
+from pg_changelog.lake.targets import Targets, Writer
+from pg_changelog.lake.upkeep import Timers, Upkeep
+
+_CHUNK_BYTES = 8 << 20
+_POLL_SECONDS = 0.2
+_PROGRESS_SECONDS = 10
+
+
+class _Stop:
+    """The first SIGINT or SIGTERM asks for a last commit, and the second ends the process."""
+
+    is_requested = False
+
+    def __enter__(self) -> "_Stop":
+        self._handlers = {
+            n: signal.signal(n, self._request) for n in (signal.SIGINT, signal.SIGTERM)
+        }
+        return self
+
+    def __exit__(self, *raised: object) -> None:
+        for number, handler in self._handlers.items():
+            signal.signal(number, handler)
+
+    def _request(self, number: int, frame: object) -> None:
+        self.is_requested = True
+        signal.signal(number, signal.SIG_DFL)
+
+
+def sync(config: Config, once: bool) -> None:
+    if not any(each.enabled for each in (config.change_history, config.auto_cdc, config.files)):
+        raise LakeError(
+            f"{config.path} enables no output",
+            "set enabled = true in [change_history], [auto_cdc] or [files]",
+        )
+    with _Stop() as stop:
+        _run_until_done(config, once, stop)
+
+
+def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
+    while not stop.is_requested:
+        state = log_state(config.log)
+        if state.system is None or state.database is None:
+            if once:
+                return
+            time.sleep(_POLL_SECONDS)
+            continue
+        try:
+            targets = Targets(config, Source(state.system, state.database), state.start)
+            return _Run(config, targets, stop).follow(once)
+        except Conflict as conflict:
+            report("warning", f"another writer changed {conflict}; going on from what it wrote")
+            time.sleep(random.uniform(0, 0.5))
+
+
+class _Run:
+    """Lasts until another writer gets in the way, since what is in memory is then void."""
+
+    def __init__(self, config: Config, targets: Targets, stop: _Stop) -> None:
+        self._config = config
+        self._targets = targets
+        self._stop = stop
+        self._upkeep = Upkeep(config, targets)
+        self._timers = Timers()
+        self._timers.restart("backlog")
+        self._horizon = self._look_ahead()
+
+    def follow(self, once: bool) -> None:
+        router = Router(self._config, self._targets)
+        with self._subscribe(follow=not once) as reader:
+            # A target that is behind must not seem complete if this run is killed.
+            self._targets.save_progress()
+            exporter = Exporter(reader, types="delta", plan=router.plan)
+            position = self._targets.progress.lsn
+            while True:
+                chunk = exporter.read(_CHUNK_BYTES)
+                ended, unfinished = router.split(chunk)
+                router.route(ended)
+                if chunk.whole or chunk.position > position:
+                    position = max(position, chunk.position)
+                    is_last = self._stop.is_requested or (once and chunk.caught_up)
+                    self._between_transactions(reader, chunk, is_last)
+                    if is_last:
+                        break
+                router.route(unfinished)
+                if chunk.caught_up:
+                    # Not woken by each transaction: that would make a batch of every one.
+                    time.sleep(_POLL_SECONDS)
+                    self._horizon = self._look_ahead()
+        if once and self._upkeep.problems:
+            raise LakeError("not every table is up to date", "see the warnings above")
+
+    def _look_ahead(self) -> tuple[int, datetime]:
+        """A reader that catches up after this call has read everything up to the LSN."""
+        return log_state(self._config.log).complete, datetime.now(UTC)
+
+    def _between_transactions(self, reader: Reader, chunk: Chunk, is_last: bool) -> None:
+        committed = self._commit(chunk, is_last)
+        self._upkeep.run(is_last)
+        if committed or is_last or self._timers.is_due("progress", _PROGRESS_SECONDS):
+            self._acknowledge(reader, chunk)
+
+    def _subscribe(self, follow: bool) -> Reader:
+        config, progress = self._config, self._targets.progress
+        try:
+            return Reader(
+                config.log, subscriber=config.subscriber, after=progress.lsn, follow=follow
+            )
+        except Error as error:
+            if error.code not in (ErrorCode.INCOMPLETE, ErrorCode.ORDER):
+                raise
+            hint = f"remove {progress.url}, and copy the tables again with changelog resnapshot"
+            raise LakeError(error.message, hint) from None
+
+    def _commit(self, chunk: Chunk, at_once: bool) -> bool:
+        due = []
+        for writer, interval in self._intervals():
+            has_waited = chunk.caught_up or self._timers.is_due("backlog", interval)
+            if writer.pending and (
+                at_once or (has_waited and self._timers.is_due(writer, interval))
+            ):
+                due.append(writer)
+        for writer in due:
+            self._timers.restart(writer)
+            writer.commit(self._targets.source, chunk.position)
+        return bool(due)
+
+    def _intervals(self) -> list[tuple[Writer, float]]:
+        config, targets = self._config, self._targets
+        settings: list[tuple[Writer, Output | None]] = [
+            *((history, config.history(history.name)) for history in targets.histories.values()),
+            *((landing, config.files.of(name)) for name, landing in targets.landings.items()),
+        ]
+        return [(writer, own.batch_interval if own else 0) for writer, own in settings]
+
+    def _acknowledge(self, reader: Reader, chunk: Chunk) -> None:
+        progress, (complete, now) = self._targets.progress, self._horizon
+        pending = [writer.pending - 1 for writer in self._targets.writers if writer.pending]
+        progress.lsn = max(progress.lsn, min(pending, default=chunk.position))
+        progress.complete = max(progress.complete, progress.lsn)
+        if chunk.caught_up and not pending:
+            progress.complete, progress.time = max(progress.complete, complete), now
+        self._targets.save_progress()
+        reader.acknowledge(progress.lsn)
+        self._timers.restart("progress")

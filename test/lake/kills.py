@@ -1,0 +1,52 @@
+"""Runs `changelog-lake sync --once` in a process that kills itself at a chosen step."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import threading
+
+from pg_changelog.lake import cli, router, storage, sync
+
+from support.programs import PATIENCE
+
+# Each child is a copy of one process that has loaded the engines and not yet used them.
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["pg_changelog.lake.sync", "pg_changelog.lake.cli"])
+
+
+def sync_until_killed(config, step, delay=0.0, chunk_bytes=8 << 20):
+    """A step is a write to the storage. Returns whether the process was killed before its end.
+
+    With a `delay` in seconds, the kill lands inside whatever follows that step.
+    """
+    process = start(config, step, delay, chunk_bytes)
+    process.join(PATIENCE)
+    status = process.exitcode
+    process.kill()
+    assert status in (0, -signal.SIGKILL)
+    return status != 0
+
+
+def start(config, step=None, delay=0.0, chunk_bytes=8 << 20):
+    arguments = (str(config), step, delay, chunk_bytes, dict(os.environ))
+    process = _CONTEXT.Process(target=_run, args=arguments)
+    process.start()
+    return process
+
+
+def _run(config, step, delay, chunk_bytes, environment):
+    os.environ.update(environment)
+    steps, make_durable = itertools.count(), storage.Storage.sync
+
+    def counted(self, path):
+        if next(steps) == step:
+            kill = threading.Timer(delay, os.kill, (os.getpid(), signal.SIGKILL))
+            kill.start()
+            if not delay:
+                kill.join()
+        make_durable(self, path)
+
+    storage.Storage.sync = counted
+    sync._CHUNK_BYTES = router._HELD_BYTES = chunk_bytes
+    os._exit(cli.main(["sync", config, "--once"]))

@@ -1,0 +1,166 @@
+"""Exactly once, following a log, and memory."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+from pg_changelog.lake import config
+from pg_changelog.lake.delta import Delta
+from pg_changelog.lake.errors import Conflict, Unreplayable
+from pg_changelog.lake.history import open_history
+from pg_changelog.lake.storage import Storage
+
+from lake import kills
+from lake.harness import AUTO_CDC, COMMAND, HISTORY
+from support.programs import PATIENCE, changelog, run, wait_until
+from support.slot import lsn_number
+
+
+def inserted(lake, table):
+    return [row["id"] for row in lake.history(table) if row["_change_type"] == "INSERT"]
+
+
+def peak_memory(*argv):
+    """Through a small parent, because a process inherits the peak of the one that starts it."""
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(run(sys.executable, "-c", measure, *argv).stdout)
+
+
+def test_a_kill_at_every_step_leaves_whole_transactions_once(db, lake):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (0)")
+    lake.sync()
+    shutil.copytree(lake.storage, lake.folder / "before")
+    db.sql("INSERT INTO t VALUES (1); ALTER TABLE t ADD n int; INSERT INTO t VALUES (2)")
+    lake.capture()
+
+    step, was_killed = 0, True
+    while was_killed:
+        shutil.rmtree(lake.storage)
+        shutil.copytree(lake.folder / "before", lake.storage)
+        was_killed = kills.sync_until_killed(lake.config, step, chunk_bytes=1)
+        assert inserted(lake, "t") in ([0], [0, 1, 2])
+        lake.run("sync", "--once")
+        assert inserted(lake, "t") == [0, 1, 2]
+        step += 1
+    assert step > 5
+    lake.assert_current("t")
+
+
+def test_a_writer_that_is_out_of_date_cannot_commit(db, lake):
+    db.sql("CREATE TABLE t (id int); INSERT INTO t VALUES (1)")
+    lake.sync()
+    stale = Delta.open(Storage(lake.storage, {}), "main/cdc/t_changes")
+    db.sql("INSERT INTO t VALUES (2)")
+    lake.sync()
+    with pytest.raises(Conflict):
+        stale.commit([], lsn=stale.lsn + 1)
+
+
+def test_two_writers_at_once_write_each_change_once(db, lake):
+    outputs = f'{HISTORY}batch_interval = "0s"\n[files]\nenabled = true\npath = "landed"\n'
+    configs = [lake.folder / f"{name}.toml" for name in ("one", "two")]
+    for path in configs:
+        lake.configure(
+            f'subscriber = "{path.stem}"{outputs}batch_interval = 0\nformat = "csv"', path
+        )
+    db.sql("CREATE TABLE t (id int)")
+    lake.capture()
+    for id in range(12):
+        db.sql("INSERT INTO t VALUES (%s)", id)
+    lake.capture()
+
+    writers = [kills.start(path, chunk_bytes=1) for path in configs]
+    for writer in writers:
+        writer.join(PATIENCE)
+    assert [writer.exitcode for writer in writers] == [0, 0]
+    assert inserted(lake, "t") == list(range(12))
+    files = sorted((lake.folder / "landed/public/t").iterdir())
+    lines = [line for file in files for line in file.read_text().splitlines() if "INSERT" in line]
+    assert [int(line.split(",")[0]) for line in lines] == list(range(12))
+
+
+def test_following_waits_for_the_interval_and_commits_on_a_signal(db, lake):
+    lake.configure(
+        f'{HISTORY}batch_interval = "1 hour"\n'
+        '[table.public.quick.change_history]\nbatch_interval = "10ms"'
+    )
+    db.sql("CREATE TABLE slow (id int); CREATE TABLE quick (id int)")
+    lake.capture()
+
+    def has(table, ids):
+        return (lake.folder / "lake/main/cdc/slow_changes").exists() and committed(table) == ids
+
+    def committed(table):
+        delta = Delta.open(Storage(lake.storage, {}), f"main/cdc/{table}_changes")
+        return inserted(lake, table) if delta and delta.lsn else None
+
+    with lake.start(stderr=subprocess.PIPE) as process:
+        try:
+            wait_until(lambda: has("slow", []) and has("quick", []), "the first batch")
+            assert "in use" in lake.run("sync", "--once", status=1).stderr
+            db.sql("INSERT INTO slow VALUES (1); INSERT INTO quick VALUES (1)")
+            lake.capture()
+            wait_until(lambda: has("quick", [1]), "the second batch")
+            assert has("slow", [])
+            process.send_signal(signal.SIGTERM)
+            assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == (b"", 0)
+        finally:
+            process.kill()
+    assert has("slow", [1])
+
+
+def test_an_idle_table_is_complete_as_far_as_the_log(db, lake):
+    db.sql("CREATE TABLE idle (id int); CREATE TABLE busy (id int)")
+    lake.sync()
+    db.sql("INSERT INTO busy VALUES (1)")
+    now = lsn_number(db.lsn())
+    lake.sync()
+    history = open_history(config.load(lake.config), "idle")
+    assert history.lsn < now <= history.end
+
+
+def test_a_removed_table_is_built_again(db, lake):
+    lake.configure(HISTORY + AUTO_CDC)
+    db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    lake.sync()
+    for removed in ("cdc/t_changes", "now/t"):
+        shutil.rmtree(f"{lake.storage}/main/{removed}")
+        db.sql("UPDATE t SET id = id + 1")
+        lake.sync()
+        lake.assert_current("t", "now/t")
+
+
+def test_a_log_without_its_beginning_gives_no_view_until_a_reload(db, lake):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (0)")
+    small = ["--segment-size", "4kB", "--retain-size", "4kB"]
+    lake.capture(*small)
+    for id in range(1, 6):
+        db.sql("INSERT INTO t VALUES (%s, %s)", id, os.urandom(4000).hex())
+    lake.capture(*small)
+    db.sql("INSERT INTO t VALUES (9)")
+    assert "changelog resnapshot" in lake.sync()
+    with pytest.raises(Unreplayable):
+        lake.view("t")
+    lake.resnapshot("public.t")
+    lake.sync()
+    lake.assert_current("t")
+    assert "lake" in changelog("subscribers", "--log", lake.log).stdout
+
+
+def test_memory_does_not_grow_with_the_backlog(db, lake):
+    """The rows compress well, so the backlog is cheap to make and large in memory."""
+    db.sql("CREATE TABLE t (id int, v text)")
+    lake.capture()
+    peaks = []
+    for rows in (50_000, 500_000):
+        db.sql("INSERT INTO t SELECT n, repeat('x', 1500) FROM generate_series(1, %s) n", rows)
+        lake.capture()
+        peaks.append(peak_memory(COMMAND, "sync", lake.config, "--once"))
+    assert lake.delta("cdc/t_changes").count() == 550_001
+    assert peaks[1] < 1.5 * peaks[0]

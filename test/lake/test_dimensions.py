@@ -1,0 +1,100 @@
+"""[auto_cdc]"""
+
+import json
+
+from lake.harness import AUTO_CDC, HISTORY, unordered, values
+
+TYPE_2 = f"{AUTO_CDC}scd_type = 2\n"
+TABLE = """CREATE TABLE t (id int PRIMARY KEY, city text, visits int);
+    ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 'Oslo', 0), (2, 'Rome', 0)"""
+
+
+def last_operation(lake):
+    return next(iter(lake.delta("now/t").history(1)))["operation"]
+
+
+def test_type_1_merges_and_needs_no_listed_history(db, lake):
+    lake.configure(AUTO_CDC)
+    db.sql(TABLE)
+    lake.sync()
+    ids = dict(values(lake.read("now/t"), "id", "_row_id"))
+    db.sql("UPDATE t SET visits = 1; UPDATE t SET visits = 2; DELETE FROM t WHERE id = 2")
+    db.sql("INSERT INTO t VALUES (3, 'Bern', 0), (4, '', 0); DELETE FROM t WHERE id = 4")
+    lake.sync()
+    lake.assert_current("t", "now/t")
+    assert last_operation(lake) == "MERGE"
+    after = dict(values(lake.read("now/t"), "id", "_row_id"))
+    assert after[1] == ids[1] and after[3] not in ids.values()
+    assert [path.name for path in (lake.folder / "lake/main").iterdir()] == ["now"]
+
+
+def test_changes_without_effect_move_the_position_and_no_file(db, lake):
+    lake.configure(AUTO_CDC)
+    db.sql(TABLE)
+    lake.sync()
+    files = lake.delta("now/t").file_uris()
+    for change in (
+        "UPDATE t SET city = city",
+        "INSERT INTO t VALUES (3); DELETE FROM t WHERE id = 3",
+    ):
+        db.sql(change)
+        lake.sync()
+        assert lake.delta("now/t").file_uris() == files
+        assert lake.delta("now/t").transaction_version("pg_changelog") == lake.capture()
+
+
+def test_type_2_starts_versions_only_for_tracked_columns(db, lake):
+    lake.configure(f'{TYPE_2}track_columns = ["city"]')
+    db.sql(TABLE)
+    start = lake.capture()
+    lake.sync()
+    db.sql("UPDATE t SET visits = 1")
+    db.sql("UPDATE t SET city = 'nowhere'; UPDATE t SET city = 'Rome'")
+    moved = lake.capture()
+    db.sql("UPDATE t SET visits = 2 WHERE id = 1")
+    lake.sync()
+    lake.resnapshot("public.t")
+    db.sql("DELETE FROM t WHERE id = 2")
+    deleted = lake.capture()
+    lake.sync()
+    assert unordered(
+        values(lake.read("now/t"), "id", "city", "visits", "__START_AT", "__END_AT")
+    ) == [
+        (1, "Oslo", 1, start, moved),
+        (1, "Rome", 2, moved, None),
+        (2, "Rome", 1, start, deleted),
+    ]
+
+
+def test_type_2_by_time_and_with_a_misspelled_column(db, lake):
+    lake.configure(f'{HISTORY}{TYPE_2}sequence_by = "_commit_timestamp"\ntrack_columns = "sity"')
+    db.sql(TABLE)
+    assert 'no column "sity"' in lake.sync()
+    db.sql("UPDATE t SET visits = 1 WHERE id = 1")
+    lake.sync()
+    first, *_, last = (row["_commit_timestamp"] for row in lake.history("t"))
+    assert unordered(values(lake.read("now/t"), "id", "visits", "__START_AT", "__END_AT")) == [
+        (1, 0, first, last),
+        (1, 1, last, None),
+        (2, 0, first, None),
+    ]
+    lake.configure(HISTORY + AUTO_CDC)
+    assert "was built with scd_type = 2" in lake.sync(status=1)
+
+
+def test_type_2_keeps_old_values_through_ddl(db, lake):
+    lake.configure(TYPE_2)
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, code text, old int, a text)")
+    db.sql("INSERT INTO t VALUES (1, '007', 5, 'kept')")
+    lake.sync()
+    db.sql("ALTER TABLE t RENAME a TO b; ALTER TABLE t DROP old, ALTER code TYPE int USING 7")
+    lake.sync()
+    db.sql("ALTER TABLE t ADD old text; UPDATE t SET old = 'new'")
+    lake.sync()
+    rows = sorted(lake.read("now/t"), key=lambda row: row["__START_AT"])
+    assert values(rows, "code", "b", "old", "old__2") == [
+        (None, "kept", None, 5),
+        (7, "kept", None, None),
+        (7, "kept", "new", None),
+    ]
+    assert json.loads(rows[0]["_rescued"]) == {"code": "007"}
