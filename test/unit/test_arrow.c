@@ -94,7 +94,8 @@ static unsigned append_mangled(cl_array *array, const char *literal, uint64_t *s
     unsigned found;
 
     assert_non_null(text);
-    memcpy(text, literal, size);
+    for (size_t i = 0; text && i < size; i++)
+        text[i] = (uint8_t)literal[i];
     for (size_t edits = random_below(seed, 3); text && edits; edits--)
         text[random_below(seed, size)] = (uint8_t)noise[random_below(seed, sizeof(noise) - 1)];
     found = cl_column_append(

@@ -90,7 +90,7 @@ static PyObject *key_tuple(const changelog_table *table,
 
 static PyObject *describe(PyObject *Py_UNUSED(module), PyObject *bytes)
 {
-    const changelog_table *table;
+    const changelog_table *table = NULL;
     PyObject *result;
 
     if (!load_table(bytes, (void *)&table))

@@ -67,10 +67,12 @@ static bool weave(const appending *work, const cl_vector *const sides[2], cl_vec
     size_t rows = work->rows;
 
     *cells = (cl_vector){.kind = sides[0]->kind, .tags = cl_arena_alloc(work->scratch, rows)};
-    for (size_t i = 0; cells->tags && i < rows; i++)
+    if (!cells->tags)
+        return false;
+    for (size_t i = 0; i < rows; i++)
         cells->tags[i] =
             sides[picks[i].before] ? sides[picks[i].before]->tags[picks[i].row] : CL_ABSENT;
-    for (size_t lane = 0; lane < cl_rules_of(cells->kind)->lanes && cells->tags; lane++) {
+    for (size_t lane = 0; lane < cl_rules_of(cells->kind)->lanes; lane++) {
         int64_t *numbers = cl_arena_alloc(work->scratch, rows * sizeof(int64_t));
 
         for (size_t i = 0; numbers && i < rows; i++)
@@ -78,7 +80,7 @@ static bool weave(const appending *work, const cl_vector *const sides[2], cl_vec
                 cells->tags[i] == CL_NUMBER ? sides[picks[i].before]->lanes[lane][picks[i].row] : 0;
         cells->lanes[lane] = numbers;
     }
-    if (sides[0]->strings && cells->tags)
+    if (sides[0]->strings)
         cells->strings = cl_arena_alloc(work->scratch, rows * sizeof(cl_span));
     for (size_t i = 0; cells->strings && i < rows; i++)
         if (cl_is_string(cells->tags[i]))

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pg_changelog.lake.engine import Connection, execute, literal
-from pg_changelog.lake.errors import LakeError
+from pg_changelog.lake.errors import LakeError, printable
 from pg_changelog.lake.names import free_name
 from pg_changelog.lake.query import values
 
@@ -152,7 +152,3 @@ def _print_table(connection: Connection, rows: Rows, out: BinaryIO) -> None:
     padding = f"repeat(' ', ({widths}::INTEGER[])[n] - length(t))"
     line = _joined(f"list_transform(shown, lambda t, n: t || {padding})", "  ")
     _write(connection, f"rtrim({line}, ' ')", f"{source} ORDER BY {rows.order}", out)
-
-
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)

@@ -1,0 +1,138 @@
+"""Compares sets of rows by their digests: the table `found` against the table `expected`."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import duckdb
+import pyarrow as pa
+
+from pg_changelog.lake import cells, engine, rows
+from pg_changelog.lake.delta import Delta
+from pg_changelog.lake.engine import Connection, execute, literal
+from pg_changelog.lake.history import History
+from pg_changelog.lake.query import source, values
+from pg_changelog.lake.replay import Replay
+from pg_changelog.lake.shapes import Column
+
+_SHOWN_KEYS = 10
+_LONGEST_LINES = (2 << 20, 32 << 20, 1 << 30)
+_LIVE = "FROM state WHERE end_version IS NULL"
+
+
+class Verdict(NamedTuple):
+    expected_rows: int
+    findings: list[str]
+    """Lines that say what is wrong."""
+
+
+def counted(count: int) -> str:
+    return "1 row" if count == 1 else f"{count} rows"
+
+
+def with_source(history: History, table_id: int, copy: source.Copy, lsn: int) -> Verdict:
+    with engine.connect() as connection:
+        replay = Replay(connection, history)
+        replay.run(until=(lsn, rows.LAST_SEQ))
+        places = {column.id: n for n, column in enumerate(replay.columns)}
+        if replay.shape.table_id != table_id or not places.keys() >= set(copy.ids):
+            return Verdict(0, ["the table was altered while it was compared; verify again"])
+        numbers = [places[id] for id in copy.ids]
+        columns = [replay.columns[n] for n in numbers]
+        types = cells.sql_types(connection, columns)
+        theirs = [_canonical(f"t{n}", column, types[n]) for n, column in enumerate(columns)]
+        ours = _digests(_texts(replay, numbers), columns, replay.shape.key)
+        execute(connection, f"CREATE TABLE found AS {ours} {_LIVE}")
+        _load_source(connection, copy, _digests(theirs, columns, replay.shape.key))
+        return _differences(connection, "the lake")
+
+
+def with_dimension(history: History, dimension: Delta) -> Verdict:
+    """The current rows of an [auto_cdc] table, against the history at that table's LSN."""
+    with engine.connect() as connection:
+        replay = Replay(connection, history)
+        replay.run(until=(dimension.lsn, rows.LAST_SEQ))
+        names = [column.name for column in replay.columns]
+        if missing := [name for name in names if name not in dimension.schema.names]:
+            return Verdict(0, [f"it lacks the columns {', '.join(missing)}"])
+        digests = _digests(_texts(replay, range(len(names))), replay.columns, replay.shape.key)
+        execute(connection, f"CREATE TABLE expected AS {digests} {_LIVE}")
+        connection.execute("CREATE TABLE found AS FROM expected LIMIT 0")
+        current = "__END_AT IS NULL" if "__END_AT" in dimension.schema.names else "true"
+        replay.load(
+            dimension.read([file.name for file in dimension.files()], dimension.schema),
+            names,
+            f"INSERT INTO found {digests} FROM incoming WHERE {current}",
+        )
+        return _differences(connection, "this table")
+
+
+def _texts(replay: Replay, numbers: Sequence[int]) -> list[str]:
+    """No text of PostgreSQL's has a NUL, so an unknown value equals none of them."""
+    return [
+        f"if(c{n} IS NULL, chr(0) || '(unknown)', "
+        f"{values.cell_text(f'c{n}', replay.columns[n].arrow)})"
+        for n in numbers
+    ]
+
+
+def _canonical(text: str, column: Column, sql_type: str) -> str:
+    """SQL from PostgreSQL's text to the one that the same value has in the lake."""
+    if pa.types.is_list(column.arrow):
+        typed = f"TRY_CAST(from_json({text}[2:], '[\"VARCHAR\"]') AS {sql_type})"
+        return f"if(starts_with({text}, 'J'), {values.text(typed, column.arrow)}, {text})"
+    if pa.types.is_floating(column.arrow) or pa.types.is_boolean(column.arrow):
+        return f"coalesce({values.text(f'TRY_CAST({text} AS {sql_type})', column.arrow)}, {text})"
+    return text
+
+
+def _digests(texts: Sequence[str], columns: Sequence[Column], key_ids: Sequence[int]) -> str:
+    """A row is known by its key. Without one, its label shows the start of its values."""
+    ids = [column.id for column in columns]
+    key = [ids.index(id) for id in key_ids] if set(key_ids) <= set(ids) else []
+    pairs = [
+        f"{literal(columns[n].name + '=')} || coalesce({texts[n]}, 'NULL')"
+        for n in key or range(len(texts))
+    ]
+    label = f"left(concat_ws(', ', {', '.join(['NULL', *pairs])}), 200)"
+
+    def digest(chosen: Sequence[str]) -> str:
+        return f"unhex(sha256(to_json([{', '.join(chosen)}]::VARCHAR[])))"
+
+    identity = digest([texts[n] for n in key] if key else texts)
+    return f"SELECT {identity} AS identity, {digest(texts)} AS digest, {label} AS label"
+
+
+def _load_source(connection: Connection, copy: source.Copy, selected: str) -> None:
+    names = ["first", *(f"t{n}" for n in range(len(copy.ids)))]
+    columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
+    # DuckDB must be told the longest line, and takes memory to match.
+    for longest in _LONGEST_LINES:
+        reader = f"""read_csv({literal(str(copy.file))}, columns = {{{columns}}}, header = false,
+            auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n',
+            allow_quoted_nulls = false, parallel = false, max_line_size = {longest},
+            buffer_size = {2 * longest})"""
+        try:
+            execute(connection, f"CREATE OR REPLACE TABLE expected AS {selected} FROM {reader}")
+            return
+        except duckdb.InvalidInputException:
+            if longest == _LONGEST_LINES[-1]:
+                raise
+
+
+def _differences(connection: Connection, place: str) -> Verdict:
+    found = execute(
+        connection,
+        f"""WITH uneven AS (
+            SELECT any_value(label) AS label, sum(side) AS balance, count(DISTINCT digest) AS forms
+            FROM (SELECT *, 1 AS side FROM found UNION ALL SELECT *, -1 FROM expected)
+            GROUP BY identity HAVING balance <> 0 OR forms > 1)
+        SELECT CASE sign(balance) WHEN -1 THEN 'missing from {place}'
+                WHEN 1 THEN 'only in {place}' ELSE 'with other values' END AS problem,
+            sum(greatest(abs(balance), 1)), count(*), min(label, {_SHOWN_KEYS})
+        FROM uneven GROUP BY problem ORDER BY problem""",
+    ).fetchall()
+    findings = []
+    for problem, count, distinct, labels in found:
+        findings.append(f"{counted(count)} {problem}:")
+        findings += [f"  {label}" for label in labels] + ["  ..."] * (distinct > len(labels))
+    return Verdict(connection.execute("SELECT count(*) FROM expected").fetchall()[0][0], findings)
