@@ -82,8 +82,9 @@ static int conclude(const checkup *doctor)
     if (counts[SEVERITY_ERROR] + counts[SEVERITY_WARNING] + counts[SEVERITY_NOTE] > 0)
         buffer_add(out, " Statements are for a superuser in this database.");
     if (doctor->standby)
-        buffer_add(out, "\nThis is a standby: run all but those on settings and slots on its "
-                        "primary.");
+        buffer_add(out,
+                   "\nThis is a standby: run ALTER SYSTEM and SELECT here, and the rest on its "
+                   "primary.");
     buffer_add(out, counts[SEVERITY_ERROR] > 0 ? "\nFix the errors, and run doctor again: some "
                                                  "checks depend on others.\n"
                                                : "\n");

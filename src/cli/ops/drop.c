@@ -132,7 +132,7 @@ static void show_loss(const target *subject, const slot_state *slot)
     buffer_add(out, "  all later changes; a new slot needs a new snapshot\n");
     if (subject->log == NULL)
         return;
-    buffer_add(out, "The log stays readable, but cannot be continued.\n");
+    buffer_add(out, "The log stays readable, but can go on only after a gap.\n");
     for (size_t i = 0; (reader = changelog_log_subscriber(subject->log, i)) != NULL; i++)
         buffer_format(out, "  subscriber %s will get nothing new\n", reader->name);
 }
