@@ -1,11 +1,12 @@
 # The benchmark. `make bench BENCH_FLAGS=--help` lists its options.
 
-PACKAGES_bench += $(BUILD_PACKAGES) python3-venv postgresql:wal2json postgresql:decoderbufs
+PACKAGES_bench += $(BUILD_PACKAGES) python3-dev python3-venv time postgresql:wal2json \
+	postgresql:decoderbufs
 
 BENCH_PROGRAMS = $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/bench/*.c))
 
 .PHONY: bench bench-floor
-bench: all venv bench-floor $(BENCH_PROGRAMS)
+bench: all python-package bench-floor $(BENCH_PROGRAMS)
 	PYTHONPATH=test $(VENV)/bin/python -m bench $(BENCH_FLAGS)
 
 bench-floor:

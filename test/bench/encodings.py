@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from bench.section import Report, Settings, markdown_table, recorded_streams
+from bench.section import Report, Settings, markdown_table
 from support.programs import BUILD, run
 
 
 def measure(settings: Settings) -> Report:
-    sizes = {workload: _sizes(stream) for workload, stream in recorded_streams(settings)}
+    sizes = {name: _sizes(settings.recordings[name].stream()) for name in settings.workloads}
     rows = [
         [omitted, *(f"{each[omitted] / each['nothing']:.2f}" for each in sizes.values())]
         for omitted in sizes[settings.workloads[0]]

@@ -1,21 +1,22 @@
 """What a section of the benchmark is given, and what it gives back."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bench.workload import SERVER_SETTINGS, Recordings
 from support.server import Server
-
-WORKLOAD_FOLDER = Path(__file__).parent / "workloads"
-WORKLOADS = ("oltp", "bulk", "wide", "toast")
 
 
 @dataclass(frozen=True)
 class Settings:
     workloads: list[str]
     repeats: int
+    scale: float
+    recordings: Recordings
 
 
 @dataclass(frozen=True)
@@ -27,20 +28,19 @@ class Report:
     charts: dict[str, str] = field(default_factory=dict)
 
 
-def recorded_streams(settings: Settings) -> Iterator[tuple[str, Path]]:
-    """Each workload's name, and a file of its changes that lasts until the next is made."""
-    for workload in settings.workloads:
-        with tempfile.TemporaryDirectory() as folder:
-            server = Server({"max_wal_size": "16GB"})
-            try:
-                database = server.create_database()
-                database.psql(WORKLOAD_FOLDER / f"{workload}.setup.sql")
-                slot = database.create_slot()
-                database.psql(WORKLOAD_FOLDER / f"{workload}.run.sql")
-                stream = slot.receive(Path(folder) / "changes.bin")
-            finally:
-                server.remove()
-            yield workload, stream
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)
+
+
+@contextmanager
+def scratch_server(settings: Mapping[str, object] | None = None) -> Iterator[Server]:
+    server = Server({**SERVER_SETTINGS, **(settings or {})})
+    try:
+        yield server
+    finally:
+        server.remove()
 
 
 def markdown_table(header: list[str], rows: list[list[str]], labels: int) -> str:
