@@ -129,7 +129,8 @@ int capture_run(capture *run)
     retries tries = {0};
     bool done = false;
 
-    if (!folder_create(run->log, &run->failure))
+    /* Retention comes first, since it may be what makes room on a full disk. */
+    if (!log_trim(run) || !folder_create(run->log, &run->failure))
         return give_up(run);
     stop_on_signals();
     while (!done && !stop_requested()) {

@@ -81,6 +81,7 @@ static bool end_task(crew *team, worker *one)
         return true;
     }
     team->progress.tables_done++;
+    team->run->progressed = true;
     return staging_finish(team->run, &table->output);
 }
 
