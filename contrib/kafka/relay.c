@@ -29,7 +29,7 @@ typedef struct attempt {
 
 static outcome library_failure(const changelog_error *error)
 {
-    report_failure(error);
+    subscription_report(error);
     return FAILED;
 }
 
@@ -206,7 +206,7 @@ static outcome prepare(attempt *work)
     work->writer.source =
         (envelope_source){run->chosen->prefix, changelog_log_source(run->feed.state, "database")};
     work->reader = subscription_read(&run->feed, work->stored.lsn);
-    return work->reader ? follow(work) : FAILED;
+    return work->reader ? DONE : FAILED;
 }
 
 outcome relay_attempt(relay *run)

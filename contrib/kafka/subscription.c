@@ -2,10 +2,18 @@
 
 #include "report.h"
 
+void subscription_report(const changelog_error *error)
+{
+    report_failure(error);
+    if (error->code == CHANGELOG_ERROR_INCOMPLETE || error->code == CHANGELOG_ERROR_ORDER)
+        report_hint("A position in Kafka overrides the subscriber's. To give it up, delete the "
+                    "topic pg_changelog-position.PREFIX.");
+}
+
 static bool succeeded(changelog_status status, const changelog_error *error)
 {
     if (status != CHANGELOG_OK)
-        report_failure(error);
+        subscription_report(error);
     return status == CHANGELOG_OK;
 }
 
@@ -81,21 +89,33 @@ static const char *filter_value(const subscription *feed, size_t filter)
     return NULL;
 }
 
-changelog_reader *subscription_read(subscription *feed, uint64_t lsn)
+static changelog_status read_unheld(const subscription *feed, changelog_reader *reader,
+                                    uint64_t lsn, unsigned flags, changelog_error *error)
 {
-    changelog_reader *reader = allocated(changelog_reader_new());
     changelog_status status = CHANGELOG_OK;
-    changelog_error error;
 
-    changelog_reader_on_warning(reader, on_warning, NULL);
     for (size_t i = 0; i < FILTER_COUNT && status == CHANGELOG_OK; i++)
         if (filter_value(feed, i))
-            status = changelog_reader_set(reader, filter_names[i], filter_value(feed, i), &error);
+            status = changelog_reader_set(reader, filter_names[i], filter_value(feed, i), error);
     changelog_reader_resume(reader, lsn);
-    if (status == CHANGELOG_OK)
-        status = changelog_reader_add_log(reader, feed->chosen->log,
-                                          feed->chosen->once ? 0 : CHANGELOG_FOLLOW, &error);
-    if (succeeded(status, &error))
+    return status == CHANGELOG_OK
+               ? changelog_reader_add_log(reader, feed->chosen->log, flags, error)
+               : status;
+}
+
+changelog_reader *subscription_read(subscription *feed, uint64_t lsn)
+{
+    unsigned flags = feed->chosen->once ? 0 : CHANGELOG_FOLLOW;
+    changelog_error error;
+
+    if (!subscription_follow(feed, lsn))
+        return NULL;
+
+    changelog_reader *reader = allocated(changelog_reader_new());
+    changelog_reader_on_warning(reader, on_warning, NULL);
+    if (succeeded(feed->held ? changelog_reader_subscribe(reader, feed->held, flags, &error)
+                             : read_unheld(feed, reader, lsn, flags, &error),
+                  &error))
         return reader;
     changelog_reader_free(reader);
     return NULL;

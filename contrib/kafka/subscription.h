@@ -21,6 +21,9 @@ typedef struct subscription {
 bool subscription_open(subscription *feed, const options *chosen);
 void subscription_close(subscription *feed);
 
+/* Reports an error of the library's. */
+void subscription_report(const changelog_error *error);
+
 /* A reader of what comes after `lsn`, with the subscriber's filters. */
 changelog_reader *subscription_read(subscription *feed, uint64_t lsn);
 /* Records that Kafka has everything up to `lsn`, and nothing later. */

@@ -61,7 +61,7 @@ void topics_free(topic_set *topics)
 
 static bool existed(const topic_set *topics, const char *name)
 {
-    for (int i = 0; name && i < topics->existing->topic_cnt; i++)
+    for (int i = 0; i < topics->existing->topic_cnt; i++)
         if (strcmp(topics->existing->topics[i].topic, name) == 0)
             return true;
     return false;
@@ -162,7 +162,8 @@ static topic *look_up(topic_set *topics, const char *name)
 
 static outcome add(topic_set *topics, const wish *wanted, topic **result)
 {
-    const char *name = existed(topics, wanted->other_name) ? wanted->other_name : wanted->name;
+    bool had_other = wanted->other_name && existed(topics, wanted->other_name);
+    const char *name = had_other ? wanted->other_name : wanted->name;
     outcome created = existed(topics, name) ? DONE : create(topics, wanted, &name);
 
     if (created != DONE)
