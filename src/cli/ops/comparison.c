@@ -33,13 +33,13 @@ static const char *column_name(const replica_leaf *leaf, size_t index)
 }
 
 static void compare_cells(comparison *state, const replica_leaf *leaf, const fingerprint *live,
-                          changelog_change change)
+                          size_t width, changelog_change change)
 {
     stored_row *row = &state->copy->row;
     buffer columns = {0};
     bool known = true;
 
-    for (size_t i = 0; i < leaf->rows.columns; i++) {
+    for (size_t i = 0; i < width; i++) {
         if (!leaf->compared[i]) {
             state->only_watched = true;
         } else if (row->cells[i] == FINGERPRINT_UNKNOWN) {
@@ -66,17 +66,17 @@ void comparison_visit(void *context, changelog_change change)
     comparison *state = context;
     replica *copy = state->copy;
     replica_leaf *leaf = replica_leaf_of(copy, changelog_change_table(change));
+    size_t width = leaf->rows.columns;
     fingerprint live[MOST_COLUMNS];
 
     if (leaf->defect != NULL)
         return;
-    for (size_t i = 0; i < leaf->rows.columns; i++)
+    for (size_t i = 0; i < width; i++)
         live[i] = fingerprint_value(&copy->prints, changelog_change_after(change, i));
 
-    fingerprint identity =
-        fingerprint_cells(&copy->prints, live, leaf->identifying, leaf->rows.columns);
+    fingerprint identity = fingerprint_cells(&copy->prints, live, leaf->identifying, width);
     if (row_set_take(&leaf->rows, identity, &copy->row)) {
-        compare_cells(state, leaf, live, change);
+        compare_cells(state, leaf, live, width, change);
     } else if (!leaf->emptied && !state->table->emptied) {
         state->older++;
     } else {

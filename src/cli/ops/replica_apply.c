@@ -90,13 +90,14 @@ static fingerprint old_identity(replica *copy, replica_leaf *leaf, changelog_cha
 
 static void apply_update(replica *copy, replica_leaf *leaf, changelog_change change)
 {
+    size_t width = leaf->rows.columns;
     fingerprint identity = old_identity(copy, leaf, change);
     fingerprint cells[MOST_COLUMNS];
     bool given[MOST_COLUMNS];
     bool moves = false;
     stored_row *row = &copy->row;
 
-    for (size_t i = 0; i < leaf->rows.columns; i++) {
+    for (size_t i = 0; i < width; i++) {
         changelog_value value = changelog_change_after(change, i);
 
         given[i] = changelog_value_state(value) != CHANGELOG_UNCHANGED;
@@ -108,7 +109,7 @@ static void apply_update(replica *copy, replica_leaf *leaf, changelog_change cha
 
     /* A row from before the log's beginning is known as far as the update tells. */
     bool found = row_set_take(&leaf->rows, identity, row);
-    for (size_t i = 0; i < leaf->rows.columns; i++)
+    for (size_t i = 0; i < width; i++)
         if (given[i] || !found)
             row->cells[i] = cells[i];
     add_row(copy, leaf, change);
