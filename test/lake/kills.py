@@ -1,4 +1,4 @@
-"""Runs `changelog-lake sync --once` in a process that kills itself at a chosen step."""
+"""Runs `changelog-lake sync --once` in processes that kill themselves, or race each other."""
 
 import itertools
 import multiprocessing
@@ -20,12 +20,31 @@ def sync_until_killed(config, step, delay=0.0, chunk_bytes=8 << 20):
 
     With a `delay` in seconds, the kill lands inside whatever follows that step.
     """
-    process = start(config, step, delay, chunk_bytes)
+    status = _finish(start(config, step, delay, chunk_bytes))
+    assert status in (0, -signal.SIGKILL)
+    return status != 0
+
+
+def race(lake, outputs, inserts):
+    """Two subscribers with the same targets read a backlog at once, a transaction at a time."""
+    configs = [lake.folder / f"{name}.toml" for name in ("one", "two")]
+    for path in configs:
+        lake.configure(f'subscriber = "{path.stem}"{outputs}', path)
+    lake.db.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    lake.capture()
+    for id in range(inserts):
+        lake.db.sql("INSERT INTO t VALUES (%s)", id)
+    lake.capture()
+    writers = [start(path, chunk_bytes=1) for path in configs]
+    assert [_finish(writer) for writer in writers] == [0, 0]
+
+
+def _finish(process):
+    """None if it hangs."""
     process.join(PATIENCE)
     status = process.exitcode
     process.kill()
-    assert status in (0, -signal.SIGKILL)
-    return status != 0
+    return status
 
 
 def start(config, step=None, delay=0.0, chunk_bytes=8 << 20):
