@@ -1,0 +1,211 @@
+"""The job's rules, in one Spark session that these tests share."""
+
+import importlib
+import random
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+from pyspark.sql import SparkSession
+
+from integration.kafka.spark_support import (
+    ENVIRONMENT,
+    JOB,
+    assert_silver_equals_source,
+    bronze_positions,
+    delta_rows,
+    silver_rows,
+    spark_settings,
+)
+from support.programs import read_changes, run
+
+LARGE = "(SELECT string_agg(md5(i || '{}'), '') FROM generate_series(1, 200) i)"
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in ENVIRONMENT.items():
+            patch.setenv(name, value)
+        patch.syspath_prepend(JOB.parent)
+        settings = spark_settings(tmp_path_factory.mktemp("spark"))
+        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+        yield session
+        session.stop()
+
+
+@pytest.fixture
+def job(spark):
+    return importlib.import_module("changelog_spark.cli")
+
+
+@pytest.fixture
+def target(tmp_path):
+    return tmp_path / "target"
+
+
+@pytest.fixture
+def apply(spark, job, pipeline, target):
+    """apply(condition) makes one batch of the Kafka records that meet an SQL condition."""
+    source = job.KafkaSource(pipeline.broker.address, pipeline.prefix, {})
+
+    def run_batch(condition="true"):
+        reader = spark.read.format("kafka").option("subscribePattern", rf"{source.prefix}\..*")
+        reader = reader.option("kafka.bootstrap.servers", source.brokers)
+        records = reader.option("includeHeaders", "true").load().where(condition)
+        job.apply_changes(source.changes(records), str(target), None)
+
+    return run_batch
+
+
+def test_partitions_in_any_order_and_repeated(pipeline, db, apply, target):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, n int, large text)")
+    db.sql("INSERT INTO t SELECT generate_series(101, 120), 0, 'before the truncate'")
+    pipeline.capture()
+    db.sql("TRUNCATE t")
+    for i in range(12):
+        db.sql(f"INSERT INTO t VALUES ({i}, 0, {LARGE.format(i)})")
+    db.sql("UPDATE t SET n = 1; DELETE FROM t WHERE id = 3; UPDATE t SET large = NULL WHERE id = 4")
+    db.sql("UPDATE t SET id = id + 20 WHERE id > 5; UPDATE t SET id = id + 20 WHERE id > 28")
+    db.sql("INSERT INTO t VALUES (6, 6, 'takes a key that moved'); UPDATE t SET n = n + 1")
+    records = pipeline.deliver("--partitions", "2")
+    assert any("large" in record.headers.get("changelog.unavailable", "") for record in records)
+
+    apply("partition = 1")
+    assert any(row["_unknown_columns"] == ["large"] for row in silver_rows(target, "t"))
+    apply("partition = 0 OR offset < 15")
+
+    assert_silver_equals_source(target, db, "t")
+    positions = bronze_positions(target)
+    assert len(positions) == len(set(positions)) == sum(bool(r.raw_value) for r in records)
+
+
+def test_schema_changes_and_partitions(pipeline, db, apply, target):
+    db.sql("CREATE EXTENSION pg_changelog; SELECT pg_changelog_enable_ddl()")
+    db.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, old int, gone int, price numeric(5, 2), large text)"
+        " PARTITION BY RANGE (id)"
+    )
+    for i in range(3):
+        db.sql(f"CREATE TABLE t{i} PARTITION OF t FOR VALUES FROM ({i}0) TO ({i + 1}0)")
+    db.sql(f"INSERT INTO t SELECT i, i, i, i, {LARGE.format(0)} FROM generate_series(0, 29, 3) i")
+    pipeline.deliver()
+    apply()
+    done = len(pipeline.read()) + 1  # The commit has an offset too.
+
+    db.sql('ALTER TABLE t RENAME old TO "new. name"')
+    db.sql("ALTER TABLE t DROP gone, ADD added int DEFAULT 5, ALTER price TYPE numeric(9, 2)")
+    db.sql("ALTER TABLE t ADD seen timestamp DEFAULT '2026-03-01 10:00'")
+    db.sql("UPDATE t SET price = -1234567.89 WHERE id = 3; UPDATE t SET price = 0 WHERE id > 9")
+    db.sql("TRUNCATE t1; INSERT INTO t (id) VALUES (11); DROP TABLE t2")
+    pipeline.deliver()
+    apply(f"topic LIKE '%.ddl' OR offset >= {done}")
+
+    assert_silver_equals_source(target, db, "t")
+
+
+def test_a_table_without_a_key(pipeline, db, job, apply, target):
+    db.sql("CREATE TABLE t (a int, b text); ALTER TABLE t REPLICA IDENTITY FULL")
+    db.sql("INSERT INTO t VALUES (1, 'x'), (1, 'x'), (1, 'x'), (2, NULL), (3, 'z')")
+    pipeline.capture()
+    db.sql("DELETE FROM t WHERE ctid = '(0,2)' OR a = 3; UPDATE t SET a = 4 WHERE b IS NULL")
+    pipeline.deliver()
+    apply()
+    assert_silver_equals_source(target, db, "t")
+
+    db.sql("ALTER TABLE t REPLICA IDENTITY DEFAULT; DELETE FROM t WHERE a = 4")
+    pipeline.deliver()
+    with pytest.raises(job.JobError, match="public.t does not say which row"):
+        apply()
+
+
+def test_types(spark, pipeline, db, apply, target):
+    db.psql(Path(__file__).parent / "types.sql")
+    db.sql("CALL fill_types(); INSERT INTO types (id, fixed, ints) VALUES (7, 'NaN', '{{1}}')")
+    draw = random.Random(6)
+    numbers = [f"{draw.randrange(-(10**n), 10**n)}e-{draw.randrange(9)}" for n in range(60)]
+    for i, number in enumerate([*numbers, -256, -65536, -(2**64)]):
+        db.sql("INSERT INTO types (id, free) VALUES (%s, %s)", 100 + i, number)
+    pipeline.deliver("--tables", "types")
+    apply()
+
+    silver = spark.read.format("delta").load(str(target / "silver/public/types")).orderBy("id")
+    plain = "id bool int8 oid float8 fixed wide whole price text char ints texts fixeds floats"
+    selected = ", ".join(f'"{name}"' for name in plain.split())
+    expected = db.sql(f"SELECT {selected}, free::text FROM types WHERE id <> 7 ORDER BY id")
+    assert (
+        list(map(tuple, silver.where("id <> 7").select(*plain.split(), "free").collect()))
+        == expected
+    )
+
+    timely = ["date", "timestamp", "timestamp3", "timestamptz", "timestamps", "dates", "frees"]
+    texts = silver.selectExpr(*(f"CAST(`{name}` AS string)" for name in timely)).collect()
+    assert tuple(texts[1]) == (
+        "2026-03-01",
+        "2018-06-20 15:13:16.945104",
+        "2018-06-20 15:13:16.945",
+        "2018-06-20 13:13:16.9451",
+        "[2018-06-20 15:13:16.945104]",
+        "[2026-03-01, 1969-12-31]",
+        "[1.50, 2]",
+    )
+    assert (texts[4].timestamptz, texts[5].date) == ("-0043-03-15 12:00:00", "+20000-01-01")
+    rows = silver.select("money", "bytea", "time3", "_rescued").collect()
+    assert tuple(rows[1]) == (Decimal("1234567.89"), b"\x00\xff\x10", 36672123000, None)
+    endless = {"timestamp": "infinity", "timestamp3": "-infinity", "timestamptz": "infinity"}
+    assert (rows[3]._rescued, rows[6]._rescued) == (endless, {"fixed": "NaN", "ints": "{{1}}"})
+
+
+def test_the_files_and_history_of_changelog_lake(spark, job, pipeline, db, tmp_path, target):
+    config = tmp_path / "lake.toml"
+    config.write_text(
+        'log = "log"\nstorage = "lake"\n'
+        '[change_history]\nenabled = true\ntarget_catalog = "main"\ntarget_schema = "cdc"\n'
+        '[auto_cdc]\nenabled = true\ntarget_catalog = "main"\ntarget_schema = "now"\n'
+        '[files]\nenabled = true\npath = "landing"\nformat = "parquet"\n'
+    )
+
+    def land():
+        pipeline.capture()
+        run(Path(sys.executable).with_name("changelog-lake"), "sync", config, "--once")
+
+    db.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, at timestamp, n numeric(9, 2), a int[], large text)"
+    )
+    db.sql("INSERT INTO t (id) VALUES (99)")
+    land()
+    db.sql("TRUNCATE t")
+    db.sql(
+        "INSERT INTO t SELECT i, '2026-03-01 10:00:00.123456', i / 4.0, ARRAY[i, NULL],"
+        f" {LARGE.format(0)} FROM generate_series(1, 5) i"
+    )
+    land()
+    db.sql("UPDATE t SET n = -n; UPDATE t SET id = 9 WHERE id = 1; DELETE FROM t WHERE id = 2")
+    land()
+
+    flags = ["--files", str(tmp_path / "landing"), "--key", "public.t=id"]
+    assert job.main([*flags, "--target", str(target), "--once"]) == 0
+    assert_silver_equals_source(target, db, "t")
+
+    history = spark.read.format("delta").load(str(tmp_path / "lake/main/cdc/t_changes"))
+    new_rows = history.where("_change_type IN ('INSERT', 'UPDATE_AFTER')")
+    rows = new_rows.orderBy("_commit_version", "_sequence").select("id", "n", "a").collect()
+    afters = [line["after"] for line in read_changes(pipeline.log) if "after" in line]
+    assert [(str(row.id), row.n and str(row.n)) for row in rows] == [
+        (after["id"], after["n"]) for after in afters
+    ]
+    assert rows[1].a == [1, None]
+
+    for table in ("cdc/t_changes", "now/t"):
+        folder = tmp_path / "lake/main" / table
+        theirs = delta_rows(folder)
+        ours = spark.read.format("delta").load(str(folder)).toArrow().to_pylist()
+        assert len(ours) == len(theirs) > 0
+        assert all(row in theirs for row in ours) and all(row in ours for row in theirs)
+
+    db.sql("CREATE EXTENSION pg_changelog; SELECT pg_changelog_enable_ddl()")
+    db.sql("DROP TABLE t")
+    land()
+    assert job.main([*flags, "--target", str(target), "--once"]) == 0
+    assert silver_rows(target, "t") == []

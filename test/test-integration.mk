@@ -1,0 +1,19 @@
+# What `make test-integration` needs beyond `make test`. The tests fetch their jars themselves.
+
+PACKAGES_test-integration += librdkafka-dev maven default-jre-headless procps
+PACKAGES_bench-latency += $(PACKAGES_test-integration)
+
+.PHONY: venv-integration bench-latency
+test-integration: kafka venv-integration
+# A worker starts its own broker and Spark, so the tests of one file stay with one worker.
+test-integration: PYTEST += --dist=loadfile
+
+venv-integration: $(VENV)/.integration
+
+$(VENV)/.integration: $(wildcard test/integration/requirements*.txt) $(VENV)/.complete | python-package
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check \
+		$(addprefix -r ,$(filter %.txt,$^))
+	touch $@
+
+bench-latency: all kafka venv-integration
+	PYTHONPATH=test $(VENV)/bin/python -m integration.kafka.latency $(BENCH_FLAGS)
