@@ -63,22 +63,8 @@ def test_a_writer_that_is_out_of_date_cannot_commit(db, lake):
 
 
 def test_two_writers_at_once_write_each_change_once(db, lake):
-    outputs = f'{HISTORY}batch_interval = "0s"\n[files]\nenabled = true\npath = "landed"\n'
-    configs = [lake.folder / f"{name}.toml" for name in ("one", "two")]
-    for path in configs:
-        lake.configure(
-            f'subscriber = "{path.stem}"{outputs}batch_interval = 0\nformat = "csv"', path
-        )
-    db.sql("CREATE TABLE t (id int)")
-    lake.capture()
-    for id in range(12):
-        db.sql("INSERT INTO t VALUES (%s)", id)
-    lake.capture()
-
-    writers = [kills.start(path, chunk_bytes=1) for path in configs]
-    for writer in writers:
-        writer.join(PATIENCE)
-    assert [writer.exitcode for writer in writers] == [0, 0]
+    files = '[files]\nenabled = true\npath = "landed"\nformat = "csv"\nbatch_interval = 0'
+    kills.race(lake, f"{HISTORY}batch_interval = 0\n{files}", inserts=12)
     assert inserted(lake, "t") == list(range(12))
     files = sorted((lake.folder / "landed/public/t").iterdir())
     lines = [line for file in files for line in file.read_text().splitlines() if "INSERT" in line]
@@ -163,4 +149,5 @@ def test_memory_does_not_grow_with_the_backlog(db, lake):
         lake.capture()
         peaks.append(peak_memory(COMMAND, "sync", lake.config, "--once"))
     assert lake.delta("cdc/t_changes").count() == 550_001
-    assert peaks[1] < 1.5 * peaks[0]
+    # The larger run also compacts, which takes a fixed amount. Peaks are in kB.
+    assert (peaks[1] - peaks[0]) * 1024 < 450_000 * 1500 / 4, peaks

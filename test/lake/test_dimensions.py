@@ -98,3 +98,14 @@ def test_type_2_keeps_old_values_through_ddl(db, lake):
         (7, "kept", "new", None),
     ]
     assert json.loads(rows[0]["_rescued"]) == {"code": "007"}
+
+
+def test_two_histories_cannot_feed_one_target(db, lake):
+    lake.configure(AUTO_CDC)
+    db.sql(TABLE)
+    lake.sync()
+    db.sql("CREATE SCHEMA s; ALTER TABLE t SET SCHEMA s; DELETE FROM s.t WHERE id = 1")
+    assert "[table.s.t.auto_cdc]" in lake.sync(status=1)
+    lake.configure(f'{AUTO_CDC}[table.s.t.auto_cdc]\ntarget_table = "moved"')
+    lake.sync()
+    lake.assert_current("s.t", "now/moved")

@@ -171,7 +171,7 @@ def test_a_shared_target_is_refused_until_a_setting_resolves_it(db, lake):
 @pytest.mark.parametrize("column", ["_xid", "_Change_Type", "ID"])
 def test_a_clashing_column_is_refused_until_it_is_renamed(db, lake, column):
     db.sql(f'CREATE TABLE t AS SELECT 1 AS id, 2 AS "{column}"')
-    assert f'rename_columns = {{ "{column}" = "NEW_NAME" }} to [table.public.t]' in lake.sync(1)
+    assert f'rename_columns = {{ {column} = "NEW_NAME" }} to [table.public.t]' in lake.sync(1)
     lake.configure(f'{HISTORY}[table.public.t]\nrename_columns = {{ "{column}" = "theirs" }}')
     lake.sync()
     assert values(lake.view("t"), "id", "theirs") == [(1, 2)]

@@ -206,7 +206,7 @@ def _tables(given: Any) -> dict[Name, dict[str, Any]]:
             if not isinstance(own, dict) or (table in _TABLE and not own.keys() <= _TABLE.keys()):
                 raise malformed
             name = Name(schema, table)
-            tables[name] = settings.check(f"[table.{name}]", own, _TABLE, _ELSEWHERE)
+            tables[name] = settings.check(f"[{name.section}]", own, _TABLE, _ELSEWHERE)
     return tables
 
 
@@ -227,7 +227,7 @@ def _section(file: Path, title: str, given: Any, tables: dict[Name, Any]) -> Sec
 
     default = apply(_OUTPUTS[title](), f"[{title}]", given, True)
     overrides = {
-        name: apply(default, f"[table.{name}.{title}]", own[title], False)
+        name: apply(default, f"[{name.section}.{title}]", own[title], False)
         for name, own in tables.items()
         if title in own
     }

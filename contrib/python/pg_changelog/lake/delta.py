@@ -108,6 +108,8 @@ class Delta:
                         group, schema.names, use_threads=False
                     ).to_batches():
                         yield conform(batch, schema)
+                    # Arrow's allocator would otherwise hold on to several freed row groups.
+                    pa.default_memory_pool().release_unused()
 
     def write(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> list[AddAction]:
         """Writes data files. They are no part of the table until they are committed."""

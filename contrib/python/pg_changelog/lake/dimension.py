@@ -58,8 +58,8 @@ class Dimension:
             return
         record, name = self._record(), self._history.name
         self._source.require(record, self.url)
-        ids = {shape.table_id for shape in self._history.shapes}
-        if (record["schema"], record["name"]) != name and record["table_id"] not in ids:
+        # A table that moves to another schema may keep its history, and then this target too.
+        if (record["schema"], record["name"]) != name and record["history"] != self._history.folder:
             raise shared_target(self.url, f"{record['schema']}.{record['name']}", name, "auto_cdc")
         for key in ("scd_type", "sequence_by") if self._is_type_2 else ("scd_type",):
             if record[key] != getattr(self._settings, key):
@@ -167,14 +167,14 @@ class Dimension:
             if column.lower() in map(str.lower, RESERVED):
                 raise Unreplayable(
                     f'the column "{column}" of {name} is named like one that [auto_cdc] adds',
-                    f"give it another name with rename_columns in [table.{name}]",
+                    f"give it another name with rename_columns in [{name.section}]",
                 )
         missing = set(self._settings.track_columns or ()) - set(names)
         if missing and self._is_type_2:
             report(
                 "warning",
                 f'{name} has no column "{min(missing)}", so all its columns are tracked',
-                f"correct track_columns in [auto_cdc] or [table.{name}.auto_cdc]",
+                f"correct track_columns in [auto_cdc] or [{name.section}.auto_cdc]",
             )
 
     def _schema(self, replay: Replay) -> pa.Schema:
@@ -182,6 +182,7 @@ class Dimension:
             **self._source._asdict(),
             "schema": self._history.name.schema,
             "name": self._history.name.table,
+            "history": self._history.folder,
             "scd_type": self._settings.scd_type,
             "sequence_by": self._settings.sequence_by,
             "table_id": replay.shape.table_id,

@@ -26,7 +26,7 @@ PROPERTY = "pg_changelog.history"
 def shared_target(url: str, holder: object, name: Name, section: str) -> LakeError:
     return LakeError(
         f"{name} cannot be written to {url}, which holds {holder}",
-        f"set another target_table in [table.{name}.{section}], "
+        f"set another target_table in [{name.section}.{section}], "
         f'or target_table = "{{source_schema}}_{{source_table}}..." in [{section}]',
     )
 

@@ -1,5 +1,6 @@
 """Names of tables: as people write them, and as folders."""
 
+import json
 import re
 from typing import NamedTuple
 
@@ -19,6 +20,11 @@ class Name(NamedTuple):
         return ".".join(
             part if re.fullmatch(r"[a-z_][a-z0-9_$]*", part) else quote(part) for part in self
         )
+
+    @property
+    def section(self) -> str:
+        """The table's section in the configuration, as TOML spells it."""
+        return ".".join(["table", *map(toml_key, self)])
 
 
 class Pattern(NamedTuple):
@@ -47,6 +53,10 @@ def _identifier(text: str | None) -> str | None:
 
 def quote(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
+
+
+def toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else json.dumps(name, ensure_ascii=False)
 
 
 def folder_name(name: str) -> str:

@@ -223,7 +223,7 @@ class Replay:
             raise Unreplayable(
                 f"the change to {self._history.name} at {format_lsn(lsn)} does not say which row "
                 "it was for",
-                "give the table a primary key or REPLICA IDENTITY FULL, "
+                "give the table REPLICA IDENTITY FULL, or a primary key that is not deferrable, "
                 "and copy it again with changelog resnapshot",
             )
         matching.link_events(connection, has_key)

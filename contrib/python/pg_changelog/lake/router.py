@@ -10,7 +10,7 @@ from pg_changelog.lake import dimension, engine, rows
 from pg_changelog.lake.config import Config
 from pg_changelog.lake.errors import LakeError, Unreplayable, report
 from pg_changelog.lake.history import History
-from pg_changelog.lake.names import Name, quote
+from pg_changelog.lake.names import Name, quote, toml_key
 from pg_changelog.lake.progress import Naming
 from pg_changelog.lake.replay import Replay
 from pg_changelog.lake.rows import Position, Stamp
@@ -100,7 +100,8 @@ class Router:
             if new.lower() in taken:
                 raise LakeError(
                     f"the column {quote(new)} of {name} is named like {taken[new.lower()]}",
-                    f'add rename_columns = {{ "{column.name}" = "NEW_NAME" }} to [table.{name}]',
+                    f'add rename_columns = {{ {toml_key(column.name)} = "NEW_NAME" }} '
+                    f"to [{name.section}]",
                 )
             taken[new.lower()] = f"the column {quote(column.name)}, and Delta ignores case"
         return names

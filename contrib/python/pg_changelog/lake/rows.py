@@ -108,14 +108,15 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Joins batches into tables that are worth a row group or a statement each."""
+    """Joins and cuts batches into tables that are worth a row group or a statement each."""
     held, size = [], 0
     for batch in batches:
-        if batch.num_rows:
-            held.append(batch)
-            size += batch.nbytes
-        if size >= _GROUP_BYTES:
-            yield pa.Table.from_batches(held)
-            held, size = [], 0
+        step = batch.num_rows // (batch.nbytes // (_GROUP_BYTES // 4) + 1) + 1
+        for start in range(0, batch.num_rows, step):
+            held.append(batch.slice(start, step))
+            size += held[-1].nbytes
+            if size >= _GROUP_BYTES:
+                yield pa.Table.from_batches(held)
+                held, size = [], 0
     if held:
         yield pa.Table.from_batches(held)

@@ -37,16 +37,17 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise LakeError(f"cannot read {path}: {error.strerror}", "name a TOML file") from None
     is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if is_utf16 else "utf-8-sig")
-        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise LakeError(f"{path}: line {line} is not UTF-8", "save the file as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise LakeError(
-            f"{path} is not valid TOML: {error}",
-            'write key = "text" with straight quotes, and true or false in lower case',
-        ) from None
+        hint = 'write key = "text" with straight quotes, and true or false in lower case'
+        if invisible := re.search("[\u00a0\u200b\u202f\ufeff]", text):
+            line = text.count("\n", 0, invisible.start()) + 1
+            hint = f"line {line} has the invisible character U+{ord(invisible[0]):04X}; retype it"
+        raise LakeError(f"{path} is not valid TOML: {error}", hint) from None
 
 
 def check(
