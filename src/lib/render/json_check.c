@@ -123,7 +123,7 @@ const char *cl_json_sanitize(const char *text, cl_arena *arena)
 {
     char unused;
     cl_text nowhere = {&unused, 0, 0};
-    bool valid = cl_is_utf8(cl_span_of(text)) && take_document(&(checker){text, &nowhere});
+    bool valid = take_document(&(checker){text, &nowhere}) && cl_is_utf8(cl_span_of(text));
 
     return (const char *)cl_render(arena, valid ? put_document : cl_put_json_name, text).data;
 }
