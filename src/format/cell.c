@@ -4,7 +4,6 @@
 
 #define MICROS_PER_DAY INT64_C(86400000000)
 #define MAX_SCALE 16383
-#define UUID_SIZE 16
 
 const cl_kind_rules *cl_rules_of(changelog_kind kind)
 {
@@ -60,7 +59,8 @@ static bool is_numeric_text(cl_span text)
 bool cl_string_is_valid(changelog_kind kind, uint8_t tag, cl_span string)
 {
     if (tag == CL_BIN)
-        return cl_rules_of(kind)->bin && (kind != CHANGELOG_KIND_UUID || string.size == UUID_SIZE);
+        return cl_rules_of(kind)->bin &&
+               (kind != CHANGELOG_KIND_UUID || string.size == CL_UUID_SIZE);
     if (kind == CHANGELOG_KIND_NUMERIC)
         return is_numeric_text(string);
     if (kind == CHANGELOG_KIND_INTERVAL)

@@ -6,6 +6,7 @@
 #include "format/pack.h"
 
 #define CL_MAX_LANES 3
+#define CL_UUID_SIZE 16
 #define CL_LAST_KIND CHANGELOG_KIND_INTERVAL
 
 typedef enum cl_tag { CL_NUMBER, CL_NULL, CL_ABSENT, CL_STR, CL_BIN, CL_TAG_COUNT } cl_tag;

@@ -5,6 +5,7 @@
 /* No LZ4 block expands by more than this factor. */
 #define MAX_EXPANSION 255
 
+#define SMALL_BODY 4096
 #define SAMPLE_COUNT 4
 #define SAMPLE_SIZE ((size_t)512)
 #define SKIMMING_ACCELERATION 48
@@ -157,9 +158,26 @@ static void read_head(cl_cursor *in, cl_arena *arena, cl_head *head)
     }
 }
 
-size_t cl_compressor_size(void)
+bool cl_compressor_init(cl_buffer *compressor)
 {
-    return (size_t)LZ4_sizeofState();
+    void *state = cl_buffer_reserve(compressor, sizeof(LZ4_stream_t));
+
+    return state && LZ4_initStream(state, sizeof(LZ4_stream_t));
+}
+
+/* Returns 0 if the block does not fit. A small input takes less time than clearing the state. */
+static int compress(void *state, const void *plain, size_t size, void *block, size_t room,
+                    int acceleration)
+{
+    if (size >= SMALL_BODY || room < (size_t)LZ4_compressBound((int)size)) {
+        int written =
+            LZ4_compress_fast_extState(state, plain, block, (int)size, (int)room, acceleration);
+
+        LZ4_initStream(state, sizeof(LZ4_stream_t));
+        return written;
+    }
+    LZ4_resetStream_fast(state);
+    return LZ4_compress_fast_continue(state, plain, block, (int)size, (int)room, acceleration);
 }
 
 /*
@@ -176,7 +194,7 @@ static int choose_acceleration(cl_span body, void *compressor)
         return 1;
     for (size_t i = 0; i < SAMPLE_COUNT; i++)
         memcpy(sample + i * SAMPLE_SIZE, body.data + i * stride + stride / 2, SAMPLE_SIZE);
-    return LZ4_compress_fast_extState(compressor, sample, packed, sizeof(sample), sizeof(packed), 1)
+    return compress(compressor, sample, sizeof(sample), packed, sizeof(packed), 1)
                ? 1
                : SKIMMING_ACCELERATION;
 }
@@ -192,9 +210,8 @@ static bool write_compressed(cl_buffer *out, cl_span body, void *compressor)
     cl_pack_uint(out, body.size);
     block = cl_buffer_reserve(out, (size_t)bound);
     if (block)
-        size = LZ4_compress_fast_extState(compressor, (const char *)body.data, (char *)block,
-                                          (int)body.size, bound,
-                                          choose_acceleration(body, compressor));
+        size = compress(compressor, body.data, body.size, block, (size_t)bound,
+                        choose_acceleration(body, compressor));
     if (size > 0 && out->size - begin + (size_t)size < body.size) {
         out->size += (size_t)size;
         return true;

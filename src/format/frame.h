@@ -31,11 +31,10 @@ typedef struct cl_body {
     bool compressed;
 } cl_body;
 
-/* What cl_frame_write needs for compressing: pass a buffer of this size, aligned for a pointer. */
-size_t cl_compressor_size(void);
+/* Makes an empty buffer's `data` what cl_frame_write needs for compressing. */
+bool cl_compressor_init(cl_buffer *compressor);
 
-/* Replaces the contents of `out` and returns the frame in it. A NULL `compressor` stores plainly.
- */
+/* Replaces the contents of `out` and returns the frame in it. Without a compressor it is plain. */
 cl_span cl_frame_write(cl_buffer *out, const cl_head *head, unsigned flags, cl_span body,
                        void *compressor);
 

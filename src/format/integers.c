@@ -1,5 +1,7 @@
 #include "format/integers.h"
 
+#include "format/kernels.h"
+
 enum { FORM_OFFSETS, FORM_DELTAS, FORM_DICTIONARY };
 
 /* About what the outer array of a form costs. */
@@ -20,104 +22,67 @@ static unsigned bits_for(uint64_t number)
     return number ? 64 - (unsigned)__builtin_clzll(number) : 0;
 }
 
+/* Divides a multiple of a number by multiplying, which is several times faster. */
+typedef struct divisor {
+    unsigned twos;
+    uint64_t inverse; /* of its odd part, modulo 2^64 */
+    uint64_t largest_quotient;
+} divisor;
+
+static divisor divisor_of(uint64_t number)
+{
+    unsigned twos = (unsigned)__builtin_ctzll(number);
+    uint64_t odd = number >> twos;
+    uint64_t inverse = odd;
+
+    /* Newton's method doubles the number of right bits, which is 3 at first. */
+    for (int i = 0; i < 5; i++)
+        inverse *= 2 - odd * inverse;
+    return (divisor){twos, inverse, UINT64_MAX / number};
+}
+
+/* Above `largest_quotient` if the number is no multiple. */
+static uint64_t divide(uint64_t number, divisor by)
+{
+    uint64_t product = number * by.inverse;
+
+    return product >> by.twos | product << (-by.twos & 63);
+}
+
 static uint64_t common_step(const int64_t *values, size_t count, int64_t base, uint64_t step)
 {
-    for (size_t i = 0; i < count && step > 1; i++) {
-        uint64_t rest = ((uint64_t)values[i] - (uint64_t)base) % step;
+    divisor by = divisor_of(step);
 
+    for (size_t i = 0; i < count && step > 1; i++) {
+        uint64_t rest = (uint64_t)values[i] - (uint64_t)base;
+
+        if (divide(rest, by) <= by.largest_quotient)
+            continue;
         while (rest) {
             uint64_t next = step % rest;
 
             step = rest;
             rest = next;
         }
+        by = divisor_of(step);
     }
     return step;
 }
 
-/* Looking for a step takes many divisions, so it is not done for a range above `widest`. */
+/* Looks for a step only in a range up to `widest`. */
 static layout plan(const cl_encoder *encoder, const int64_t *values, size_t count, uint64_t widest)
 {
-    int64_t low = values[0];
-    int64_t high = values[0];
-    layout result = {.step = 1};
-    uint64_t range;
+    cl_bounds bounds = cl_best_kernels()->bounds(values, count);
+    uint64_t range = (uint64_t)bounds.high - (uint64_t)bounds.low;
+    layout result = {.base = bounds.low, .step = 1};
 
-    for (size_t i = 1; i < count; i++) {
-        low = CL_MIN(low, values[i]);
-        high = CL_MAX(high, values[i]);
-    }
-    range = (uint64_t)high - (uint64_t)low;
     if (range > 1 && range <= widest && !(encoder->without & CL_WITHOUT_STEPS))
-        result.step = common_step(values, count, low, range);
-    result.base = low;
+        result.step = common_step(values, count, bounds.low, range);
     result.range = range;
     result.width = bits_for(result.step > 1 ? range / result.step : range);
     if (encoder->without & CL_WITHOUT_PARTIAL_BYTES)
         result.width = (result.width + 7) & ~7U;
     return result;
-}
-
-static size_t packed_size(size_t count, unsigned width)
-{
-    return width / 8 * count + (width % 8 * count + 7) / 8;
-}
-
-static void pack_offsets(const uint64_t *restrict offsets, size_t count, unsigned width,
-                         uint8_t *restrict bytes)
-{
-    unsigned shift = 0;
-
-    for (; shift + 8 <= width; shift += 8, bytes += count)
-        for (size_t i = 0; i < count; i++)
-            bytes[i] = (uint8_t)(offsets[i] >> shift);
-    /* Eight remainders of r bits fill r bytes. */
-    for (size_t done = 0, r = width % 8; r && done < count; done += 8) {
-        size_t group = CL_MIN(8, count - done);
-        uint64_t bits = 0;
-
-        for (size_t i = 0; i < group; i++)
-            bits |= offsets[done + i] >> shift << (i * r);
-        for (size_t left = (group * r + 7) / 8; left; left--, bits >>= 8)
-            *bytes++ = (uint8_t)bits;
-    }
-}
-
-/* Eight remainders of r bits fill r bytes, so whole groups of eight take no branches. */
-static inline void unpack_remainders(const uint8_t *restrict bytes, size_t count, size_t r,
-                                     unsigned shift, uint64_t *restrict offsets)
-{
-    for (size_t done = 0; done < count; done += 8, bytes += r) {
-        size_t group = count - done;
-        uint64_t bits = 0;
-
-        if (group >= 8) {
-            for (size_t i = 0; i < r; i++)
-                bits |= (uint64_t)bytes[i] << (8 * i);
-#pragma GCC unroll 8
-            for (size_t i = 0; i < 8; i++)
-                offsets[done + i] = (bits >> (i * r) & ((1U << r) - 1)) << shift;
-            continue;
-        }
-        for (size_t i = 0; i < (group * r + 7) / 8; i++)
-            bits |= (uint64_t)bytes[i] << (8 * i);
-        for (size_t i = 0; i < group; i++, bits >>= r)
-            offsets[done + i] = (bits & ((1U << r) - 1)) << shift;
-    }
-}
-
-static void unpack_offsets(const uint8_t *restrict bytes, size_t count, unsigned width,
-                           uint64_t *restrict offsets)
-{
-    unsigned planes = width / 8;
-
-    if (width % 8)
-        unpack_remainders(bytes + planes * count, count, width % 8, 8 * planes, offsets);
-    else
-        memset(offsets, 0, count * sizeof(*offsets));
-    for (unsigned plane = 0; plane < planes; plane++, bytes += count)
-        for (size_t i = 0; i < count; i++)
-            offsets[i] |= (uint64_t)bytes[i] << (8 * plane);
 }
 
 static void write_offsets(cl_encoder *encoder, const int64_t *values, size_t count, layout how)
@@ -135,14 +100,18 @@ static void write_offsets(cl_encoder *encoder, const int64_t *values, size_t cou
     cl_pack_int(encoder->out, (int64_t)how.step);
     cl_pack_uint(encoder->out, how.width);
     offsets = cl_encoder_alloc(encoder, count * sizeof(*offsets));
-    bytes = cl_pack_bin_space(encoder->out, packed_size(count, how.width));
+    bytes = cl_pack_bin_space(encoder->out, cl_packed_size(count, how.width));
     if (!offsets || !bytes)
         return;
     for (size_t i = 0; i < count; i++)
         offsets[i] = (uint64_t)values[i] - (uint64_t)how.base;
-    for (size_t i = 0; how.step > 1 && i < count; i++)
-        offsets[i] /= how.step;
-    pack_offsets(offsets, count, how.width, bytes);
+    if (how.step > 1) {
+        divisor by = divisor_of(how.step);
+
+        for (size_t i = 0; i < count; i++)
+            offsets[i] = divide(offsets[i], by);
+    }
+    cl_best_kernels()->pack(offsets, count, how.width, bytes);
 }
 
 static bool read_offsets(cl_cursor *in, int64_t *values, size_t count)
@@ -153,13 +122,11 @@ static bool read_offsets(cl_cursor *in, int64_t *values, size_t count)
     cl_span bytes = cl_read_bytes(in);
     uint64_t *offsets = (uint64_t *)values;
 
-    if (in->fault || width == 0 || bytes.size != packed_size(count, width))
+    if (in->fault || width == 0 || bytes.size != cl_packed_size(count, width))
         return cl_malformed(in, "packed integers have the wrong size");
-    unpack_offsets(bytes.data, count, width, offsets);
+    cl_best_kernels()->unpack(bytes.data, count, width, step == 1 ? base : 0, offsets);
     for (size_t i = 0; step != 1 && i < count; i++)
-        offsets[i] *= step;
-    for (size_t i = 0; i < count; i++)
-        offsets[i] += base;
+        offsets[i] = base + offsets[i] * step;
     return true;
 }
 
@@ -256,21 +223,27 @@ static bool read_simple(cl_cursor *in, int64_t *values, size_t count)
 
 static bool read_deltas(cl_cursor *in, int64_t *values, size_t count)
 {
-    values[0] = cl_read_int(in);
+    uint64_t sum = (uint64_t)cl_read_int(in);
+
+    values[0] = (int64_t)sum;
     if (!read_simple(in, values + 1, count - 1))
         return false;
     for (size_t i = 1; i < count; i++)
-        values[i] = (int64_t)((uint64_t)values[i] + (uint64_t)values[i - 1]);
+        values[i] = (int64_t)(sum += (uint64_t)values[i]);
     return true;
+}
+
+bool cl_integers_within(const int64_t *values, size_t count, int64_t low, int64_t high)
+{
+    cl_bounds bounds = cl_best_kernels()->bounds(values, count);
+
+    return bounds.low >= low && bounds.high <= high;
 }
 
 static bool check_indexes(cl_cursor *in, const int64_t *indexes, size_t count, uint64_t limit)
 {
-    bool beyond = false;
-
-    for (size_t i = 0; i < count; i++)
-        beyond |= (uint64_t)indexes[i] >= limit;
-    return beyond ? cl_malformed(in, "an index or length is out of range") : true;
+    return cl_integers_within(indexes, count, 0, (int64_t)limit - 1) ||
+           cl_malformed(in, "an index or length is out of range");
 }
 
 static bool read_dictionary(cl_cursor *in, cl_arena *scratch, int64_t *values, size_t count)

@@ -34,6 +34,7 @@ static inline void *cl_encoder_alloc(cl_encoder *encoder, size_t size)
 /* `count` is at least 1. */
 void cl_integers_write(cl_encoder *encoder, const int64_t *values, size_t count);
 bool cl_integers_read(cl_cursor *in, cl_arena *scratch, int64_t *values, size_t count);
+bool cl_integers_within(const int64_t *values, size_t count, int64_t low, int64_t high);
 /* Reads into a new array, and requires every entry to be at least 0 and below `limit`. */
 int64_t *cl_indexes_read(cl_cursor *in, cl_arena *scratch, size_t count, uint64_t limit);
 

@@ -110,39 +110,47 @@ void cl_strings_write(cl_encoder *encoder, const cl_span *strings, size_t count)
     cl_integers_write(encoder, indexes, count);
 }
 
-static bool split(cl_cursor *in, cl_arena *scratch, cl_strings *strings)
+static bool split(cl_cursor *in, cl_arena *scratch, cl_span joined, cl_span *entries, size_t count)
 {
-    size_t count = strings->entry_count;
-    cl_span rest = strings->joined;
-    const int64_t *lengths = cl_indexes_read(in, scratch, count, rest.size + 1);
-    cl_span *entries = cl_cursor_alloc(in, scratch, count * sizeof(*entries));
+    const int64_t *lengths = cl_indexes_read(in, scratch, count, joined.size + 1);
+    uint64_t total = 0;
 
-    if (!lengths || !entries)
+    if (!lengths)
         return false;
-    for (size_t i = 0; i < count; i++) {
-        if ((size_t)lengths[i] > rest.size)
-            return cl_malformed(in, "strings are longer than their bytes");
-        entries[i] = (cl_span){rest.data, (size_t)lengths[i]};
-        rest.data += lengths[i];
-        rest.size -= (size_t)lengths[i];
-    }
-    strings->entries = entries;
-    return rest.size ? cl_malformed(in, "strings are shorter than their bytes") : true;
+    for (size_t i = 0; i < count; i++)
+        total += (uint64_t)lengths[i];
+    if (total != joined.size)
+        return cl_malformed(in, "the lengths of strings do not add up to their bytes");
+    for (size_t i = 0; i < count; joined.data += lengths[i++])
+        entries[i] = (cl_span){joined.data, (size_t)lengths[i]};
+    return true;
 }
 
-bool cl_strings_read(cl_cursor *in, cl_arena *scratch, size_t count, cl_strings *strings)
+bool cl_strings_read(cl_cursor *in, cl_arena *scratch, cl_span *into, size_t count,
+                     cl_strings *strings)
 {
     size_t length = cl_read_array(in, 2);
     cl_cursor lengths = cl_cursor_over(cl_skip(in, 1));
+    cl_span joined = cl_read_bytes(in);
+    size_t entry_count = count;
+    cl_span *entries = into;
+    const int64_t *indexes = NULL;
+    uint64_t total = 0;
 
-    *strings = (cl_strings){.entry_count = count, .joined = cl_read_bytes(in)};
     if (length == 4) {
-        strings->entry_count = (size_t)cl_read_uint(in, count);
-        strings->indexes = cl_indexes_read(in, scratch, count, strings->entry_count);
+        entry_count = (size_t)cl_read_uint(in, count);
+        entries = cl_cursor_alloc(in, scratch, entry_count * sizeof(*entries));
+        indexes = cl_indexes_read(in, scratch, count, entry_count);
     } else if (length != 2) {
         cl_too_new(in, "an unknown form of string vector");
     }
-    if (!in->fault)
-        split(&lengths, scratch, strings);
-    return cl_inherit_fault(in, &lengths);
+    if (in->fault || !split(&lengths, scratch, joined, entries, entry_count))
+        return cl_inherit_fault(in, &lengths);
+    for (size_t i = 0; indexes && i < count; i++) {
+        into[i] = entries[indexes[i]];
+        total += into[i].size;
+    }
+    *strings =
+        (cl_strings){entries, entry_count, indexes, joined, total - CL_MIN(total, joined.size)};
+    return true;
 }

@@ -49,8 +49,10 @@ static bool take_apart(cl_encoder *encoder, size_t lanes, const cl_cell *const *
         into.tags[row] = cell->tag;
         if (cell->tag == CL_NUMBER && lanes) {
             into.lanes[0][into.number_count] = cell->number;
-            for (size_t lane = 1; lane < lanes; lane++)
-                into.lanes[lane][into.number_count] = cell->more[lane - 1];
+            if (lanes > 1)
+                into.lanes[1][into.number_count] = cell->more[0];
+            if (lanes > 2)
+                into.lanes[2][into.number_count] = cell->more[1];
             into.number_count++;
         } else if (cl_is_string(cell->tag)) {
             into.strings[into.string_count++] = cl_cell_span(cell);
@@ -164,8 +166,8 @@ void cl_vector_set(cl_vector *vector, size_t row, const cl_cell *cell)
     bool number = cell->tag == CL_NUMBER;
 
     vector->tags[row] = cell->tag;
-    if (vector->strings && cl_is_string(cell->tag))
-        vector->strings[row] = cl_cell_span(cell);
+    if (vector->strings)
+        vector->strings[row] = cl_is_string(cell->tag) ? cl_cell_span(cell) : (cl_span){0};
     for (size_t lane = 0; lane < CL_MAX_LANES && vector->lanes[lane]; lane++)
         vector->lanes[lane][row] = !number ? 0 : lane ? cell->more[lane - 1] : cell->number;
 }
@@ -194,9 +196,25 @@ bool cl_vector_repeat(cl_cursor *in, changelog_kind kind, size_t count, const cl
 {
     if (!allocate(in, kind, count, arena, vector))
         return false;
-    for (size_t row = 0; row < count; row++)
-        cl_vector_set(vector, row, cell);
+    cl_vector_set(vector, 0, cell);
+    memset(vector->tags, cell->tag, count);
+    for (size_t lane = 0; lane < CL_MAX_LANES && vector->lanes[lane]; lane++)
+        for (size_t row = 1; row < count; row++)
+            vector->lanes[lane][row] = vector->lanes[lane][0];
+    for (size_t row = 1; vector->strings && row < count; row++)
+        vector->strings[row] = vector->strings[0];
+    if (cl_is_string(cell->tag))
+        vector->repeated_bytes = (uint64_t)(count - 1) * cell->size;
     return true;
+}
+
+size_t cl_count_tag(const uint8_t *tags, size_t count, uint8_t tag)
+{
+    uint32_t found = 0;
+
+    for (size_t row = 0; row < count; row++)
+        found += tags[row] == tag;
+    return found;
 }
 
 /* Reads the tags, and counts the rows of each. */
@@ -212,78 +230,104 @@ static bool read_tags(cl_cursor *in, cl_arena *scratch, size_t count, uint8_t *t
         tagged[tag] = count;
         return !in->fault;
     }
-    wide = cl_indexes_read(in, scratch, count, CL_TAG_COUNT);
-    for (size_t row = 0; wide && row < count; row++)
-        tagged[tags[row] = (uint8_t)wide[row]]++;
-    return wide;
+    if (!(wide = cl_indexes_read(in, scratch, count, CL_TAG_COUNT)))
+        return false;
+    for (size_t row = 0; row < count; row++)
+        tags[row] = (uint8_t)wide[row];
+    for (size_t tag = 0; tag < CL_TAG_COUNT; tag++)
+        tagged[tag] = cl_count_tag(tags, count, (uint8_t)tag);
+    return true;
 }
 
-/* Moves the `used` values at the front of a lane to the rows that hold numbers. */
+/*
+ * Moves the `used` values at the front of a lane to the rows that hold numbers. It has no branch,
+ * since NULLs come at random.
+ */
 static void spread(int64_t *lane, const uint8_t *tags, size_t count, size_t used)
 {
     for (size_t row = count; row > used;) {
-        row--;
-        lane[row] = tags[row] == CL_NUMBER ? lane[--used] : 0;
+        bool holds = tags[--row] == CL_NUMBER;
+
+        used -= holds;
+        lane[row] = lane[used] & -(int64_t)holds;
     }
 }
 
 static bool read_lane(cl_cursor *in, cl_arena *scratch, cl_vector *vector, size_t lane, size_t used)
 {
     int64_t low = cl_rules_of(vector->kind)->range[lane].low;
-    uint64_t span = (uint64_t)cl_rules_of(vector->kind)->range[lane].high - (uint64_t)low;
-    const int64_t *values = vector->lanes[lane];
-    bool beyond = false;
+    int64_t high = cl_rules_of(vector->kind)->range[lane].high;
 
-    if (!cl_integers_read(in, scratch, vector->lanes[lane], used))
-        return false;
-    for (size_t i = 0; span != UINT64_MAX && i < used; i++)
-        beyond |= (uint64_t)values[i] - (uint64_t)low > span;
-    return beyond ? cl_malformed(in, "a value is out of range for its column") : true;
+    return cl_integers_read(in, scratch, vector->lanes[lane], used) &&
+           (low == INT64_MIN || cl_integers_within(vector->lanes[lane], used, low, high) ||
+            cl_malformed(in, "a value is out of range for its column"));
 }
 
-/* For each entry, whether it may stand under the tag. Rows share entries, so this is done once. */
-static const bool *check_entries(cl_cursor *in, cl_arena *scratch, changelog_kind kind, uint8_t tag,
-                                 const cl_strings *strings)
+/* A quick look that is enough for most vectors. */
+static bool are_plainly_valid(changelog_kind kind, uint8_t tag, const cl_strings *strings)
+{
+    size_t odd = 0;
+
+    if (kind == CHANGELOG_KIND_TEXT || kind == CHANGELOG_KIND_OTHER)
+        return tag == CL_BIN || cl_ascii_length(strings->joined) == strings->joined.size;
+    if (kind != CHANGELOG_KIND_UUID || tag != CL_BIN)
+        return kind == CHANGELOG_KIND_BYTEA && tag == CL_BIN;
+    for (size_t i = 0; i < strings->entry_count; i++)
+        odd |= strings->entries[i].size ^ CL_UUID_SIZE;
+    return odd == 0;
+}
+
+/* Checks the rows that have the tag. Rows share entries, so each entry is judged once. */
+static bool check_strings(cl_cursor *in, cl_arena *scratch, const cl_vector *vector, size_t count,
+                          uint8_t tag, const cl_strings *strings)
 {
     bool *valid = cl_cursor_alloc(in, scratch, strings->entry_count);
-    bool is_text = kind == CHANGELOG_KIND_TEXT || kind == CHANGELOG_KIND_OTHER;
 
-    if (valid && is_text && cl_ascii_length(strings->joined) == strings->joined.size)
-        return memset(valid, true, strings->entry_count);
-    for (size_t i = 0; valid && i < strings->entry_count; i++)
-        valid[i] = cl_string_is_valid(kind, tag, strings->entries[i]);
-    return valid;
+    if (!valid)
+        return false;
+    for (size_t i = 0; i < strings->entry_count; i++)
+        valid[i] = cl_string_is_valid(vector->kind, tag, strings->entries[i]);
+    for (size_t row = 0, next = 0; row < count; next += cl_is_string(vector->tags[row++]))
+        if (vector->tags[row] == tag &&
+            !valid[strings->indexes ? (size_t)strings->indexes[next] : next])
+            return cl_malformed(in, "a value does not fit the type of its column");
+    return true;
+}
+
+/* As spread does for a lane. */
+static void spread_strings(cl_span *strings, const uint8_t *tags, size_t count, size_t used)
+{
+    for (size_t row = count; row > used;) {
+        bool holds = cl_is_string(tags[--row]);
+
+        used -= holds;
+        strings[row] = strings[used & -(size_t)holds];
+        strings[row].size &= -(size_t)holds;
+    }
 }
 
 static bool read_strings(cl_cursor *in, cl_arena *scratch, cl_vector *vector, size_t count,
                          const size_t tagged[CL_TAG_COUNT])
 {
-    const bool *valid[CL_TAG_COUNT] = {NULL};
-    const uint8_t *tags = vector->tags;
+    size_t used = tagged[CL_STR] + tagged[CL_BIN];
     cl_span *into = vector->strings;
-    size_t next = 0;
     cl_strings strings;
 
-    if (tagged[CL_STR] + tagged[CL_BIN] == 0)
+    if (used == 0) {
+        if (into)
+            memset(into, 0, count * sizeof(*into));
         return cl_read_nil(in) || cl_malformed(in, "a vector has strings that no row uses");
-    if (!cl_strings_read(in, scratch, tagged[CL_STR] + tagged[CL_BIN], &strings))
+    }
+    if (!into)
+        return cl_malformed(in, "a value does not fit the type of its column");
+    if (!cl_strings_read(in, scratch, into, used, &strings))
         return false;
     for (int tag = CL_STR; tag <= CL_BIN; tag++)
-        if (tagged[tag])
-            valid[tag] = check_entries(in, scratch, vector->kind, (uint8_t)tag, &strings);
-    if (in->fault)
-        return false;
-    for (size_t row = 0; row < count; row++) {
-        const bool *allowed = valid[tags[row]];
-        size_t entry;
-
-        if (!allowed)
-            continue;
-        entry = strings.indexes ? (size_t)strings.indexes[next++] : next++;
-        if (!allowed[entry])
-            return cl_malformed(in, "a value does not fit the type of its column");
-        into[row] = strings.entries[entry];
-    }
+        if (tagged[tag] && !are_plainly_valid(vector->kind, (uint8_t)tag, &strings) &&
+            !check_strings(in, scratch, vector, count, (uint8_t)tag, &strings))
+            return false;
+    vector->repeated_bytes = strings.repeated_bytes;
+    spread_strings(into, vector->tags, count, used);
     return true;
 }
 
@@ -311,8 +355,12 @@ static bool read_packed(cl_cursor *in, cl_arena *scratch, cl_vector *vector, siz
         for (size_t lane = 0; used && lane < lanes; lane++)
             read_lane(in, scratch, vector, lane, used);
     }
-    for (size_t lane = 0; lane < lanes && !in->fault; lane++)
-        spread(vector->lanes[lane], vector->tags, count, used);
+    for (size_t lane = 0; lane < lanes && !in->fault; lane++) {
+        if (used)
+            spread(vector->lanes[lane], vector->tags, count, used);
+        else
+            memset(vector->lanes[lane], 0, count * sizeof(int64_t));
+    }
     return !in->fault;
 }
 

@@ -5,12 +5,13 @@
 #include "format/cell.h"
 #include "format/integers.h"
 
-/* Every array has an entry per row. Lanes are 0, and strings unset, in rows with another tag. */
+/* Every array has an entry per row. Lanes are 0, and strings empty, in rows with another tag. */
 typedef struct cl_vector {
     changelog_kind kind;
     uint8_t *tags;
     int64_t *lanes[CL_MAX_LANES]; /* as many as the kind has */
     cl_span *strings;             /* NULL if the kind has none */
+    uint64_t repeated_bytes;      /* what its strings add up to, beyond those that were stored */
 } cl_vector;
 
 /* Writes `rows[i][column]` for each row. */
@@ -24,6 +25,7 @@ bool cl_vector_read(cl_cursor *in, changelog_kind kind, size_t count, cl_arena *
 bool cl_vector_repeat(cl_cursor *in, changelog_kind kind, size_t count, const cl_cell *cell,
                       cl_arena *arena, cl_vector *vector);
 
+size_t cl_count_tag(const uint8_t *tags, size_t count, uint8_t tag);
 cl_cell cl_vector_get(const cl_vector *vector, size_t row);
 void cl_vector_set(cl_vector *vector, size_t row, const cl_cell *cell);
 

@@ -13,9 +13,8 @@ bool cl_writer_init(cl_writer *writer, const cl_allocator *allocator,
     cl_builder_init(&writer->builder, allocator);
     if (source)
         cl_source_write(&writer->source, source);
-    if (options->compress)
-        cl_buffer_reserve(&writer->compressor, cl_compressor_size());
-    return !writer->source.failed && !writer->compressor.failed;
+    return !writer->source.failed &&
+           (!options->compress || cl_compressor_init(&writer->compressor));
 }
 
 void cl_writer_free(cl_writer *writer)

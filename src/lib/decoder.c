@@ -91,6 +91,7 @@ static changelog_batch *begin_batches(cl_decoder *decoder, cl_cursor *in, const 
         batches[i] = (changelog_batch){.transaction = decoder->transaction,
                                        .header = frame->batches[i].header,
                                        .encoded_size = frame->batches[i].size,
+                                       .body_end = in->end,
                                        .seqs = seqs,
                                        .unknown = unknown};
         batches[i].header.rows = 0;
@@ -98,28 +99,36 @@ static changelog_batch *begin_batches(cl_decoder *decoder, cl_cursor *in, const 
     return batches;
 }
 
-/* Deals the first `kept` changes out to their batches. */
-static void number_changes(cl_decoder *decoder, cl_cursor *in, const contents *frame, size_t kept,
+/* Both deal the first `kept` changes out to their batches. */
+static void number_in_turn(uint64_t seq, const contents *frame, size_t kept,
                            changelog_batch *batches)
 {
-    const int64_t *order = NULL;
-    size_t index = 0;
+    for (size_t i = 0; i < frame->batch_count; i++) {
+        size_t rows = CL_MIN(kept, frame->batches[i].header.rows);
+        uint64_t *seqs = batches[i].seqs;
 
-    if (frame->order.size) {
-        cl_cursor stored = cl_cursor_over(frame->order);
-
-        order = cl_indexes_read(&stored, &decoder->scratch, frame->changes, frame->batch_count);
-        cl_inherit_fault(in, &stored);
+        for (size_t row = 0; row < rows; row++)
+            seqs[row] = seq++;
+        batches[i].header.rows = rows;
+        kept -= rows;
     }
-    for (size_t i = 0; i < kept && !in->fault; i++) {
-        if (order)
-            index = (size_t)order[i];
-        else if (batches[index].header.rows == frame->batches[index].header.rows)
-            index++;
-        if (batches[index].header.rows == frame->batches[index].header.rows)
+}
+
+static void number_interleaved(cl_decoder *decoder, cl_cursor *in, const contents *frame,
+                               size_t kept, changelog_batch *batches)
+{
+    cl_cursor stored = cl_cursor_over(frame->order);
+    const int64_t *order =
+        cl_indexes_read(&stored, &decoder->scratch, frame->changes, frame->batch_count);
+
+    cl_inherit_fault(in, &stored);
+    for (size_t i = 0; order && i < kept && !in->fault; i++) {
+        changelog_batch *batch = &batches[order[i]];
+
+        if (batch->header.rows == frame->batches[order[i]].header.rows)
             cl_malformed(in, "its order does not fit its batches");
         else
-            batches[index].seqs[batches[index].header.rows++] = decoder->next_seq + i;
+            batch->seqs[batch->header.rows++] = decoder->next_seq + i;
     }
 }
 
@@ -187,30 +196,55 @@ static size_t decode_batch(cl_decoder *decoder, cl_cursor *in, const contents *f
     return cells;
 }
 
+static void order_interleaved(cl_decoder *decoder, size_t kept)
+{
+    cl_run *runs = memset(decoder->runs, 0, kept * sizeof(cl_run));
+
+    for (size_t i = 0; i < decoder->batch_count; i++) {
+        const changelog_batch *batch = decoder->batches[i];
+
+        for (size_t row = 0; row < batch->header.rows; row++)
+            runs[batch->seqs[row] - decoder->next_seq] = (cl_run){batch, row, 1};
+    }
+    for (size_t i = 0; i < kept; i++)
+        if (runs[i].batch)
+            runs[decoder->run_count++] = runs[i];
+}
+
 static void decode_changes(cl_decoder *decoder, cl_cursor *in, const contents *frame, size_t kept)
 {
     changelog_batch *batches = begin_batches(decoder, in, frame);
+    bool interleaved = frame->order.size > 0;
     size_t cells = 0;
+    uint64_t repeated_bytes = 0;
 
     decoder->batches = (changelog_batch **)cl_cursor_alloc(in, &decoder->arena,
                                                            frame->batch_count * sizeof(void *));
-    decoder->changes = cl_cursor_alloc(in, &decoder->arena, kept * sizeof(changelog_change));
+    decoder->runs = cl_cursor_alloc(in, &decoder->arena,
+                                    (interleaved ? kept : frame->batch_count) * sizeof(cl_run));
     if (!batches || in->fault)
         return;
-    memset(decoder->changes, 0, kept * sizeof(changelog_change));
-    number_changes(decoder, in, frame, kept, batches);
+    if (interleaved)
+        number_interleaved(decoder, in, frame, kept, batches);
+    else
+        number_in_turn(decoder->next_seq, frame, kept, batches);
     for (size_t i = 0; i < frame->batch_count && !in->fault; i++) {
         changelog_batch *batch = &batches[i];
 
         if (batch->header.rows)
             cells +=
                 decode_batch(decoder, in, frame, &frame->batches[i], CL_MAX_CELLS - cells, batch);
-        if (batch->header.rows)
-            decoder->batches[decoder->batch_count++] = batch;
-        for (size_t row = 0; row < batch->header.rows; row++)
-            decoder->changes[batch->seqs[row] - decoder->next_seq] = (changelog_change){batch, row};
+        /* Otherwise a few bytes could stand for more rows than any consumer can hold. */
+        if ((repeated_bytes += batch->repeated_bytes) > CL_MAX_BODY_SIZE)
+            cl_malformed(in, "it repeats strings beyond the limit");
+        if (batch->header.rows == 0)
+            continue;
+        decoder->batches[decoder->batch_count++] = batch;
+        if (!interleaved)
+            decoder->runs[decoder->run_count++] = (cl_run){batch, 0, batch->header.rows};
     }
-    decoder->change_count = kept;
+    if (interleaved)
+        order_interleaved(decoder, kept);
     decoder->next_seq += kept;
 }
 
@@ -220,7 +254,7 @@ changelog_status cl_decoder_load(cl_decoder *decoder, const cl_part *part, bool 
     contents frame = {0};
     cl_cursor in;
 
-    decoder->batch_count = decoder->change_count = 0;
+    decoder->batch_count = decoder->run_count = 0;
     if (tables_only && !(part->flags & CL_FLAG_DESCRIBES))
         return CHANGELOG_OK;
     cl_arena_reset(&decoder->arena);
@@ -233,6 +267,6 @@ changelog_status cl_decoder_load(cl_decoder *decoder, const cl_part *part, bool 
         decode_changes(decoder, &in, &frame, (size_t)CL_MIN(part->kept, frame.changes));
     if (!in.fault)
         return CHANGELOG_OK;
-    decoder->batch_count = decoder->change_count = 0;
+    decoder->batch_count = decoder->run_count = 0;
     return cl_input_fault(input, part->offset, &in, error);
 }

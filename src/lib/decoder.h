@@ -21,8 +21,8 @@ typedef struct cl_decoder {
 
     changelog_batch **batches;
     size_t batch_count;
-    changelog_change *changes; /* by seq; one that was filtered out has no batch */
-    size_t change_count;
+    cl_run *runs; /* all changes that passed the filters, in order */
+    size_t run_count;
 } cl_decoder;
 
 void cl_decoder_free(cl_decoder *decoder);

@@ -37,6 +37,8 @@ struct changelog_batch {
     const changelog_table *table;
     cl_batch_header header;
     size_t encoded_size;
+    uint64_t repeated_bytes; /* of all its vectors */
+    const uint8_t *body_end; /* of the bytes that its strings lie in; NULL if not known */
     uint64_t *seqs;
     /* A vector per column of `table`, or NULL where the batch has no such row image. */
     changelog_vector *after;
@@ -47,6 +49,13 @@ struct changelog_batch {
     cl_event event;
     changelog_vector *message; /* its prefix and its content */
 };
+
+/* Rows of one batch that follow each other. */
+typedef struct cl_run {
+    const changelog_batch *batch;
+    size_t first;
+    size_t count;
+} cl_run;
 
 static inline bool cl_batch_bit(const changelog_batch *batch, size_t row, size_t column)
 {

@@ -112,8 +112,8 @@ void changelog_reader_finish(changelog_reader *reader)
 /* Decodes the current step's parts until one yields something; CHANGELOG_END if none does. */
 static changelog_status load_changes(changelog_reader *reader, bool tables_only)
 {
-    reader->next_batch = reader->next_change = 0;
-    reader->decoder.batch_count = reader->decoder.change_count = 0;
+    reader->next_batch = reader->next_run = 0;
+    reader->decoder.batch_count = reader->decoder.run_count = 0;
     while (reader->decoder.batch_count == 0) {
         cl_part part;
 
@@ -184,13 +184,27 @@ static changelog_status refill(changelog_reader *reader, const size_t *next, con
     return *next < *count ? CHANGELOG_OK : report(reader, load_changes(reader, false), error);
 }
 
+changelog_status cl_reader_next_run(changelog_reader *reader, size_t most, cl_run *run,
+                                    changelog_error *error)
+{
+    cl_run *rest;
+
+    CL_TRY(refill(reader, &reader->next_run, &reader->decoder.run_count, error));
+    rest = &reader->decoder.runs[reader->next_run];
+    *run = (cl_run){rest->batch, rest->first, CL_MIN(most, rest->count)};
+    rest->first += run->count;
+    rest->count -= run->count;
+    reader->next_run += rest->count == 0;
+    return CHANGELOG_OK;
+}
+
 changelog_status changelog_reader_next_change(changelog_reader *reader, changelog_change *change,
                                               changelog_error *error)
 {
-    do {
-        CL_TRY(refill(reader, &reader->next_change, &reader->decoder.change_count, error));
-        *change = reader->decoder.changes[reader->next_change++];
-    } while (!change->batch);
+    cl_run run;
+
+    CL_TRY(cl_reader_next_run(reader, 1, &run, error));
+    *change = (changelog_change){run.batch, run.first};
     return CHANGELOG_OK;
 }
 

@@ -16,7 +16,7 @@ struct changelog_reader {
     cl_step step;
     bool in_transaction;
     size_t next_batch;
-    size_t next_change;
+    size_t next_run;
 
     changelog_error failure; /* its code is CHANGELOG_OK until something fails */
     uint64_t sound_position; /* from before the step that failed */
@@ -25,5 +25,9 @@ struct changelog_reader {
 /* With `exact`, even position 0 must still be in the log. */
 changelog_status cl_reader_add_log(changelog_reader *reader, const char *path, unsigned flags,
                                    bool exact, changelog_error *error);
+
+/* As changelog_reader_next_change, but takes up to `most` changes that follow in one batch. */
+changelog_status cl_reader_next_run(changelog_reader *reader, size_t most, cl_run *run,
+                                    changelog_error *error);
 
 #endif

@@ -86,6 +86,7 @@ static changelog_vector *read_image(const decoding *work, cl_span bytes)
         if (cl_vector_read(&in, shown->columns[i].kind, work->stored_rows, work->arena,
                            work->scratch, &image[i].cells))
             select_rows(work, &image[i].cells);
+        work->batch->repeated_bytes += image[i].cells.repeated_bytes;
         image[i].encoded_size = (size_t)(in.at - begin);
         if (work->stored_rows > 1)
             cl_arena_reset(work->scratch);

@@ -100,7 +100,7 @@ static unsigned append_mangled(cl_array *array, const char *literal, uint64_t *s
         text[random_below(seed, size)] = (uint8_t)noise[random_below(seed, sizeof(noise) - 1)];
     found = cl_column_append(
         array, &(cl_vector){.tags = &(uint8_t){CL_STR}, .strings = &(cl_span){text, size}}, 1,
-        scratch);
+        text + size, scratch);
     free(text);
     return found;
 }

@@ -2,6 +2,7 @@
 #include "support.h"
 
 #include "format/crc32c.h"
+#include "format/kernels.h"
 
 #include <stdlib.h>
 
@@ -182,6 +183,7 @@ static void vectors_round_trip(void **state)
             cl_cell cell = cl_vector_get(&vector, row);
 
             assert_true(cl_cells_equal(&cell, &cells[row]));
+            assert_true(cl_is_string(cell.tag) || !vector.strings || !vector.strings[row].size);
         }
         read_damaged(&out, kind, count, &seed);
         cl_buffer_free(&out);
@@ -189,6 +191,50 @@ static void vectors_round_trip(void **state)
     }
     for (size_t form = 0; form < CL_LENGTH(forms); form++)
         assert_true(forms[form] > 100);
+}
+
+/* Buffers have their exact size, so that the sanitizer sees any step beyond them. */
+static void compare_kernels(const cl_kernels *a, const cl_kernels *b, size_t count, unsigned width,
+                            uint64_t *seed)
+{
+    size_t size = cl_packed_size(count, width);
+    uint64_t *offsets = malloc(count * sizeof(uint64_t));
+    uint64_t *values = malloc(count * sizeof(uint64_t));
+    uint8_t *bytes[] = {malloc(size), malloc(size)};
+    uint64_t base = random_next(seed);
+    cl_bounds expected = {INT64_MAX, INT64_MIN};
+    cl_bounds found;
+
+    for (size_t i = 0; i < count; i++)
+        offsets[i] = random_next(seed) >> (64 - width);
+    a->pack(offsets, count, width, bytes[0]);
+    b->pack(offsets, count, width, bytes[1]);
+    assert_memory_equal(bytes[0], bytes[1], size);
+    b->unpack(bytes[0], count, width, base, values);
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(values[i], base + offsets[i]);
+        expected.low = CL_MIN(expected.low, (int64_t)values[i]);
+        expected.high = CL_MAX(expected.high, (int64_t)values[i]);
+    }
+    found = b->bounds((const int64_t *)values, count);
+    assert_memory_equal(&found, &expected, sizeof(found));
+    free(offsets);
+    free(values);
+    free(bytes[0]);
+    free(bytes[1]);
+}
+
+static void kernels_agree(void **state)
+{
+    uint64_t seed = 4;
+
+    (void)state;
+    for (unsigned width = 1; width <= 64; width++) {
+        for (size_t count = 1; count < 150; count++) {
+            compare_kernels(cl_portable_kernels(), cl_best_kernels(), count, width, &seed);
+            compare_kernels(cl_best_kernels(), cl_portable_kernels(), count, width, &seed);
+        }
+    }
 }
 
 static void checksums_agree(void **state)
@@ -230,6 +276,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_round_trip),
         cmocka_unit_test(vectors_round_trip),
+        cmocka_unit_test(kernels_agree),
         cmocka_unit_test(checksums_agree),
         cmocka_unit_test(counts_do_not_size_allocations),
     };

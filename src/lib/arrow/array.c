@@ -1,5 +1,7 @@
 #include "lib/arrow/array.h"
 
+#include <endian.h>
+
 #define TYPICAL_TEXT 64
 
 static uint8_t *extend(cl_buffer *buffer, size_t more)
@@ -32,6 +34,26 @@ void cl_array_free(cl_array *array)
     cl_buffer_free(&array->values);
     if (array->items)
         cl_array_free(array->items);
+}
+
+static void take_buffer(cl_buffer *buffer, cl_buffer *old)
+{
+    cl_buffer small = *buffer;
+
+    if (old->capacity <= buffer->capacity)
+        return;
+    *buffer = (cl_buffer){.data = old->data, .capacity = old->capacity};
+    cl_buffer_append(buffer, small.data, small.size);
+    *old = small;
+}
+
+void cl_array_take_buffers(cl_array *array, cl_array *old)
+{
+    take_buffer(&array->validity, &old->validity);
+    take_buffer(&array->offsets, &old->offsets);
+    take_buffer(&array->values, &old->values);
+    if (array->items && old->items)
+        cl_array_take_buffers(array->items, old->items);
 }
 
 void *cl_array_add_fixed(cl_array *array, size_t count)
@@ -80,6 +102,39 @@ void cl_array_set_null(cl_array *array, size_t row)
     array->nulls++;
 }
 
+/* Eight bytes that are 0 or 1, as bits from the lowest on. */
+static uint8_t bits_of(const uint8_t bytes[8])
+{
+    uint64_t word;
+
+    memcpy(&word, bytes, sizeof(word));
+    return (uint8_t)(le64toh(word) * UINT64_C(0x0102040810204080) >> 56);
+}
+
+void cl_array_set_nulls(cl_array *array, const uint8_t *tags, size_t count, uint8_t valid)
+{
+    size_t row = array->length - count;
+
+    if (!cover(array, array->length))
+        return;
+    while (row < array->length) {
+        uint8_t holds[8];
+
+        if (row % 8 || array->length - row < 8) {
+            if (*tags++ != valid)
+                cl_array_set_null(array, row);
+            row++;
+            continue;
+        }
+        for (size_t i = 0; i < 8; i++)
+            holds[i] = tags[i] == valid;
+        array->validity.data[row / 8] = bits_of(holds);
+        array->nulls += 8 - (size_t)__builtin_popcount(bits_of(holds));
+        tags += 8;
+        row += 8;
+    }
+}
+
 bool cl_array_is_null(const cl_array *array, size_t row)
 {
     return row / 8 < array->validity.size && !(array->validity.data[row / 8] >> row % 8 & 1);
@@ -118,7 +173,7 @@ void cl_array_repeat_int64(cl_array *array, int64_t value, size_t count)
 
 void cl_array_repeat_string(cl_array *array, cl_span text, size_t count)
 {
-    size_t start = array->values.size;
+    uint32_t end = (uint32_t)array->values.size;
     size_t total = count * text.size;
     uint8_t *bytes;
     int32_t *ends;
@@ -135,7 +190,7 @@ void cl_array_repeat_string(cl_array *array, cl_span text, size_t count)
     for (size_t done = text.size; done < total; done *= 2)
         memcpy(bytes + done, bytes, CL_MIN(done, total - done));
     for (size_t i = 0; i < count; i++)
-        ends[i] = (int32_t)(start + (i + 1) * text.size);
+        ends[i] = (int32_t)(end += (uint32_t)text.size);
 }
 
 void cl_array_put(cl_array *array, void (*put)(cl_text *out, const void *subject),
@@ -193,13 +248,9 @@ static void pack_booleans(cl_array *array)
 {
     uint8_t *values = array->values.data;
 
-    for (size_t row = 0; row < array->length; row += 8) {
-        unsigned bits = 0;
-
-        for (size_t i = 0; i < CL_MIN(8, array->length - row); i++)
-            bits |= (unsigned)values[row + i] << i;
-        values[row / 8] = (uint8_t)bits;
-    }
+    memset(values + array->length, 0, -array->length % 8);
+    for (size_t row = 0; row < array->length; row += 8)
+        values[row / 8] = bits_of(values + row);
     array->values.size = (array->length + 7) / 8;
 }
 
@@ -209,6 +260,6 @@ void cl_array_finish(cl_array *array)
         cover(array, array->length);
     if (array->items)
         cl_array_finish(array->items);
-    else if (cl_buffer_reserve(&array->values, 0) && array->type.kind == CL_ARROW_BOOL)
+    else if (cl_buffer_reserve(&array->values, 8) && array->type.kind == CL_ARROW_BOOL)
         pack_booleans(array);
 }

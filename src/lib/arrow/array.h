@@ -20,6 +20,8 @@ typedef struct cl_array {
 
 bool cl_array_init(cl_array *array, const char *name, cl_arrow_type type, cl_arena *arena);
 void cl_array_free(cl_array *array);
+/* Gives a new array the memory of one that is only freed afterwards. */
+void cl_array_take_buffers(cl_array *array, cl_array *old);
 
 /* Each adds `count` rows, and returns where their values or their ends go; NULL on failure. */
 void *cl_array_add_fixed(cl_array *array, size_t count);
@@ -37,6 +39,8 @@ void cl_array_put(cl_array *array, void (*put)(cl_text *out, const void *subject
 
 /* For rows that exist. */
 void cl_array_set_null(cl_array *array, size_t row);
+/* Makes those of the last `count` rows null whose tag is not `valid`. */
+void cl_array_set_nulls(cl_array *array, const uint8_t *tags, size_t count, uint8_t valid);
 bool cl_array_is_null(const cl_array *array, size_t row);
 /* Drops the rows from `length` on, of an array that is no list. */
 void cl_array_cut(cl_array *array, size_t length);

@@ -8,7 +8,7 @@ enum { HIGH_HALF, LOW_HALF };
 enum { LOW_HALF, HIGH_HALF };
 #endif
 
-#define SHORT_STRING 16
+#define SHORT_STRING 32
 
 static unsigned reason_for_null(uint8_t tag)
 {
@@ -136,48 +136,50 @@ static unsigned append_uuids(cl_array *array, const cl_vector *cells, size_t cou
     return found;
 }
 
-/* Two overlapping moves of a fixed size cost less than a call of memcpy. */
-static inline void copy_string(uint8_t *to, cl_span string)
+/* Makes the rows just added null where their tag is another, and says why. */
+static unsigned set_nulls(cl_array *array, const uint8_t *tags, size_t count, uint8_t valid)
 {
-    if (string.size >= 8 && string.size <= SHORT_STRING) {
-        memcpy(to, string.data, 8);
-        memcpy(to + string.size - 8, string.data + string.size - 8, 8);
-    } else if (string.size >= 4 && string.size < 8) {
-        memcpy(to, string.data, 4);
-        memcpy(to + string.size - 4, string.data + string.size - 4, 4);
-    } else if (string.size) {
-        memcpy(to, string.data, string.size);
-    }
+    size_t others = count - cl_count_tag(tags, count, valid);
+    size_t unknown;
+
+    if (others == 0)
+        return 0;
+    cl_array_set_nulls(array, tags, count, valid);
+    unknown = cl_count_tag(tags, count, CL_ABSENT);
+    return (unknown ? CL_SOME_UNKNOWN : 0) |
+           (others > unknown + cl_count_tag(tags, count, CL_NULL) ? CL_SOME_UNFIT : 0);
 }
 
-static unsigned append_strings(cl_array *array, const cl_vector *cells, size_t count, uint8_t tag)
+/* A move of a fixed size takes no call and no branch, so short strings are copied too long. */
+static unsigned append_strings(cl_array *array, const cl_vector *cells, size_t count, uint8_t tag,
+                               const uint8_t *body_end)
 {
     const uint8_t *tags = cells->tags;
     const cl_span *strings = cells->strings;
-    size_t first = array->length;
+    /* A string that begins between 1 and this is followed by enough bytes. */
+    uintptr_t last_safe = body_end ? (uintptr_t)body_end - SHORT_STRING : 0;
     size_t end = array->values.size;
-    size_t total = 0;
+    size_t total = SHORT_STRING;
     int32_t *ends = cl_array_add_offsets(array, count);
-    unsigned found = 0;
     uint8_t *bytes;
 
     for (size_t i = 0; i < count; i++)
-        if (tags[i] == tag)
-            total += strings[i].size;
+        total += strings[i].size;
     if (!ends || !cl_buffer_reserve(&array->values, total))
         return 0;
     bytes = array->values.data;
     for (size_t i = 0; i < count; i++) {
-        if (tags[i] == tag) {
-            copy_string(bytes + end, strings[i]);
-            end += strings[i].size;
-        } else {
-            found |= set_null(array, first + i, tags[i]);
-        }
+        cl_span string = {strings[i].data, strings[i].size & -(size_t)(tags[i] == tag)};
+
+        if (string.size <= SHORT_STRING && (uintptr_t)string.data - 1 < last_safe)
+            memcpy(bytes + end, string.data, SHORT_STRING);
+        else if (string.size)
+            memcpy(bytes + end, string.data, string.size);
+        end += string.size;
         ends[i] = (int32_t)end;
     }
     array->values.size = end;
-    return found;
+    return set_nulls(array, tags, count, tag);
 }
 
 static void put_value(cl_text *out, const void *value)
@@ -265,17 +267,18 @@ static unsigned append_lists(cl_array *array, const cl_vector *cells, size_t cou
     return found;
 }
 
-unsigned cl_column_append(cl_array *array, const cl_vector *cells, size_t count, cl_arena *scratch)
+unsigned cl_column_append(cl_array *array, const cl_vector *cells, size_t count,
+                          const uint8_t *body_end, cl_arena *scratch)
 {
     if (array->items)
         return append_lists(array, cells, count, scratch);
     switch (array->type.kind) {
     case CL_ARROW_STRING:
         return cells->kind == CHANGELOG_KIND_TEXT || cells->kind == CHANGELOG_KIND_OTHER
-                   ? append_strings(array, cells, count, CL_STR)
+                   ? append_strings(array, cells, count, CL_STR, body_end)
                    : append_rendered(array, cells, count);
     case CL_ARROW_BINARY:
-        return append_strings(array, cells, count, CL_BIN);
+        return append_strings(array, cells, count, CL_BIN, body_end);
     case CL_ARROW_DECIMAL:
         return append_decimals(array, cells, count);
     case CL_ARROW_UUID:

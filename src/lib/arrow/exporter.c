@@ -4,7 +4,7 @@
  * batch's last row ends its run, and so no run outlives its batch.
  */
 #include "lib/arrow/target.h"
-#include "lib/error.h"
+#include "lib/reader.h"
 
 #include <stdlib.h>
 
@@ -24,6 +24,7 @@ struct changelog_exporter {
     cl_targets targets;
     cl_targets leaves; /* only for the latest description of each */
     cl_arena scratch;
+    cl_spare *spare;
 
     /* The queue of records. Those from `unfinished` on belong to the current read. */
     cl_records *first;
@@ -42,13 +43,15 @@ changelog_exporter *changelog_exporter_new(changelog_reader *reader, unsigned fl
 {
     changelog_exporter *exporter = calloc(1, sizeof(*exporter));
 
-    if (exporter) {
-        exporter->reader = reader;
-        exporter->flags = flags;
-        exporter->handler = handler;
-        exporter->context = context;
-        exporter->position = changelog_reader_position(reader);
+    if (!exporter || !(exporter->spare = cl_spare_new())) {
+        free(exporter);
+        return NULL;
     }
+    exporter->reader = reader;
+    exporter->flags = flags;
+    exporter->handler = handler;
+    exporter->context = context;
+    exporter->position = changelog_reader_position(reader);
     return exporter;
 }
 
@@ -66,6 +69,7 @@ void changelog_exporter_free(changelog_exporter *exporter)
     cl_targets_free(&exporter->targets);
     cl_targets_free(&exporter->leaves);
     cl_arena_free(&exporter->scratch);
+    cl_spare_release(exporter->spare);
     free(exporter);
 }
 
@@ -76,6 +80,7 @@ static changelog_status open_records(changelog_exporter *exporter, cl_target *ta
 
     if (!records)
         return cl_fail_memory(&exporter->failure);
+    cl_records_recycle(records, exporter->spare);
     *(exporter->first ? &exporter->last->next : &exporter->first) = records;
     exporter->last = target->records = records;
     if (!exporter->unfinished)
@@ -151,10 +156,10 @@ static changelog_status add_event(changelog_exporter *exporter, changelog_change
 }
 
 /* `*target` is that of the previous change, or NULL. */
-static changelog_status add_change(changelog_exporter *exporter, changelog_change change,
-                                   cl_target **target)
+static changelog_status add_changes(changelog_exporter *exporter, cl_run more, cl_target **target)
 {
-    const changelog_batch *batch = change.batch;
+    const changelog_batch *batch = more.batch;
+    changelog_change change = {batch, more.first};
     uint32_t id;
     cl_run *run;
 
@@ -170,10 +175,12 @@ static changelog_status add_change(changelog_exporter *exporter, changelog_chang
         CL_TRY(end_run(exporter, *target));
         CL_TRY(begin_run(exporter, *target, change));
     }
-    if (run->batch &&
-        (++run->count == exporter->longest_run || change.row + 1 == batch->header.rows))
-        return end_run(exporter, *target);
-    return CHANGELOG_OK;
+    if (!run->batch)
+        return CHANGELOG_OK;
+    run->count += more.count;
+    return run->count >= exporter->longest_run || run->first + run->count == batch->header.rows
+               ? end_run(exporter, *target)
+               : CHANGELOG_OK;
 }
 
 static changelog_status begin_transaction(changelog_exporter *exporter, changelog_error *error)
@@ -200,12 +207,14 @@ static changelog_status collect(changelog_exporter *exporter, size_t max_bytes,
     cl_target *target = NULL;
 
     while ((exporter->transaction ? exporter->bytes / 2 : exporter->bytes) < max_bytes) {
-        changelog_change change;
+        size_t room = (max_bytes - exporter->bytes / 2) / sizeof(uint64_t) + 1;
         changelog_status status;
+        cl_run run;
 
         if (!exporter->transaction)
             CL_TRY(begin_transaction(exporter, error));
-        status = changelog_reader_next_change(exporter->reader, &change, error);
+        status =
+            cl_reader_next_run(exporter->reader, CL_MIN(room, exporter->longest_run), &run, error);
         if (status == CHANGELOG_END) {
             exporter->position = exporter->transaction->head.lsn;
             exporter->transaction = NULL;
@@ -213,8 +222,8 @@ static changelog_status collect(changelog_exporter *exporter, size_t max_bytes,
         }
         CL_TRY(status);
         /* So that events, and tables that are left out, do not make one read endless. */
-        exporter->bytes += change.batch->table ? sizeof(uint64_t) : ARRAY_OVERHEAD;
-        CL_TRY(add_change(exporter, change, &target));
+        exporter->bytes += run.batch->table ? run.count * sizeof(uint64_t) : ARRAY_OVERHEAD;
+        CL_TRY(add_changes(exporter, run, &target));
     }
     return CHANGELOG_OK;
 }

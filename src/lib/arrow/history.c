@@ -83,8 +83,9 @@ static bool weave(const appending *work, const cl_vector *const sides[2], cl_vec
     if (sides[0]->strings)
         cells->strings = cl_arena_alloc(work->scratch, rows * sizeof(cl_span));
     for (size_t i = 0; cells->strings && i < rows; i++)
-        if (cl_is_string(cells->tags[i]))
-            cells->strings[i] = sides[picks[i].before]->strings[picks[i].row];
+        cells->strings[i] = cl_is_string(cells->tags[i])
+                                ? sides[picks[i].before]->strings[picks[i].row]
+                                : (cl_span){0};
     return !work->scratch->failed;
 }
 
@@ -107,7 +108,7 @@ static void append_column(appending *work, size_t column)
             cells = slice(*sides[0], work->run.first);
         else if (!weave(work, sides, &cells))
             return;
-        found = cl_column_append(array, &cells, work->rows, work->scratch);
+        found = cl_column_append(array, &cells, work->rows, batch->body_end, work->scratch);
     }
     if (found)
         work->gaps[work->gap_count++] = (gap){column, {.cells = cells}};

@@ -4,13 +4,6 @@
 
 #include "lib/arrow/records.h"
 
-/* Consecutive rows of a batch. */
-typedef struct cl_run {
-    const changelog_batch *batch;
-    size_t first;
-    size_t count;
-} cl_run;
-
 /* Resets `scratch`. */
 changelog_status cl_history_append(cl_records *records, cl_run run, cl_arena *scratch,
                                    changelog_error *error);

@@ -5,6 +5,14 @@
 
 #include <stdlib.h>
 
+#define SMALLEST_SPARE ((size_t)1 << 20)
+#define LARGEST_SPARE ((size_t)32 << 20)
+
+struct cl_spare {
+    size_t references;
+    cl_records *records;
+};
+
 static const struct {
     char name[24];
     cl_arrow_type type;
@@ -129,17 +137,65 @@ void cl_records_retain(cl_records *records)
     __atomic_add_fetch(&records->references, 1, __ATOMIC_RELAXED);
 }
 
-void changelog_records_release(const changelog_records *shown)
+static void free_records(cl_records *records)
 {
-    cl_records *records = (cl_records *)shown;
-
-    if (!records || __atomic_sub_fetch(&records->references, 1, __ATOMIC_ACQ_REL) != 0)
+    if (!records)
         return;
     for (size_t i = 0; records->history && i < records->column_count + CL_HISTORY_COLUMNS; i++)
         cl_array_free(&records->columns[i]);
     changelog_table_release(records->shown.table);
     cl_arena_free(&records->arena);
     free(records);
+}
+
+cl_spare *cl_spare_new(void)
+{
+    cl_spare *spare = malloc(sizeof(*spare));
+
+    if (spare)
+        *spare = (cl_spare){.references = 1};
+    return spare;
+}
+
+void cl_spare_release(cl_spare *spare)
+{
+    if (!spare || __atomic_sub_fetch(&spare->references, 1, __ATOMIC_ACQ_REL) != 0)
+        return;
+    free_records(spare->records);
+    free(spare);
+}
+
+static cl_records *swap_spare(cl_spare *spare, cl_records *records)
+{
+    return __atomic_exchange_n(&spare->records, records, __ATOMIC_ACQ_REL);
+}
+
+void cl_records_recycle(cl_records *records, cl_spare *spare)
+{
+    cl_records *old = swap_spare(spare, NULL);
+
+    __atomic_add_fetch(&spare->references, 1, __ATOMIC_RELAXED);
+    records->spare = spare;
+    if (old && old->shown.table != records->shown.table)
+        old = swap_spare(spare, old);
+    else
+        for (size_t i = 0; old && i < records->column_count + CL_HISTORY_COLUMNS; i++)
+            cl_array_take_buffers(&records->columns[i], &old->columns[i]);
+    free_records(old);
+}
+
+void changelog_records_release(const changelog_records *shown)
+{
+    cl_records *records = (cl_records *)shown;
+    cl_spare *spare;
+
+    if (!records || __atomic_sub_fetch(&records->references, 1, __ATOMIC_ACQ_REL) != 0)
+        return;
+    spare = records->spare;
+    if (spare && shown->bytes >= SMALLEST_SPARE && shown->bytes <= LARGEST_SPARE)
+        records = swap_spare(spare, records);
+    free_records(records);
+    cl_spare_release(spare);
 }
 
 changelog_status cl_records_check(cl_records *records, changelog_error *error)

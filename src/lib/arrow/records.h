@@ -19,9 +19,19 @@ typedef enum cl_history_column {
     CL_HISTORY_COLUMNS
 } cl_history_column;
 
+/*
+ * Holds the latest large records to be released, by any thread, so that their buffers serve again.
+ * The system takes longer to provide new memory than it takes to fill it.
+ */
+typedef struct cl_spare cl_spare;
+
+cl_spare *cl_spare_new(void);
+void cl_spare_release(cl_spare *spare);
+
 typedef struct cl_records {
     changelog_records shown; /* first, so that either pointer is the other */
     size_t references;
+    cl_spare *spare; /* where they go when released, or NULL */
     unsigned flags;
     cl_arena arena;
     size_t column_count; /* without the history columns */
@@ -37,6 +47,9 @@ changelog_status cl_records_names(const changelog_table *table, const changelog_
 
 /* NULL when out of memory. Without a table there are only the history columns. */
 cl_records *cl_records_new(const changelog_table *table, const char *const *names, unsigned flags);
+/* New records take the spare buffers if those are of their table, and leave their own in the end.
+ */
+void cl_records_recycle(cl_records *records, cl_spare *spare);
 /* Brings `shown` up to date, and reports what went wrong in the arrays. */
 changelog_status cl_records_check(cl_records *records, changelog_error *error);
 changelog_status cl_records_finish(cl_records *records, changelog_error *error);

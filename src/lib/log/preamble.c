@@ -1,7 +1,5 @@
 #include "lib/log/preamble.h"
 
-#include <stdlib.h>
-
 #define TABLES_FRAME_SIZE ((size_t)1 << 20)
 
 static cl_buffer *descriptions(const cl_preamble *preamble)
@@ -66,12 +64,13 @@ changelog_status cl_store_frame(cl_store *store, const cl_head *head, unsigned f
                                 changelog_error *error)
 {
     cl_buffer out = {0};
-    void *compressor = body.size ? malloc(cl_compressor_size()) : NULL;
-    cl_span frame = cl_frame_write(&out, head, flags, body, compressor);
+    cl_buffer compressor = {0};
+    bool compress = body.size && cl_compressor_init(&compressor);
+    cl_span frame = cl_frame_write(&out, head, flags, body, compress ? compressor.data : NULL);
     changelog_status status =
         out.failed ? cl_fail_memory(error) : cl_store_append(store, frame, error);
 
-    free(compressor);
+    cl_buffer_free(&compressor);
     cl_buffer_free(&out);
     return status;
 }
