@@ -6,6 +6,7 @@ from psycopg2.extras import LogicalReplicationConnection
 
 from format.stranger.envelope import Flag, Kind, frames
 from plugin.reading import TINY_FRAMES, decode, ids, kinds, large_text, outline, receive
+from support.programs import wait_until
 from support.slot import Slot, lsn_number, messages_until
 
 
@@ -39,8 +40,9 @@ def test_slot_made_by_a_client_continues_its_exported_snapshot(db):
     assert ids(decode(joined(messages))) == [2]
 
     cursor.send_feedback(flush_lsn=messages[-1].data_start, force=True)
-    cursor.connection.close()
     slot = Slot(db, db.name)
+    wait_until(lambda: lsn_number(slot.confirmed_lsn()) >= messages[-1].data_start)
+    cursor.connection.close()
     slot.wait_until_free()
     db.sql("INSERT INTO t VALUES (3)")
     assert ids(slot.changes()) == [3]

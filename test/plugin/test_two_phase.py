@@ -5,7 +5,7 @@ import pytest
 from format.stranger.envelope import Kind
 from plugin.library import Reader
 from plugin.reading import TINY_FRAMES, decode, ids, kinds, outline, stream_early
-from support.programs import changelog, read_changes
+from support.programs import changelog, read_changes, wait_until
 from support.slot import lsn_number
 
 
@@ -77,7 +77,9 @@ def test_confirmable_position_keeps_a_prepared_transaction_in_the_slot(db, slot)
     reader = Reader(b"".join(slot.peek()))
     assert len(reader.changes()) == 2
     with slot.stream() as cursor:
-        cursor.send_feedback(flush_lsn=reader.confirmable(lsn_number(db.lsn())), force=True)
+        safe = reader.confirmable(lsn_number(db.lsn()))
+        cursor.send_feedback(flush_lsn=safe, force=True)
+        wait_until(lambda: lsn_number(slot.confirmed_lsn()) == safe, "the confirmation to arrive")
     db.sql("COMMIT PREPARED 'g'")
     assert ids(slot.changes()) == [3, 2]
 
