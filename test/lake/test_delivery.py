@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from pg_changelog import log_state
 from pg_changelog.lake import config
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import Conflict, Unreplayable
@@ -151,3 +152,28 @@ def test_memory_does_not_grow_with_the_backlog(db, lake):
     assert lake.delta("cdc/t_changes").count() == 550_001
     # The larger run also compacts, which takes a fixed amount. Peaks are in kB.
     assert (peaks[1] - peaks[0]) * 1024 < 450_000 * 1500 / 4, peaks
+
+
+def test_a_moved_lake_goes_on_after_the_log_was_trimmed(db, lake):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    lake.sync()
+    for id in range(4):
+        db.sql("INSERT INTO t VALUES (%s)", id)
+        lake.capture("--segment-size", "1", "--retain-size", "1")
+        lake.run("sync", "--once")
+    assert log_state(lake.log).start > 0
+    lake.storage = shutil.move(lake.storage, str(lake.folder / "moved"))
+    lake.configure(HISTORY)
+    db.sql("INSERT INTO t VALUES (4)")
+    assert lake.sync() == ""
+    lake.assert_current("t")
+
+
+def test_a_log_without_a_snapshot_is_pointed_out(db, lake):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    lake.capture("--no-snapshot")
+    db.sql("INSERT INTO t VALUES (2)")
+    assert "--no-snapshot" in lake.sync()
+    assert "--no-snapshot" in lake.run("as-of", "t", "--at", "latest").stderr
+    lake.resnapshot("t")
+    assert lake.sync() == lake.run("as-of", "t", "--at", "latest").stderr == ""

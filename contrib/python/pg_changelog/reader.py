@@ -3,6 +3,7 @@
 import functools
 import math
 import os
+from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple, Self
@@ -56,7 +57,8 @@ class Change(NamedTuple):
     `table` and `partition` of DDL, the last two as (id, schema, name)."""
 
 
-class LogState(NamedTuple):
+@dataclass(frozen=True)
+class LogState:
     """What is durable in a log. LSNs are 0, and names None, where there is none."""
 
     start: int
@@ -68,6 +70,8 @@ class LogState(NamedTuple):
     system: str | None
     database: str | None
     has_writer: bool
+    no_snapshot: bool
+    """Capture did not copy the rows that the tables had."""
 
 
 def log_state(log: Source) -> LogState:

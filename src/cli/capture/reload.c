@@ -17,7 +17,8 @@ enum { TRIES_PER_REQUEST = 5 };
 bool reload_all(capture *run, bool wanted)
 {
     return staging_clear(run) && note_set(run, NOTE_REQUEST, NULL) &&
-           note_set(run, NOTE_SNAPSHOT, wanted ? PENDING : NULL);
+           note_set(run, NOTE_SNAPSHOT, wanted ? PENDING : NULL) &&
+           note_set(run, NOTE_NO_SNAPSHOT, wanted ? NULL : "yes");
 }
 
 bool reload_is_requested(capture *run, bool *requested)

@@ -12,6 +12,7 @@
 #define NOTE_SLOT_START "slot-start"
 #define NOTE_SYSTEM "system"
 #define NOTE_DATABASE "database"
+#define NOTE_NO_SNAPSHOT "no-snapshot"
 #define NOTE_REQUEST "request"
 #define NOTE_SNAPSHOT "snapshot" /* set while some table has yet to be copied into the log */
 

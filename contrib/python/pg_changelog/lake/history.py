@@ -61,6 +61,7 @@ class History:
         self.end = self.lsn
         """The LSN up to which nothing is missing."""
         self.end_time: datetime | None = None
+        self.may_lack_rows = False
 
     def _read_record(self, name: Name) -> dict[str, Any]:
         if not self.delta:
@@ -203,7 +204,8 @@ def open_history(config: Config, table: str) -> History:
             f"there is no history of {name} in {history.url}",
             f"check the name, and run changelog-lake sync {config.path} --once",
         )
-    if history.url in progress.targets:
+    history.may_lack_rows = progress.no_snapshot
+    if progress.key(history.url) in progress.targets:
         history.end, history.end_time = max(history.lsn, progress.complete), progress.time
     return history
 

@@ -1,6 +1,7 @@
 """How far the lake as a whole has come, and what each table was called on the way."""
 
 import bisect
+import posixpath
 from collections import defaultdict
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -9,6 +10,10 @@ from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.names import BOOKKEEPING, Name, folder_name
 from pg_changelog.lake.rows import Position
 from pg_changelog.lake.storage import Storage
+
+NO_SNAPSHOT_WARNING = (
+    "the log was captured with --no-snapshot, so rows from before it may be missing"
+)
 
 
 class Source(NamedTuple):
@@ -53,7 +58,9 @@ class Progress:
         self.time = datetime.fromisoformat(stored["time"]) if stored.get("time") else None
         """When sync last found nothing left to do."""
         self.targets: dict[str, bool] = stored.get("targets", {})
-        """For each target that is kept up to date, whether it has been written to."""
+        """By `key`, for each target that is kept up to date, whether it has been written to."""
+        self.no_snapshot: bool = stored.get("no_snapshot", False)
+        """A table's rows are all known only after its first truncate."""
         self.began_late: bool = stored.get("began_late", False)
         """The log's beginning was gone, so only tables in `created` are known to start empty."""
         self.created: set[int] = set(stored.get("created", ()))
@@ -61,6 +68,13 @@ class Progress:
         self._by_name: dict[Name, list[Naming]] = defaultdict(list)
         for lsn, seq, table_id, *name in stored.get("namings", ()):
             self.record(Naming((lsn, seq), table_id, Name(*name)))
+
+    def key(self, url: str) -> str:
+        """A target's place relative to the storage, so that a lake can be moved."""
+        if url.startswith("s3://") == self._storage.is_local:
+            return url
+        place, root = (each.removeprefix("s3:/") for each in (url, self._storage.location))
+        return posixpath.relpath(place, root)
 
     def save(self, source: Source) -> None:
         namings = sorted(naming for each in self._by_id.values() for naming in each)
@@ -70,6 +84,7 @@ class Progress:
             "complete": self.complete,
             "time": self.time and self.time.isoformat(),
             "targets": self.targets,
+            "no_snapshot": self.no_snapshot,
             "began_late": self.began_late,
             "created": sorted(self.created),
             "namings": [[*each.position, each.table_id, *each.name] for each in namings],

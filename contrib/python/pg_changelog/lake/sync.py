@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pg_changelog import Chunk, Error, ErrorCode, Exporter, Reader, log_state
 from pg_changelog.lake.config import Config, Output
 from pg_changelog.lake.errors import Conflict, LakeError, report
-from pg_changelog.lake.progress import Source
+from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING, Source
 from pg_changelog.lake.router import Router
 from pg_changelog.lake.targets import Targets, Writer
 from pg_changelog.lake.upkeep import Timers, Upkeep
@@ -58,6 +58,9 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
             continue
         try:
             targets = Targets(config, Source(state.system, state.database), state.start)
+            if state.no_snapshot and not targets.progress.no_snapshot:
+                report("warning", NO_SNAPSHOT_WARNING, "copy a table with changelog resnapshot")
+                targets.progress.no_snapshot = True
             return _Run(config, targets, stop).follow(once)
         except Conflict as conflict:
             report("warning", f"another writer changed {conflict}; going on from what it wrote")

@@ -55,7 +55,7 @@ class Targets:
         return [*self.histories.values(), *self.landings.values()]
 
     def save_progress(self) -> None:
-        self.progress.targets = {writer.url: writer.lsn > 0 for writer in self.writers}
+        self.progress.targets = {self.progress.key(each.url): each.lsn > 0 for each in self.writers}
         self.progress.save(self.source)
 
     def _check(self, writer: Writer) -> None:
@@ -69,7 +69,7 @@ class Targets:
         progress, reached = self.progress, self.progress.lsn
         for naming in progress.first_namings():
             for writer in self.of(naming.name):
-                was_written = progress.targets.get(writer.url)
+                was_written = progress.targets.get(progress.key(writer.url))
                 if was_written is None or (was_written and not writer.lsn):
                     needed = max(writer.lsn, naming.position[0] - 1)
                     if needed >= log_start:

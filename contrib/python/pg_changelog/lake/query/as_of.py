@@ -13,6 +13,7 @@ from pg_changelog.lake import cells, config, engine, rows
 from pg_changelog.lake.errors import LakeError, report
 from pg_changelog.lake.history import History, open_history
 from pg_changelog.lake.names import free_name
+from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING
 from pg_changelog.lake.query import printer, values
 from pg_changelog.lake.query.point import Point
 from pg_changelog.lake.replay import Replay
@@ -29,6 +30,8 @@ def run(arguments: argparse.Namespace) -> int:
             raise LakeError("Parquet is not for a terminal", "add --output FILE")
         replay = Replay(connection, history)
         replay.run(until=(lsn, rows.LAST_SEQ))
+        if history.may_lack_rows and not replay.last_truncate((0, 0), (lsn, rows.LAST_SEQ)):
+            report("warning", NO_SNAPSHOT_WARNING, "changelog resnapshot adds them from then on")
         unknown, rescued = _count_exceptions(connection, len(replay.columns))
         if unknown:
             report(
