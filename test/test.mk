@@ -41,9 +41,10 @@ UNIT_OBJECTS = $(patsubst %.c,$(BUILD)/sanitized/%.o,$(UNIT_MAINS) $(UNIT_SHARED
 UNIT_PROGRAMS = $(UNIT_MAINS:%.c=$(BUILD)/sanitized/%)
 UNIT_RUNS = $(UNIT_MAINS:test/unit/test_%.c=test-unit-%)
 
-$(UNIT_OBJECTS): $(BUILD)/sanitized/%.o: %.c
+$(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(LIB_CFLAGS) $(shell $(PKG_CONFIG) --cflags cmocka) $(SANITIZE) -MMD -MP -c $< -o $@
+	$(CC) $(LIB_CFLAGS) -Isrc/cli $(shell $(PKG_CONFIG) --cflags cmocka libpq) $(SANITIZE) \
+		-MMD -MP -c $< -o $@
 
 $(UNIT_PROGRAMS): %: %.o $(UNIT_SHARED:%.c=$(BUILD)/sanitized/%.o)
 	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(CODEC_LIBS) $(shell $(PKG_CONFIG) --libs cmocka) -lm -o $@

@@ -1,0 +1,89 @@
+/* The input is what a user types: a list, a size, a time, or options as a log stores them. */
+#include "fuzz.h"
+
+#include "cli/moment.h"
+#include "cli/server/plugin_options.h"
+#include "common/selection.h"
+#include "common/settings.h"
+
+static void match(const cl_entry *list, const char *text)
+{
+    const cl_relation relations[] = {{1, "public", "orders"}, {2, text, text}};
+    const cl_lineage lineage = {relations, CL_LENGTH(relations)};
+    const char *const names[] = {"id", "", "Größe", text};
+    const cl_selection selection = {list, NULL, list, list};
+    bool marks[CL_LENGTH(names)];
+    char spelled[CL_PROBLEM_SIZE];
+    const cl_pattern *missing;
+
+    REQUIRE(cl_selection_wants(&selection, lineage) == (!list || cl_list_covers(list, lineage)));
+    cl_list_mark_columns(list, lineage, names, CL_LENGTH(names), marks);
+    if (!cl_selection_watches(&selection, lineage, names, CL_LENGTH(names), marks, &missing) &&
+        missing)
+        REQUIRE(strlen(cl_pattern_spell(missing, spelled)) < sizeof(spelled));
+}
+
+static void parse_lists(const char *text)
+{
+    for (int form = CL_LIST_NAMES; form <= CL_LIST_COLUMNS; form++) {
+        char problem[CL_PROBLEM_SIZE] = "";
+        cl_arena arena = {0};
+        const cl_entry *list;
+
+        if (cl_list_parse(text, (cl_list_form)form, &arena, &list, problem))
+            match(list, text);
+        else
+            REQUIRE(problem[0]);
+        cl_arena_free(&arena);
+    }
+}
+
+static void set_on_reader(const char *text)
+{
+    static const char *const names[] = {"tables", "watch-columns", "messages", "max-row-size"};
+    changelog_reader *reader = changelog_reader_new();
+    changelog_error error;
+
+    for (size_t i = 0; i < CL_LENGTH(names); i++)
+        REQUIRE(changelog_reader_set(reader, names[i], text, &error) == CHANGELOG_OK ||
+                strstr(error.message, names[i]));
+    changelog_reader_set(reader, text, "on", &error);
+    changelog_reader_free(reader);
+}
+
+static void store_and_load(const char *text)
+{
+    plugin_options given = plugin_options_load(text);
+    plugin_options loaded;
+    buffer note = {0};
+
+    plugin_options_add(&given, text);
+    plugin_options_add_tables(&given, text);
+    plugin_options_store(&given, &note);
+    loaded = plugin_options_load(buffer_string(&note));
+    REQUIRE(loaded.count == given.count);
+    for (size_t i = 0; i < given.count; i++)
+        REQUIRE(strcmp(loaded.items[i].name, given.items[i].name) == 0 &&
+                strcmp(loaded.items[i].value, given.items[i].value) == 0);
+    plugin_options_as_argument(&given, &note);
+    plugin_options_as_list(&given, &note);
+    plugin_options_free(&given);
+    plugin_options_free(&loaded);
+    buffer_free(&note);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    char *text = calloc(size + 1, 1);
+    int64_t micros;
+
+    REQUIRE(text);
+    memcpy(text, data, size);
+    parse_lists(text);
+    set_on_reader(text);
+    store_and_load(text);
+    moment_parse(text, &micros);
+    REQUIRE(duration_parse(text, &micros) || micros >= 0);
+    free(text);
+    return 0;
+}
