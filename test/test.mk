@@ -7,9 +7,11 @@ PYTEST = $(VENV)/bin/pytest -q -n $(WORKERS) -o cache_dir=$(abspath $(BUILD))/py
 PACKAGES_demo += $(BUILD_PACKAGES)
 PACKAGES_test += $(BUILD_PACKAGES) g++ libcmocka-dev python3-venv
 PACKAGES_test-integration += $(BUILD_PACKAGES) python3-venv
+PACKAGES_test-valgrind += $(BUILD_PACKAGES) python3-venv valgrind
 PACKAGES_test-versions += $(filter-out postgresql,$(BUILD_PACKAGES)) python3-venv
 
-.PHONY: demo test test-unit test-regress test-python test-plugin test-versions test-integration
+.PHONY: demo test test-unit test-regress test-python test-plugin test-versions test-valgrind \
+	test-integration
 demo:
 	@echo "Building in $(BUILD)"
 	@$(MAKE) --silent --no-print-directory all
@@ -32,6 +34,9 @@ test-plugin: test-regress cli venv
 
 test-versions: cli venv
 	+scripts/test-versions $(VERSIONS)
+
+test-valgrind: all venv
+	+scripts/test-valgrind $(MAKE) --no-print-directory test-plugin
 
 # Each test/unit/test_*.c is a program, linked with the folder's other files and the library's.
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
