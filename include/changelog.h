@@ -344,8 +344,7 @@ typedef enum changelog_old_row {
 enum {
     CHANGELOG_TRUNCATE_CASCADE = 1,
     CHANGELOG_TRUNCATE_RESTART_IDENTITY = 2,
-    CHANGELOG_TRUNCATE_CONTINUES =
-        4 /* the same statement also emptied the previous change's table */
+    CHANGELOG_TRUNCATE_CONTINUES = 4 /* the previous change is of the same statement */
 };
 
 /* The parts of a DDL change. */
@@ -580,17 +579,20 @@ CHANGELOG_API changelog_status changelog_reader_wait(changelog_reader *reader, i
 typedef struct changelog_subscriber changelog_subscriber;
 
 enum {
-    CHANGELOG_CREATE =
-        1,               /* if there is none of this name, make one before the oldest transaction */
-    CHANGELOG_REPAIR = 2 /* accept a damaged one, without filters, in order to move or remove it */
+    CHANGELOG_CREATE = 1, /* if there is none of this name, make one at the log's start */
+    CHANGELOG_REPAIR = 2  /* accept a damaged one, without filters, in order to move or remove it */
 };
 
 /*
  * Takes the subscriber for this handle alone; CHANGELOG_ERROR_USAGE if it is in use. A name has 1
- * to 100 ASCII letters, digits, `_`, `-` and `.`, and begins with none of the last two.
+ * to 100 ASCII letters, digits, `_`, `-` and `.`, and begins with none of the last two. If this
+ * creates it, it has `filters` from the first moment; otherwise they are ignored.
+ *
+ * The filters are the reader's options tables, exclude-tables, exclude-columns, watch-columns and
+ * messages, as a list: name, value, name, value, ..., NULL. A NULL list or value stands for none.
  */
 CHANGELOG_API changelog_status changelog_subscriber_open(const char *path, const char *name,
-                                                         unsigned flags,
+                                                         unsigned flags, const char *const *filters,
                                                          changelog_subscriber **subscriber,
                                                          changelog_error *error);
 CHANGELOG_API void changelog_subscriber_close(changelog_subscriber *subscriber);
@@ -599,15 +601,13 @@ CHANGELOG_API void changelog_subscriber_close(changelog_subscriber *subscriber);
 CHANGELOG_API bool changelog_subscriber_is_new(const changelog_subscriber *subscriber);
 CHANGELOG_API uint64_t changelog_subscriber_position(const changelog_subscriber *subscriber);
 
-/*
- * The filters are the reader's options tables, exclude-tables, exclude-columns, watch-columns and
- * messages. Setting one replaces it durably; NULL stands for none.
- */
+/* A filter's value, or NULL. It lives until the filters are set. */
 CHANGELOG_API const char *changelog_subscriber_filter(const changelog_subscriber *subscriber,
                                                       const char *name);
-CHANGELOG_API changelog_status changelog_subscriber_set_filter(changelog_subscriber *subscriber,
-                                                               const char *name, const char *value,
-                                                               changelog_error *error);
+/* Replaces all filters, durably and at once. */
+CHANGELOG_API changelog_status changelog_subscriber_set_filters(changelog_subscriber *subscriber,
+                                                                const char *const *filters,
+                                                                changelog_error *error);
 
 /*
  * changelog_reader_add_log with the subscriber's filters and position. A consumer that keeps its
@@ -725,8 +725,6 @@ CHANGELOG_API changelog_status changelog_writer_start(changelog_writer *writer, 
                                                       const char *database, const char *slot,
                                                       const char *server_version,
                                                       const char *encoding, changelog_error *error);
-/* Whether frames have been appended whose commit has not. */
-CHANGELOG_API bool changelog_writer_in_transaction(const changelog_writer *writer);
 
 /*
  * A reload is appended between two transactions as STANDALONE PART frames with xid 0, and their
@@ -735,9 +733,6 @@ CHANGELOG_API bool changelog_writer_in_transaction(const changelog_writer *write
  */
 CHANGELOG_API changelog_status changelog_writer_commit(changelog_writer *writer, uint64_t lsn,
                                                        int64_t micros, changelog_error *error);
-/* Drops what is unfinished. Unless that is a reload, a start frame must come next. */
-CHANGELOG_API changelog_status changelog_writer_discard(changelog_writer *writer,
-                                                        changelog_error *error);
 
 /*
  * Notes are the writer's own state, as text; NULL stands for none. The next sync stores them,

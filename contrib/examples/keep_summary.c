@@ -126,13 +126,17 @@ static uint64_t prepare_target(PGconn *target)
 
 static changelog_subscriber *subscribe(const char *log, uint64_t applied)
 {
+    static const char *const filters[] = {"tables",
+                                          "public.orders",
+                                          "watch-columns",
+                                          "public.orders(product_id, quantity)",
+                                          "messages",
+                                          "off",
+                                          NULL};
     changelog_subscriber *subscriber;
 
-    check(changelog_subscriber_open(log, "units_sold", CHANGELOG_CREATE, &subscriber, &error));
-    check(changelog_subscriber_set_filter(subscriber, "tables", "public.orders", &error));
-    check(changelog_subscriber_set_filter(subscriber, "watch-columns",
-                                          "public.orders(product_id, quantity)", &error));
-    check(changelog_subscriber_set_filter(subscriber, "messages", "off", &error));
+    check(changelog_subscriber_open(log, "units_sold", CHANGELOG_CREATE, filters, &subscriber,
+                                    &error));
     /* A subscriber may be ahead of the sums, by transactions that its filters dropped. */
     if (applied == 0 || changelog_subscriber_is_new(subscriber))
         check(changelog_subscriber_move(subscriber, applied, &error));

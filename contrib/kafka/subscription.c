@@ -17,24 +17,37 @@ static bool succeeded(changelog_status status, const changelog_error *error)
     return status == CHANGELOG_OK;
 }
 
+/* Those that were given, and otherwise those that the subscriber has. */
+static void list_filters(const subscription *feed, const char *list[2 * FILTER_COUNT + 1])
+{
+    for (size_t i = 0; i < FILTER_COUNT; i++) {
+        const buffer *given = &feed->chosen->filters[i];
+
+        *list++ = filter_names[i];
+        *list++ = given->size > 0 ? given->data
+                  : feed->held    ? changelog_subscriber_filter(feed->held, filter_names[i])
+                                  : NULL;
+    }
+    *list = NULL;
+}
+
 static changelog_status take(subscription *feed, changelog_error *error)
 {
     const options *chosen = feed->chosen;
+    const char *filters[2 * FILTER_COUNT + 1];
 
+    list_filters(feed, filters);
     return changelog_subscriber_open(chosen->log, chosen->subscriber.data, CHANGELOG_CREATE,
-                                     &feed->held, error);
+                                     filters, &feed->held, error);
 }
 
 static bool store_filters(subscription *feed)
 {
-    changelog_status status = CHANGELOG_OK;
+    const char *filters[2 * FILTER_COUNT + 1];
     changelog_error error;
 
-    for (size_t i = 0; i < FILTER_COUNT && status == CHANGELOG_OK; i++)
-        if (feed->chosen->filters[i].size > 0)
-            status = changelog_subscriber_set_filter(feed->held, filter_names[i],
-                                                     feed->chosen->filters[i].data, &error);
-    return succeeded(status, &error);
+    list_filters(feed, filters);
+    return succeeded(changelog_subscriber_set_filters(feed->held, filters, &error), &error);
 }
 
 static const changelog_subscriber_state *find(const changelog_log *state, const char *name)

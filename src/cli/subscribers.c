@@ -114,11 +114,7 @@ static int find_point(const request *asked, uint64_t *position)
 
 static int open_subscriber(request *asked, unsigned flags)
 {
-    changelog_error error;
-
-    if (changelog_subscriber_open(asked->log, asked->name, flags, &asked->subscriber, &error) < 0)
-        return report_failure(&error);
-    return EXIT_SUCCESS;
+    return subscriber_open(asked->log, asked->name, flags, &asked->filters, &asked->subscriber);
 }
 
 static int move_to(request *asked, uint64_t position)
@@ -147,9 +143,7 @@ static int add(request *asked)
     }
     if (asked->point == NULL)
         position = changelog_subscriber_position(asked->subscriber);
-    status = filters_store(&asked->filters, asked->subscriber);
-    if (status == EXIT_SUCCESS)
-        status = move_to(asked, position);
+    status = move_to(asked, position);
     if (status != EXIT_SUCCESS)
         changelog_subscriber_remove(asked->subscriber, NULL);
     return status;

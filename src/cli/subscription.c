@@ -68,14 +68,27 @@ int filters_apply(const filters *given, changelog_reader *reader)
     return EXIT_SUCCESS;
 }
 
+typedef struct filter_list {
+    const char *words[2 * FILTER_COUNT + 1];
+} filter_list;
+
+static filter_list list_of(const filters *given)
+{
+    filter_list list = {0};
+
+    for (size_t kind = 0; kind < FILTER_COUNT; kind++) {
+        list.words[2 * kind] = kinds[kind].name;
+        list.words[2 * kind + 1] = value_of(given, kind);
+    }
+    return list;
+}
+
 int filters_store(const filters *given, changelog_subscriber *subscriber)
 {
     changelog_error error;
 
-    for (size_t kind = 0; kind < FILTER_COUNT; kind++)
-        if (changelog_subscriber_set_filter(subscriber, kinds[kind].name, value_of(given, kind),
-                                            &error) < 0)
-            return report_failure(&error);
+    if (changelog_subscriber_set_filters(subscriber, list_of(given).words, &error) < 0)
+        return report_failure(&error);
     return EXIT_SUCCESS;
 }
 
@@ -106,14 +119,20 @@ static int check_stored(const filters *given, const changelog_subscriber *subscr
     return EXIT_SUCCESS;
 }
 
-int subscription_open(const char *log, const char *name, const filters *given,
-                      changelog_subscriber **subscriber)
+int subscriber_open(const char *log, const char *name, unsigned flags, const filters *given,
+                    changelog_subscriber **subscriber)
 {
     changelog_error error;
 
-    if (changelog_subscriber_open(log, name, CHANGELOG_CREATE, subscriber, &error) < 0)
+    if (changelog_subscriber_open(log, name, flags, list_of(given).words, subscriber, &error) < 0)
         return report_failure(&error);
-    if (changelog_subscriber_is_new(*subscriber))
-        return filters_store(given, *subscriber);
-    return check_stored(given, *subscriber, name);
+    return EXIT_SUCCESS;
+}
+
+int subscription_open(const char *log, const char *name, const filters *given,
+                      changelog_subscriber **subscriber)
+{
+    int status = subscriber_open(log, name, CHANGELOG_CREATE, given, subscriber);
+
+    return status == EXIT_SUCCESS ? check_stored(given, *subscriber, name) : status;
 }

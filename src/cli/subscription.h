@@ -45,6 +45,10 @@ int filters_apply(const filters *given, changelog_reader *reader);
 int filters_store(const filters *given, changelog_subscriber *subscriber);
 void filters_free(filters *given);
 
+/* A subscriber that this creates gets the filters. */
+int subscriber_open(const char *log, const char *name, unsigned flags, const filters *given,
+                    changelog_subscriber **subscriber);
+
 /*
  * Opens a subscriber, or creates it with these filters. One that exists must have them already,
  * since whatever a filter drops is passed for good. Close it after a failure too.

@@ -117,7 +117,8 @@ static void subscribe(const char *path)
     changelog_reader *reader = changelog_reader_new();
     changelog_subscriber *subscriber;
 
-    if (changelog_subscriber_open(path, "s", CHANGELOG_CREATE, &subscriber, NULL) == CHANGELOG_OK &&
+    if (changelog_subscriber_open(path, "s", CHANGELOG_CREATE, NULL, &subscriber, NULL) ==
+            CHANGELOG_OK &&
         changelog_reader_subscribe(reader, subscriber, 0, NULL) == CHANGELOG_OK) {
         consume_changes(reader, &(digest){0});
         changelog_subscriber_acknowledge(subscriber, changelog_reader_position(reader), NULL);

@@ -387,15 +387,16 @@ static void reloads_stand_between_transactions(void **state)
 {
     changelog_writer *writer = open_writer("2kB");
     size_t index;
+    size_t at = 0;
+    cl_span start;
     stream server;
 
     (void)state;
     stream_open(&server, 1024, true);
-    expect_ok(changelog_writer_start(writer, "1", "shop", "slot", "15", "UTF8", NULL));
     for (index = 0; index < 21; index++) {
         append_reload(writer, 3);
-        assert_true(changelog_writer_in_transaction(writer));
-        expect_ok(changelog_writer_discard(writer, NULL));
+        expect_ok(changelog_writer_start(writer, "1", "shop", "slot", "15", "UTF8", NULL));
+        stream_reconnect(&server);
         if (index % 5 == 0) {
             append_reload(writer, index);
             expect_ok(changelog_writer_commit(writer, LSN(index), 0, NULL));
@@ -409,8 +410,10 @@ static void reloads_stand_between_transactions(void **state)
 
     /* This one is no repeat, although the log has reached its position. */
     send_transaction(&server, 20);
+    start = next_frame(&server, &at);
+    expect_ok(changelog_writer_append(writer, start.data, start.size, NULL));
     assert_int_equal(
-        changelog_writer_append(writer, server.bytes.data, server.bytes.size - 1, NULL),
+        changelog_writer_append(writer, server.bytes.data + at, server.bytes.size - at - 1, NULL),
         CHANGELOG_ERROR_ORDER);
     changelog_writer_close(writer);
     stream_close(&server);
@@ -478,6 +481,36 @@ static void every_flipped_or_lost_byte_is_announced(void **state)
     globfree(&segments);
 }
 
+static void every_flipped_or_lost_byte_of_a_position_is_announced(void **state)
+{
+    static const char *const filters[] = {"exclude-columns", "t(c2)", NULL};
+    changelog_subscriber *subscriber;
+    uint8_t bytes[200];
+    ssize_t size;
+    int fd;
+
+    (void)state;
+    write_log(5, "100");
+    expect_ok(changelog_subscriber_open(folder, "s", CHANGELOG_CREATE, filters, &subscriber, NULL));
+    expect_ok(changelog_subscriber_acknowledge(subscriber, LSN(2), NULL));
+    changelog_subscriber_close(subscriber);
+    fd = open(in_log("subscribers/s.position"), O_RDWR);
+    size = read(fd, bytes, sizeof(bytes));
+    assert_in_range(size, 1, sizeof(bytes) - 1);
+    for (ssize_t bit = 0; bit < 9 * size; bit++) {
+        if (bit % 9 == 8)
+            assert_int_equal(ftruncate(fd, bit / 9), 0);
+        else
+            assert_int_equal(pwrite(fd, &(uint8_t){bytes[bit / 9] ^ (1 << bit % 9)}, 1, bit / 9),
+                             1);
+        assert_int_equal(
+            changelog_subscriber_open(folder, "s", CHANGELOG_CREATE, NULL, &subscriber, NULL),
+            CHANGELOG_ERROR_DAMAGED);
+        assert_int_equal(pwrite(fd, bytes, (size_t)size, 0), size);
+    }
+    close(fd);
+}
+
 #define IN_FOLDER(test) cmocka_unit_test_setup_teardown(test, make_folder, remove_folder)
 
 int main(void)
@@ -489,6 +522,7 @@ int main(void)
         IN_FOLDER(reloads_stand_between_transactions),
         IN_FOLDER(a_huge_description_is_carried_over),
         IN_FOLDER(every_flipped_or_lost_byte_is_announced),
+        IN_FOLDER(every_flipped_or_lost_byte_of_a_position_is_announced),
     };
 
     return cmocka_run_group_tests_name("log", tests, NULL, NULL);

@@ -137,7 +137,8 @@ static PyObject *subscribe(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "ysppKO&", &path, &name, &follow, &move, &after, enter, &self))
         return NULL;
     thread = PyEval_SaveThread();
-    status = changelog_subscriber_open(path, name, CHANGELOG_CREATE, &self->subscriber, &error);
+    status =
+        changelog_subscriber_open(path, name, CHANGELOG_CREATE, NULL, &self->subscriber, &error);
     if (status == CHANGELOG_OK && move)
         status = changelog_subscriber_move(self->subscriber, after, &error);
     if (status == CHANGELOG_OK) {

@@ -32,13 +32,6 @@ static changelog_status drop_run(cl_intake *intake, changelog_error *error)
     return cl_store_discard(&intake->store, error);
 }
 
-changelog_status cl_intake_discard(cl_intake *intake, changelog_error *error)
-{
-    if (intake->run.from_server)
-        cl_preamble_free(&intake->preamble);
-    return drop_run(intake, error);
-}
-
 static changelog_status check_source(cl_intake *intake, const cl_source *source,
                                      changelog_error *error)
 {

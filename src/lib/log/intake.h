@@ -29,7 +29,6 @@ typedef struct cl_intake {
 changelog_status cl_intake_frame(cl_intake *intake, cl_span frame, changelog_error *error);
 changelog_status cl_intake_commit_reload(cl_intake *intake, uint64_t lsn, int64_t time,
                                          changelog_error *error);
-changelog_status cl_intake_discard(cl_intake *intake, changelog_error *error);
 /* Begins a new segment, if there is a transaction in this one and none is under way. */
 changelog_status cl_intake_roll(cl_intake *intake, changelog_error *error);
 

@@ -70,6 +70,45 @@ static changelog_status place_safely(changelog_subscriber *subscriber, const uin
     return status;
 }
 
+static changelog_status check_filter(const char *name, const char *value, changelog_error *error)
+{
+    static const char names[][16] = {"tables", "exclude-tables", "exclude-columns", "watch-columns",
+                                     "messages"};
+    changelog_reader *trial;
+    changelog_status status;
+    size_t index = 0;
+
+    while (index < CL_LENGTH(names) && strcmp(names[index], name) != 0)
+        index++;
+    if (index == CL_LENGTH(names))
+        return cl_fail(error, CHANGELOG_ERROR_USAGE,
+                       "The filters are tables, exclude-tables, exclude-columns, watch-columns and "
+                       "messages.",
+                       "unknown filter \"%s\"", name);
+    if (!value)
+        return CHANGELOG_OK;
+    trial = changelog_reader_new();
+    status = trial ? changelog_reader_set(trial, name, value, error) : cl_fail_memory(error);
+    changelog_reader_free(trial);
+    return status;
+}
+
+/* Free `pairs` even after a failure. */
+static changelog_status gather_filters(const char *const *filters, cl_pairs *pairs,
+                                       changelog_error *error)
+{
+    *pairs = (cl_pairs){0};
+    for (; filters && filters[0]; filters += 2) {
+        CL_TRY(check_filter(filters[0], filters[1], error));
+        if (filters[1] && cl_pairs_get(pairs, filters[0]))
+            return cl_fail(error, CHANGELOG_ERROR_USAGE, "Join the lists with a comma.",
+                           "filter \"%s\" is given more than once", filters[0]);
+        if (filters[1] && !cl_pairs_set(pairs, filters[0], filters[1]))
+            return cl_fail_memory(error);
+    }
+    return CHANGELOG_OK;
+}
+
 static void drop_lock(changelog_subscriber *subscriber)
 {
     unlinkat(subscriber->roster.fd, cl_member_lock_file(&subscriber->member).text, 0);
@@ -77,7 +116,7 @@ static void drop_lock(changelog_subscriber *subscriber)
 }
 
 static changelog_status take(changelog_subscriber *subscriber, const char *path, unsigned flags,
-                             changelog_error *error)
+                             const char *const *filters, changelog_error *error)
 {
     cl_member *member = &subscriber->member;
     changelog_status status;
@@ -97,14 +136,17 @@ static changelog_status take(changelog_subscriber *subscriber, const char *path,
     if (status != CHANGELOG_END)
         return member->damaged && (flags & CHANGELOG_REPAIR) ? CHANGELOG_OK : status;
     subscriber->is_new = flags & CHANGELOG_CREATE;
-    if (subscriber->is_new)
+    if (subscriber->is_new) {
+        CL_TRY(gather_filters(filters, &member->filters, error));
         return place_safely(subscriber, NULL, error);
+    }
     drop_lock(subscriber);
     return cl_fail(error, CHANGELOG_ERROR_USAGE, "changelog subscribers lists those that it has.",
                    "log \"%s\" has no subscriber \"%s\"", path, member->name);
 }
 
 changelog_status changelog_subscriber_open(const char *path, const char *name, unsigned flags,
+                                           const char *const *filters,
                                            changelog_subscriber **subscriber,
                                            changelog_error *error)
 {
@@ -122,7 +164,7 @@ changelog_status changelog_subscriber_open(const char *path, const char *name, u
         return cl_fail_memory(error);
     opened->lock_fd = -1;
     memcpy(opened->member.name, name, strlen(name) + 1);
-    status = take(opened, path, flags, error);
+    status = take(opened, path, flags, filters, error);
     if (status == CHANGELOG_OK)
         *subscriber = opened;
     else
@@ -156,50 +198,20 @@ const char *changelog_subscriber_filter(const changelog_subscriber *subscriber, 
     return cl_pairs_get(&subscriber->member.filters, name);
 }
 
-static changelog_status check_filter(const char *name, const char *value, changelog_error *error)
+changelog_status changelog_subscriber_set_filters(changelog_subscriber *subscriber,
+                                                  const char *const *filters,
+                                                  changelog_error *error)
 {
-    static const char names[][16] = {"tables", "exclude-tables", "exclude-columns", "watch-columns",
-                                     "messages"};
-    changelog_reader *trial;
+    cl_member changed = subscriber->member;
     changelog_status status;
-    size_t index = 0;
-
-    while (index < CL_LENGTH(names) && strcmp(names[index], name) != 0)
-        index++;
-    if (index == CL_LENGTH(names))
-        return cl_fail(error, CHANGELOG_ERROR_USAGE,
-                       "The filters are tables, exclude-tables, exclude-columns, watch-columns and "
-                       "messages.",
-                       "unknown filter \"%s\"", name);
-    if (!value)
-        return CHANGELOG_OK;
-    trial = changelog_reader_new();
-    status = trial ? changelog_reader_set(trial, name, value, error) : cl_fail_memory(error);
-    changelog_reader_free(trial);
-    return status;
-}
-
-changelog_status changelog_subscriber_set_filter(changelog_subscriber *subscriber, const char *name,
-                                                 const char *value, changelog_error *error)
-{
-    cl_pairs *filters = &subscriber->member.filters;
-    const char *held = cl_pairs_get(filters, name);
-    changelog_status status;
-    char *former;
 
     CL_TRY(check_usable(subscriber, true, error));
-    CL_TRY(check_filter(name, value, error));
-    if (cl_pairs_hold(filters, name, value))
-        return CHANGELOG_OK;
-    former = held ? strdup(held) : NULL;
-    if ((held && !former) || !cl_pairs_set(filters, name, value)) {
-        free(former);
-        return cl_fail_memory(error);
-    }
-    status = cl_member_write(&subscriber->roster, &subscriber->member, error);
-    if (status != CHANGELOG_OK && !cl_pairs_set(filters, name, former))
-        subscriber->member.damaged = true;
-    free(former);
+    status = gather_filters(filters, &changed.filters, error);
+    if (status == CHANGELOG_OK)
+        status = cl_member_write(&subscriber->roster, &changed, error);
+    cl_pairs_free(status == CHANGELOG_OK ? &subscriber->member.filters : &changed.filters);
+    if (status == CHANGELOG_OK)
+        subscriber->member = changed;
     return status;
 }
 

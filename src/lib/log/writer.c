@@ -104,23 +104,11 @@ changelog_status changelog_writer_start(changelog_writer *writer, const char *sy
     return status;
 }
 
-bool changelog_writer_in_transaction(const changelog_writer *writer)
-{
-    return writer->intake.run.open;
-}
-
 changelog_status changelog_writer_commit(changelog_writer *writer, uint64_t lsn, int64_t micros,
                                          changelog_error *error)
 {
     if (!writer->failure.code)
         cl_intake_commit_reload(&writer->intake, lsn, micros, &writer->failure);
-    return outcome(writer, error);
-}
-
-changelog_status changelog_writer_discard(changelog_writer *writer, changelog_error *error)
-{
-    if (!writer->failure.code)
-        cl_intake_discard(&writer->intake, &writer->failure);
     return outcome(writer, error);
 }
 
