@@ -23,6 +23,15 @@ static void on_startup(LogicalDecodingContext *ctx, OutputPluginOptions *output,
     output->receive_rewrites = session && session->encoder->options.rewrites;
 }
 
+/* All memory is under ctx->context, and goes with that. */
+static void on_shutdown(LogicalDecodingContext *ctx)
+{
+    Session *session = ctx->output_plugin_private;
+
+    if (session)
+        session->shut_down = true;
+}
+
 static bool is_two_phase_record(XLogReaderState *record)
 {
     uint8 action = XLogRecGetInfo(record) & XLOG_XACT_OPMASK;
@@ -176,10 +185,10 @@ static void on_stream_prepare(LogicalDecodingContext *ctx, ReorderBufferTXN *txn
     forget_streamed(ctx->output_plugin_private, txn);
 }
 
-/* All memory is under ctx->context, so there is nothing to do at shutdown. */
 void _PG_output_plugin_init(OutputPluginCallbacks *callbacks)
 {
     callbacks->startup_cb = on_startup;
+    callbacks->shutdown_cb = on_shutdown;
     callbacks->filter_by_origin_cb = on_origin;
 
     callbacks->begin_cb = on_begin;

@@ -21,6 +21,18 @@ static void send_frame(void *context, cl_span frame, bool final)
     OutputPluginWrite(session->ctx, final);
 }
 
+/*
+ * After an error in one of its SQL functions, the server frees the WAL reader but leaves its file
+ * open. Some hundreds of cancelled calls would use up the backend's descriptors.
+ */
+static void close_abandoned_wal(void *argument)
+{
+    Session *session = argument;
+
+    if (!session->shut_down && session->ctx->reader->seg.ws_file >= 0)
+        session->ctx->reader->routine.segment_close(session->ctx->reader);
+}
+
 Session *session_create(LogicalDecodingContext *ctx)
 {
     Session *session = MemoryContextAllocZero(ctx->context, sizeof(Session));
@@ -31,6 +43,8 @@ Session *session_create(LogicalDecodingContext *ctx)
         StartTransactionCommand();
     MemoryContextSwitchTo(ctx->context);
     session->ctx = ctx;
+    session->on_reset = (MemoryContextCallback){.func = close_abandoned_wal, .arg = session};
+    MemoryContextRegisterResetCallback(ctx->context, &session->on_reset);
     session->encoder = encoder_create(ctx->output_plugin_options, NameStr(ctx->slot->data.name),
                                       send_frame, session);
     session->whole.memory =

@@ -11,6 +11,8 @@ typedef struct Session {
     Transaction *current;
     Transaction whole; /* for each transaction that is not streamed */
     unsigned unreported_changes;
+    bool shut_down; /* in good order */
+    MemoryContextCallback on_reset;
 } Session;
 
 Session *session_create(LogicalDecodingContext *ctx);
