@@ -61,6 +61,7 @@ $(FUZZ_TARGETS:%=fuzz-keep-%): fuzz-keep-%: $(BUILD)/fuzz/% $(BUILD)/fuzz/corpus
 
 $(FUZZ_TARGETS:%=test-corpus-%): test-corpus-%: $(BUILD)/sanitized/replay-% \
 		$(BUILD)/fuzz/corpus/%/.seeded
-	@UBSAN_OPTIONS=print_stacktrace=1 $< $(BUILD)/fuzz/corpus/$*/* $(wildcard test/fuzz/faults/$*-*)
+	@UBSAN_OPTIONS=print_stacktrace=1 timeout 600 $< $(BUILD)/fuzz/corpus/$*/* \
+		$(wildcard test/fuzz/faults/$*-*)
 
 -include $(FUZZ_OBJECTS:.o=.d) $(FUZZ_SOURCES:%.c=$(BUILD)/sanitized/%.d)

@@ -269,7 +269,8 @@ static cl_cut_verdict skip_cut_frame(cl_input *input, cl_span bytes, size_t exte
     size_t found = input->searched;
     size_t begin = input->at;
 
-    if (verdict == CL_CUT_NONE && input->frame_end && input->frame_end == cl_input_offset(input)) {
+    if (verdict == CL_CUT_NONE && input->follows_frame &&
+        input->frame_end == cl_input_offset(input)) {
         begin -= LOOK_BACK;
         found = 0;
         verdict = cl_envelope_find_cut((cl_span){bytes.data - LOOK_BACK, bytes.size + LOOK_BACK},
@@ -277,6 +278,7 @@ static cl_cut_verdict skip_cut_frame(cl_input *input, cl_span bytes, size_t exte
     }
     if (verdict == CL_CUT_BY_START) {
         input->at = begin + found;
+        input->follows_frame = false;
         input->searched = 0;
     }
     return verdict;
@@ -303,6 +305,7 @@ changelog_status cl_input_next(cl_input *input, cl_input_frame *frame, changelog
             frame->interrupts = input->interrupted;
             input->at += frame->envelope.extent;
             input->frame_end = cl_input_offset(input);
+            input->follows_frame = true;
             input->searched = 0;
             input->interrupted = false;
             return CHANGELOG_OK;

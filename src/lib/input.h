@@ -20,6 +20,7 @@ typedef struct cl_input {
     uint64_t base; /* the offset of the first of `bytes` */
     size_t searched;
     uint64_t frame_end; /* of the last whole frame */
+    bool follows_frame; /* no cut was found since; looking back twice would never end */
     cl_buffer files;
     size_t current_file;
     bool interrupted;
