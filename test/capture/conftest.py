@@ -11,12 +11,22 @@ from capture.harness import Capture  # noqa: E402
 from support.programs import run  # noqa: E402
 
 
+def preloadable(folder, name):
+    library = folder / f"{name}.so"
+    source = Path(__file__).with_name(f"{name}.c")
+    flags = ["-D_GNU_SOURCE", "-shared", "-fPIC", "-ldl"]
+    run(os.environ.get("CC", "cc"), source, *flags, "-o", library)
+    return library
+
+
 @pytest.fixture(scope="session")
 def probe(tmp_path_factory):
-    library = tmp_path_factory.mktemp("probe") / "probe.so"
-    source = Path(__file__).with_name("probe.c")
-    run(os.environ.get("CC", "cc"), "-D_GNU_SOURCE", "-shared", "-fPIC", source, "-o", library)
-    return library
+    return preloadable(tmp_path_factory.mktemp("probe"), "probe")
+
+
+@pytest.fixture(scope="session")
+def injector(tmp_path_factory):
+    return preloadable(tmp_path_factory.mktemp("inject"), "inject")
 
 
 @pytest.fixture
