@@ -40,6 +40,8 @@ def kill_at_random(capture, load, chance):
     """Half of the kills fall while it starts, and half while it streams or reloads."""
     for kill in range(KILLS):
         load.ensure()
+        if kill % 8 == 7:
+            capture.resnapshot("quiet", "--no-wait")
         if kill % 25 == 24:
             capture.resnapshot(chance.choice(PGBENCH_TABLES[1:]), "--no-wait")
         gear = ["--catch-up-window", chance.choice(["0", "1MB"])]
@@ -61,6 +63,7 @@ def kill_at_random(capture, load, chance):
 def test_kills_and_crashes_under_load(start_server, new_capture):
     db = start_server().create_database()
     run(db.server.bin / "pgbench", "-i", "-q", env=db.env)
+    numbered_table(db, "quiet", 2000)
     capture = new_capture(db, "--jobs", "2", "--segment-size", "64kB")
     load = Load(db)
     try:
@@ -81,7 +84,7 @@ def test_kills_and_crashes_under_load(start_server, new_capture):
     capture.once()
 
     assert any("catching up" in process.said() for process in capture.processes)
-    changes = [c for c in capture.assert_matches(*PGBENCH_TABLES) if "table" in c]
+    changes = [c for c in capture.assert_matches(*PGBENCH_TABLES, "quiet") if "table" in c]
     assert len({c["lsn"] for c in changes if c["op"] == "truncate"}) >= 3 + KILLS // 25
     # Reloads would hide a lost transaction, so count them too: each has one row of history.
     first = next(c["lsn"] for c in changes if c["table"] == "pgbench_history" and "reason" in c)

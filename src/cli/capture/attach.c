@@ -164,7 +164,8 @@ bool capture_attach(capture *run, PGconn *connection, const source *server)
     uint64_t extent;
     bool empty;
 
-    if (!find_extent(run, &extent, &empty) || !source_check(run, connection, server, extent) ||
+    if (!find_extent(run, &extent, &empty) ||
+        !source_check(run, connection, server, without_postponement(extent)) ||
         !check_slot_name(run) || !slot_inspect(run, connection, &slot))
         return false;
 

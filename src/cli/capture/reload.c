@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "capture/copy.h"
+#include "capture/meanwhile.h"
 #include "capture/notes.h"
 #include "report.h"
 #include "server/query.h"
@@ -11,7 +12,7 @@
 #define PENDING "pending"
 #define COPIED "copied " /* and the number of staged files */
 
-/* The stream waits while a request is tried, so it gets only so many chances. */
+/* The stream waits while a request is tried again, so it gets only so many chances. */
 enum { TRIES_PER_REQUEST = 5 };
 
 bool reload_all(capture *run, bool wanted)
@@ -89,13 +90,16 @@ static bool end_copying(capture *run, staging *staged)
 }
 
 /* A request that cannot be met is its sender's problem, and must not stop the other tables. */
-static bool copy_requested(capture *run, staging *staged)
+static bool copy_requested(capture *run, PGconn *control, const source *server, staging *staged)
 {
+    /* A second try does without the stream, which may be what it lacked a connection for. */
+    bool follows =
+        !run->once && !server->standby && staged->count == 0 && run->request_failures == 0;
     request wish = {0};
     bool going_on;
 
     if (request_read(run->log, note(run, NOTE_REQUEST), &wish, &run->failure) &&
-        copy_tables(run, &wish))
+        (follows ? copy_while_following(run, control, &wish) : copy_tables(run, &wish)))
         going_on = note_added(run, buffer_string(&wish.added)) && end_copying(run, staged);
     else if (stop_requested() ||
              (run->failure.transient && ++run->request_failures < TRIES_PER_REQUEST))
@@ -115,7 +119,7 @@ static bool needs_copying(const capture *run, const staging *staged)
                              strtoull(state + strlen(COPIED), NULL, 10) != staged->count);
 }
 
-bool reload_stage(capture *run, staging *staged)
+bool reload_stage(capture *run, PGconn *control, const source *server, staging *staged)
 {
     *staged = (staging){0};
     if (!tidy(run) || !take_request(run) || !staging_list(run, staged))
@@ -123,7 +127,7 @@ bool reload_stage(capture *run, staging *staged)
     if (!needs_copying(run, staged))
         return true;
     if (note(run, NOTE_REQUEST) != NULL)
-        return copy_requested(run, staged);
+        return copy_requested(run, control, server, staged);
     return copy_tables(run, NULL) && end_copying(run, staged);
 }
 
@@ -142,10 +146,11 @@ bool reload_commit(capture *run, const source *server, const staging *staged)
         if (!staging_append(run, staged->copies[count]))
             return false;
 
-    bool committed = problem_check(&run->failure, changelog_writer_commit(run->writer, first.lsn,
-                                                                          first.micros, error)) &&
-                     note_copied(run, staged->count - count) && log_sync(run, first.lsn) &&
-                     staging_list(run, &rest) && tidy(run);
+    bool committed =
+        problem_check(&run->failure,
+                      changelog_writer_commit(run->writer, first.lsn, first.micros, error)) &&
+        note_copied(run, staged->count - count) && log_sync(run, without_postponement(first.lsn)) &&
+        staging_list(run, &rest) && tidy(run);
     free(rest.copies);
     run->progressed = true;
     return committed;

@@ -15,7 +15,7 @@ bool reload_all(capture *run, bool wanted);
 bool reload_is_requested(capture *run, bool *requested);
 
 /* Copies what is pending or requested, and lists what then waits for the stream. */
-bool reload_stage(capture *run, staging *staged);
+bool reload_stage(capture *run, PGconn *control, const source *server, staging *staged);
 
 /* Commits the copies that have the lowest position. The log must hold all that lies before it. */
 bool reload_commit(capture *run, const source *server, const staging *staged);

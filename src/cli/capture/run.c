@@ -49,7 +49,7 @@ static bool advance(capture *run, PGconn **control, const source *server, const 
                     bool *done)
 {
     uint64_t reload_lsn = staged->count > 0 ? staged->copies[0].lsn : NO_RELOAD;
-    stream_end end = reload_lsn <= resume_position(run)
+    stream_end end = without_postponement(reload_lsn) <= resume_position(run)
                          ? STREAM_AT_RELOAD
                          : backlog_drain(run, *control, server, reload_lsn);
     bool requested = false;
@@ -71,7 +71,8 @@ static bool attempt(capture *run, bool *done)
     staging staged = {0};
     bool fine = control != NULL && source_identify(control, &server, &run->failure) &&
                 find_goal(run, control, &server) && capture_attach(run, control, &server) &&
-                reload_stage(run, &staged) && advance(run, &control, &server, &staged, done);
+                reload_stage(run, control, &server, &staged) &&
+                advance(run, &control, &server, &staged, done);
 
     free(staged.copies);
     PQfinish(control);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "capture/notes.h"
 #include "server/wait.h"
 
 #define COPY_SUFFIX ".copy1"
@@ -41,13 +42,44 @@ bool staging_list(capture *run, staging *staged)
 
         if (!parse_name(listing.names[i], &copy))
             continue;
-        if (copy.lsn > changelog_writer_durable(run->writer))
+        if (copy.lsn > changelog_writer_durable(run->writer) &&
+            copy.lsn > changelog_writer_position(run->writer))
             staged->copies[staged->count++] = copy;
         else
             listed = folder_remove(run->log, listing.names[i], COPY_SUFFIX, &run->failure);
     }
     free(listing.names);
     return listed;
+}
+
+static bool postpone(capture *run, const char *name, staged_copy copy)
+{
+    char later[FOLDER_NAME_SIZE];
+    buffer from = {0};
+    buffer to = {0};
+
+    copy.lsn = resume_position(run) + 1;
+    bool renamed = rename(folder_path(&from, run->log, name, COPY_SUFFIX),
+                          folder_path(&to, run->log, name_of(copy, later), COPY_SUFFIX)) == 0 ||
+                   problem_from_file(&run->failure, "rename", from.data);
+    buffer_free(&from);
+    buffer_free(&to);
+    return renamed;
+}
+
+bool staging_postpone(capture *run)
+{
+    folder_listing listing;
+    bool fine = folder_list(run->log, COPY_SUFFIX, &listing, &run->failure);
+
+    for (size_t i = 0; fine && i < listing.count; i++) {
+        staged_copy copy;
+
+        if (parse_name(listing.names[i], &copy) && copy.lsn <= resume_position(run))
+            fine = postpone(run, listing.names[i], copy);
+    }
+    free(listing.names);
+    return fine;
 }
 
 bool staging_clear(capture *run)

@@ -17,9 +17,21 @@ typedef struct staging {
     size_t count;
 } staging;
 
-/* Also removes the files that are unfinished, or that are in the log already. */
+/* Also removes the files that are unfinished, or whose position the log has reached. */
 bool staging_list(capture *run, staging *staged);
 bool staging_clear(capture *run);
+
+/*
+ * Moves the copies that the stream has passed to one byte beyond it. WAL records end at multiples
+ * of 8, so no transaction has that position.
+ */
+bool staging_postpone(capture *run);
+
+/* The place in the WAL that a position stands for. */
+static inline uint64_t without_postponement(uint64_t lsn)
+{
+    return lsn % 8 == 1 ? lsn - 1 : lsn;
+}
 
 bool staging_open(capture *run, staged_copy copy, draft *output);
 bool staging_write(capture *run, draft *output, const char *frame, size_t size);

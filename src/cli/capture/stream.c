@@ -10,10 +10,11 @@
 
 enum {
     SYNC_PAUSE_MS = 20, /* the least time between syncs, in which commits gather */
-    CHORES_MS = 1000
+    CHORES_MS = 1000,
+    LONGEST_POLL_MS = 20
 };
 
-typedef struct stream {
+struct stream {
     capture *run;
     PGconn *connection;
     PGconn *watch; /* only on a standby, whose timeline can change under the stream */
@@ -25,7 +26,9 @@ typedef struct stream {
     bool requested;
     int64_t next_sync_ms;
     int64_t next_chores_ms;
-} stream;
+    stream_judge *admits; /* NULL to take every frame */
+    void *context;
+};
 
 static bool note_timeline(stream *flow)
 {
@@ -65,7 +68,9 @@ static bool take_message(stream *flow, const message *received)
 {
     capture *run = flow->run;
 
-    if (received->lsn >= flow->reload_lsn) {
+    if (received->lsn >= flow->reload_lsn ||
+        (received->frame != NULL && flow->admits != NULL &&
+         !flow->admits(flow->context, received->frame, received->size))) {
         flow->at_reload = true;
         return true;
     }
@@ -149,21 +154,14 @@ static bool follow(stream *flow)
     return false;
 }
 
-static bool start(stream *flow, PGconn *control)
+static bool start(stream *flow, PGconn *control, const plugin_options *options)
 {
     capture *run = flow->run;
-    plugin_options options = options_in_force(run);
 
     flow->connection = server_connect(&run->address, SERVER_REPLICATION, &run->failure);
-
-    bool started =
-        flow->connection != NULL && source_check_again(run, flow->connection) &&
-        protocol_start(flow->connection, run->slot, flow->reached, &options, &run->failure) &&
-        slot_check_unmoved(run, control);
-    plugin_options_free(&options);
-    if (started && !run->once)
-        report_note("following slot \"%s\" from " LSN_FORMAT, run->slot, LSN_PARTS(flow->reached));
-    return started;
+    return flow->connection != NULL && source_check_again(run, flow->connection) &&
+           protocol_start(flow->connection, run->slot, flow->reached, options, &run->failure) &&
+           slot_check_unmoved(run, control);
 }
 
 /* The whole transactions that came before the server failed are kept, if the log can take them. */
@@ -179,11 +177,25 @@ static void salvage(stream *flow)
     flow->run->failure = cause;
 }
 
+static bool finish(stream *flow, bool fine)
+{
+    fine = fine && sync_and_confirm(flow, false) && log_trim(flow->run);
+    if (fine)
+        protocol_stop(flow->connection);
+    PQfinish(flow->connection);
+    flow->connection = NULL;
+    return fine;
+}
+
 stream_end stream_follow(capture *run, PGconn **control, const source *server, uint64_t reload_lsn)
 {
     stream flow = {.run = run, .reload_lsn = reload_lsn, .reached = resume_position(run)};
-    bool fine = start(&flow, *control);
+    plugin_options options = options_in_force(run);
+    bool fine = start(&flow, *control, &options);
 
+    plugin_options_free(&options);
+    if (fine && !run->once)
+        report_note("following slot \"%s\" from " LSN_FORMAT, run->slot, LSN_PARTS(flow.reached));
     if (server->standby) {
         flow.watch = *control;
     } else {
@@ -194,12 +206,48 @@ stream_end stream_follow(capture *run, PGconn **control, const source *server, u
         salvage(&flow);
         fine = false;
     }
-    fine = fine && sync_and_confirm(&flow, false) && log_trim(run);
-    if (fine)
-        protocol_stop(flow.connection);
-    PQfinish(flow.connection);
+    fine = finish(&flow, fine);
     return !fine            ? STREAM_FAILED
            : flow.at_reload ? STREAM_AT_RELOAD
            : at_goal(&flow) ? STREAM_AT_GOAL
                             : STREAM_PAUSED;
+}
+
+stream *stream_open(capture *run, PGconn *control, const plugin_options *options,
+                    stream_judge *admits, void *context)
+{
+    stream *flow = allocated(malloc(sizeof(*flow)));
+
+    *flow = (stream){.run = run,
+                     .reload_lsn = NO_RELOAD,
+                     .reached = resume_position(run),
+                     .admits = admits,
+                     .context = context};
+    if (!start(flow, control, options))
+        finish(flow, false);
+    return flow;
+}
+
+void stream_poll(stream *flow)
+{
+    int64_t deadline = clock_ms() + LONGEST_POLL_MS;
+
+    while (flow->connection != NULL) {
+        bool fine = PQconsumeInput(flow->connection) && take_messages(flow) && do_what_is_due(flow);
+
+        if (!fine)
+            salvage(flow);
+        if (!fine || is_over(flow))
+            finish(flow, fine);
+        else if (clock_ms() >= deadline ||
+                 poll(&(struct pollfd){PQsocket(flow->connection), POLLIN, 0}, 1, 0) <= 0)
+            return;
+    }
+}
+
+void stream_close(stream *flow)
+{
+    if (flow->connection != NULL)
+        finish(flow, true);
+    free(flow);
 }

@@ -19,4 +19,14 @@ typedef enum stream_end {
  */
 stream_end stream_follow(capture *run, PGconn **control, const source *server, uint64_t reload_lsn);
 
+/* The same without waiting, for a caller that has other work. It ends quietly at any failure. */
+typedef struct stream stream;
+/* Sees each frame before the log does, and returns false to end the stream before it. */
+typedef bool stream_judge(void *context, const char *frame, size_t size);
+
+stream *stream_open(capture *run, PGconn *control, const plugin_options *options,
+                    stream_judge *admits, void *context);
+void stream_poll(stream *flow);
+void stream_close(stream *flow);
+
 #endif

@@ -14,6 +14,9 @@ bool stop_requested(void);
 void wait_for(struct pollfd *descriptors, nfds_t count, int64_t timeout_ms);
 void wait_for_input(int descriptor, int64_t timeout_ms);
 
+/* Until it is unset with NULL, every wait is short and runs the task, whose own waits do not. */
+void wait_set_task(void (*task)(void *context), void *context);
+
 /* Milliseconds on a clock that never goes back. */
 int64_t clock_ms(void);
 
