@@ -488,6 +488,13 @@ CHANGELOG_API changelog_status changelog_reader_add_fd(changelog_reader *reader,
 /* Copies a piece of the stream, of any size. Read until CHANGELOG_AGAIN before feeding more. */
 CHANGELOG_API changelog_status changelog_reader_feed(changelog_reader *reader, const void *bytes,
                                                      size_t size, changelog_error *error);
+/*
+ * The frames of the SQL function pg_changelog_snapshot have no commit. This feeds one, for the
+ * `changes` that were fed since the last, at an LSN above that.
+ */
+CHANGELOG_API changelog_status changelog_reader_feed_commit(changelog_reader *reader, uint64_t lsn,
+                                                            uint64_t changes,
+                                                            changelog_error *error);
 /* Says that nothing more will be fed. */
 CHANGELOG_API void changelog_reader_finish(changelog_reader *reader);
 

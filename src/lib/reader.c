@@ -103,6 +103,20 @@ changelog_status changelog_reader_feed(changelog_reader *reader, const void *byt
                         : cl_input_feed(input_of(reader), (cl_span){bytes, size}, error);
 }
 
+changelog_status changelog_reader_feed_commit(changelog_reader *reader, uint64_t lsn,
+                                              uint64_t changes, changelog_error *error)
+{
+    cl_head head = {.kind = CL_FRAME_COMMIT, .count = changes, .lsn = lsn};
+    cl_buffer out = {0};
+    cl_span frame = cl_frame_write(&out, &head, 0, (cl_span){0}, NULL);
+    changelog_status status = out.failed
+                                  ? cl_fail_memory(error)
+                                  : changelog_reader_feed(reader, frame.data, frame.size, error);
+
+    cl_buffer_free(&out);
+    return status;
+}
+
 void changelog_reader_finish(changelog_reader *reader)
 {
     if (input_of(reader)->files.size == 0 && !reader->tail)

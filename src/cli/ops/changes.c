@@ -43,39 +43,7 @@ bool changes_of_log(const char *path, change_visit *visit, problem *failure)
     return read;
 }
 
-static uint32_t extend_crc32c(uint32_t crc, const uint8_t *bytes, size_t size)
-{
-    crc = ~crc;
-    for (size_t bit = 0; bit < size * 8; bit++)
-        crc = crc >> 1 ^ ((crc ^ bytes[bit / 8] >> bit % 8) & 1 ? 0x82f63b78 : 0);
-    return ~crc;
-}
-
-static void put_big_endian(uint8_t *bytes, size_t size, uint64_t number)
-{
-    for (; size > 0; number >>= 8)
-        bytes[--size] = (uint8_t)number;
-}
-
-/*
- * A table's frames are parts without a commit. Committing each as it arrives, with the frame
- * [0, lsn, nil, changes] of formats/frames.md, saves the reader from spooling the whole table.
- */
-static changelog_status feed_commit(changelog_reader *reader, uint64_t lsn, uint64_t changes,
-                                    changelog_error *error)
-{
-    enum { MARKER = 2, CHECK = 5, CRC = 7, HEAD = 11, LSN = 14, CHANGES = 24, SIZE = 28 };
-    uint8_t frame[SIZE] = {0xc7, SIZE - MARKER - 1,    'C', 1, 1, [HEAD] = 0x94, 0,
-                           0xcf, [CHANGES - 2] = 0xc0, 0xce};
-    uint32_t crc = extend_crc32c(0, frame, CHECK);
-
-    put_big_endian(frame + LSN, 8, lsn);
-    put_big_endian(frame + CHANGES, 4, changes);
-    put_big_endian(frame + CHECK, 2, crc);
-    put_big_endian(frame + CRC, 4, extend_crc32c(crc, frame + HEAD, SIZE - HEAD));
-    return changelog_reader_feed(reader, frame, SIZE, error);
-}
-
+/* Committing each of a table's frames as it arrives saves the reader from spooling them all. */
 static bool visit_frame(changelog_reader *reader, const PGresult *row, change_visit *visit,
                         problem *failure)
 {
@@ -87,7 +55,8 @@ static bool visit_frame(changelog_reader *reader, const PGresult *row, change_vi
     if (PQnfields(row) > FRAME_CHANGES)
         memcpy(&changes, PQgetvalue(row, 0, FRAME_CHANGES), sizeof(changes));
     if (status >= 0 && changes != 0)
-        status = feed_commit(reader, visit->after + 1, be64toh(changes), &failure->error);
+        status = changelog_reader_feed_commit(reader, visit->after + 1, be64toh(changes),
+                                              &failure->error);
     return problem_check(failure, status) && visit_available(reader, visit, failure);
 }
 
