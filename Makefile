@@ -6,6 +6,7 @@ PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
 BUILD ?= build
 
 VERSION := $(shell sed -n 's/^.define CHANGELOG_VERSION "\(.*\)"/\1/p' include/changelog.h)
@@ -34,10 +35,10 @@ PLUGIN_BUILD = $(BUILD)/plugin-$(PG_MAJOR)
 PLUGIN_MAKE = $(MAKE) -C $(PLUGIN_BUILD) -f $(CURDIR)/src/plugin/Makefile PG_CONFIG='$(PG_CONFIG)' \
 	CODEC_CFLAGS='$(CODEC_CFLAGS)' CODEC_LIBS='$(CODEC_LIBS)' $(PLUGIN_MAKEFLAGS)
 
-.PHONY: all lib cli plugin install install-lib install-cli install-plugin uninstall clean
+.PHONY: all lib cli plugin clean $(foreach verb,install uninstall,$(verb) $(verb)-lib $(verb)-cli $(verb)-plugin)
 all: lib cli plugin
 lib: $(BUILD)/libchangelog.a $(BUILD)/$(SONAME)
-cli: $(BUILD)/changelog
+cli: $(BUILD)/changelog $(BUILD)/changelog.1
 
 plugin:
 	@mkdir -p $(PLUGIN_BUILD)
@@ -62,6 +63,11 @@ $(BUILD)/$(SONAME): $(LIB_OBJECTS)
 $(BUILD)/changelog: $(CLI_OBJECTS) $(BUILD)/libchangelog.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(LIBPQ_LIBS) -o $@
 
+$(BUILD)/%.1: $(BUILD)/% scripts/help-to-man
+	scripts/help-to-man $< > $@.new && mv $@.new $@
+
+COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions
+
 install: install-lib install-cli install-plugin
 
 install-lib: lib
@@ -75,13 +81,25 @@ install-lib: lib
 
 install-cli: cli
 	install -D $(BUILD)/changelog '$(DESTDIR)$(BINDIR)/changelog'
+	install -D -m 644 $(BUILD)/changelog.1 '$(DESTDIR)$(DATADIR)/man/man1/changelog.1'
+	install -D -m 644 contrib/completion/changelog.bash '$(COMPLETIONS)/changelog'
+	ln -sf changelog '$(COMPLETIONS)/changelog-kafka'
+	ln -sf changelog '$(COMPLETIONS)/changelog-lake'
 
 install-plugin: plugin
 	+$(PLUGIN_MAKE) install DESTDIR='$(if $(DESTDIR),$(abspath $(DESTDIR)))'
 
-uninstall:
-	rm -f '$(DESTDIR)$(BINDIR)/changelog' '$(DESTDIR)$(INCLUDEDIR)/changelog.h' \
+uninstall: uninstall-lib uninstall-cli uninstall-plugin
+
+uninstall-lib:
+	rm -f '$(DESTDIR)$(INCLUDEDIR)/changelog.h' \
 		$(patsubst %,'$(DESTDIR)$(LIBDIR)/%',libchangelog.a libchangelog.so $(SONAME) pkgconfig/libchangelog.pc)
+
+uninstall-cli:
+	rm -f '$(DESTDIR)$(BINDIR)/changelog' '$(DESTDIR)$(DATADIR)/man/man1/changelog.1' \
+		'$(COMPLETIONS)/changelog' '$(COMPLETIONS)/changelog-kafka' '$(COMPLETIONS)/changelog-lake'
+
+uninstall-plugin:
 	@mkdir -p $(PLUGIN_BUILD)
 	+$(PLUGIN_MAKE) uninstall DESTDIR='$(if $(DESTDIR),$(abspath $(DESTDIR)))'
 
@@ -89,4 +107,4 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(LIB_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
-include $(wildcard test/*.mk contrib/*/*.mk)
+include $(wildcard test/*.mk contrib/*/*.mk packaging/*.mk)

@@ -4,7 +4,7 @@ PACKAGES_lint += $(BUILD_PACKAGES) libcmocka-dev python3-venv clang-format clang
 
 C_FILES := $(sort $(shell find $(wildcard include src test contrib) -name '*.[ch]'))
 C_SOURCES = $(filter %.c,$(C_FILES))
-SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts .ci)
+SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts .ci) $(wildcard contrib/*/*.bash)
 
 # Python that needs annotations: all but the tests themselves.
 MYPY_SOURCES += test/support test/bench

@@ -1,7 +1,9 @@
 # What `make test-integration` needs beyond `make test`. The tests fetch their jars themselves.
 
-PACKAGES_test-integration += librdkafka-dev maven default-jre-headless procps
-PACKAGES_bench-latency += $(PACKAGES_test-integration)
+PACKAGES_test-integration += librdkafka-dev maven default-jre-headless procps $(PACKAGES_deb) \
+	clang man-db
+PACKAGES_bench-latency += $(BUILD_PACKAGES) python3-dev python3-venv librdkafka-dev maven \
+	default-jre-headless procps
 
 .PHONY: venv-integration bench-latency
 test-integration: kafka venv-integration

@@ -112,8 +112,8 @@ static uint64_t prepare_target(PGconn *target)
 {
     static const char *const statements[] = {
         "SET client_min_messages = warning",
-        "CREATE TABLE IF NOT EXISTS units_sold "
-        "(product_id bigint PRIMARY KEY, units bigint NOT NULL, orders bigint NOT NULL)",
+        ("CREATE TABLE IF NOT EXISTS units_sold "
+         "(product_id bigint PRIMARY KEY, units bigint NOT NULL, orders bigint NOT NULL)"),
         "CREATE TABLE IF NOT EXISTS units_sold_position AS SELECT 0::bigint AS lsn",
     };
 

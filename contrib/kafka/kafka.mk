@@ -10,7 +10,7 @@ PACKAGES_lint += librdkafka-dev
 LINT_CFLAGS += $(if $(filter contrib/kafka/%,$<),$(KAFKA_CFLAGS))
 
 .PHONY: kafka install-kafka uninstall-kafka
-kafka: $(BUILD)/changelog-kafka
+kafka: $(BUILD)/changelog-kafka $(BUILD)/changelog-kafka.1
 
 ifeq ($(shell $(PKG_CONFIG) --atleast-version=2.0 rdkafka 2>/dev/null && echo present),present)
 all: kafka
@@ -28,8 +28,9 @@ $(BUILD)/changelog-kafka: $(KAFKA_OBJECTS) $(BUILD)/libchangelog.a
 
 install-kafka: kafka
 	install -D $(BUILD)/changelog-kafka '$(DESTDIR)$(BINDIR)/changelog-kafka'
+	install -D -m 644 $(BUILD)/changelog-kafka.1 '$(DESTDIR)$(DATADIR)/man/man1/changelog-kafka.1'
 
 uninstall-kafka:
-	rm -f '$(DESTDIR)$(BINDIR)/changelog-kafka'
+	rm -f '$(DESTDIR)$(BINDIR)/changelog-kafka' '$(DESTDIR)$(DATADIR)/man/man1/changelog-kafka.1'
 
 -include $(KAFKA_OBJECTS:.o=.d)

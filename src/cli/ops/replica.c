@@ -81,7 +81,7 @@ static int compare_ids(const void *first, const void *second)
 
 replica_leaf *replica_find(replica *copy, uint32_t table_id, uint32_t leaf_id)
 {
-    replica_leaf wanted = {table_id, leaf_id, .rows = {copy->space}};
+    replica_leaf wanted = {table_id, leaf_id, .rows = {.space = copy->space}};
     replica_leaf **found = tfind(&wanted, &copy->by_id, compare_ids);
 
     if (found != NULL)
