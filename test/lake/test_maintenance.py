@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 import pytest
+from deltalake import TableFeatures
 from pg_changelog.lake import config, expiry
 from pg_changelog.lake.errors import Unreplayable
 from pg_changelog.lake.history import open_history
@@ -98,3 +99,11 @@ def test_many_commits_are_compacted_checkpointed_and_vacuumed(db, lake):
         lake.delta("cdc/t_changes").file_uris()
     )
     lake.assert_current("t")
+
+
+def test_a_table_whose_files_no_longer_tell_its_rows_is_refused(db, lake):
+    db.sql("CREATE TABLE t AS SELECT 1 AS id")
+    lake.sync()
+    lake.delta("cdc/t_changes").alter.add_feature(TableFeatures.DeletionVectors, True)
+    assert "deletionVectors" in lake.sync(status=1)
+    assert "deletionVectors" in lake.run("as-of", "t", "--at", "latest", status=1).stderr

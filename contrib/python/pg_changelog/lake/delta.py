@@ -18,7 +18,7 @@ from deltalake import CommitProperties, DeltaTable, Schema, TableFeatures, Trans
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
-from pg_changelog.lake.errors import Conflict
+from pg_changelog.lake.errors import Conflict, LakeError
 from pg_changelog.lake.rows import conform, groups
 from pg_changelog.lake.storage import Storage
 
@@ -26,6 +26,8 @@ APPLICATION = "pg_changelog"
 _FILE_BYTES = 128 << 20
 _MANY_FILES = 16
 _CHECKPOINT_INTERVAL = 20
+# With any other, a data file's rows are not simply the table's.
+_READABLE_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 _COMMIT_COLUMNS = ("_commit_version", "_commit_timestamp")
 
 
@@ -58,6 +60,7 @@ class Delta:
             table = DeltaTable(storage.url(folder), storage_options=storage.delta_options)
         except TableNotFoundError:  # Its creator was killed before the first commit.
             return None
+        _require_plain(table, storage.url(folder))
         return cls(storage, folder, table)
 
     @classmethod
@@ -223,6 +226,18 @@ class Delta:
             self.table.create_checkpoint()
             self.storage.sync(f"{self.folder}/_delta_log/{version:020}.checkpoint.parquet")
             self.table.cleanup_metadata()
+
+
+def _require_plain(table: DeltaTable, url: str) -> None:
+    protocol = table.protocol()
+    features = sorted(set(protocol.reader_features or ()) - _READABLE_FEATURES)
+    features += ["columnMapping"] if protocol.min_reader_version == 2 else []
+    features += ["partitioning"] if table.metadata().partition_columns else []
+    if features:
+        raise LakeError(
+            f"another program gave {url} {', '.join(features)}, which changelog-lake cannot read",
+            "undo that, as with ALTER TABLE ... DROP FEATURE in Spark, or set another target_table",
+        )
 
 
 def _log_entry(folder: str, version: int) -> str:
