@@ -1,5 +1,6 @@
 #include "format/batch.h"
 
+#include "common/utf8.h"
 #include "format/description.h"
 
 cl_cell cl_bitmap_cell(const uint8_t *bits, size_t columns)
@@ -91,6 +92,8 @@ static size_t read_event(cl_cursor *in, cl_arena *arena, changelog_op op, size_t
         event->flags = (unsigned)cl_read_uint(in, UINT32_MAX);
         if (fields > 1 && !cl_read_nil(in))
             event->reason = cl_read_name(in, arena);
+        if (!cl_is_utf8(cl_span_of(event->reason)))
+            cl_malformed(in, "the reason for a truncate is not text");
         return fields > 1 ? 2 : 1;
     }
     if (op == CHANGELOG_MESSAGE) {
