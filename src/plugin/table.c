@@ -229,18 +229,19 @@ static void drop_unsent_columns(Draft *draft, const Published *published, bool *
         draft->columns[description->key.columns[i]].in_key = true;
 }
 
-static bool mark_watched_columns(Draft *draft, cl_arena *arena)
+static void mark_watched_columns(Draft *draft, const Table *former, cl_arena *arena, Table *result)
 {
     const cl_description *description = &draft->description;
     const cl_relation *table = &description->relations[CHANGELOG_REPORTED];
     bool *watched = palloc(description->column_count);
     char spelled[CL_PROBLEM_SIZE];
     const cl_pattern *missing;
-    bool watching = cl_selection_watches(&draft->describer->options->selection, draft->lineage,
-                                         cl_description_names(description, arena),
-                                         description->column_count, watched, &missing);
 
-    if (missing)
+    result->watching = cl_selection_watches(&draft->describer->options->selection, draft->lineage,
+                                            cl_description_names(description, arena),
+                                            description->column_count, watched, &missing);
+    result->lacks_watched = missing != NULL;
+    if (missing && !former->lacks_watched)
         ereport(WARNING, errcode(ERRCODE_UNDEFINED_COLUMN),
                 errmsg("watch-columns names \"%s\", which is not a column of \"%s\".\"%s\"",
                        name_from_utf8(cl_pattern_spell(missing, spelled)),
@@ -248,7 +249,6 @@ static bool mark_watched_columns(Draft *draft, cl_arena *arena)
                 errdetail("All updates of this table are delivered."));
     for (size_t i = 0; i < description->column_count; i++)
         draft->columns[i].watched = watched[i] || draft->columns[i].in_key;
-    return watching;
 }
 
 static void *keep(MemoryContext memory, const void *data, size_t size)
@@ -323,7 +323,7 @@ List *table_describe(const Describer *describer, Relation relation, Oid storage,
     dropped = palloc0(draft.description.column_count);
     draft.excluded = mark_excluded_columns(&draft, former->excluded, &arena, dropped);
     drop_unsent_columns(&draft, &published, dropped, &arena);
-    table->watching = mark_watched_columns(&draft, &arena);
+    mark_watched_columns(&draft, former, &arena, table);
     finish(&draft, &allocator, table);
     table->operations = published.operations;
     table->filter = published.filter;

@@ -22,6 +22,7 @@ typedef struct Table {
     changelog_identity identity;
     bool has_key;
     bool watching;
+    bool lacks_watched; /* and so a warning was given */
 } Table;
 
 /* What describing a table draws on. */

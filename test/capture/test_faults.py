@@ -1,4 +1,4 @@
-"""Each write, sync and rename fails in its turn: the error is clear, and a restart loses nothing."""
+"""Each write, sync and rename fails in its turn. The error is clear, and nothing is lost."""
 
 import itertools
 import json

@@ -22,7 +22,8 @@ def prepare(db, gid, work):
 
 def test_sent_at_prepare_and_delivered_at_commit(db, slot):
     prepare(db, "it's", "INSERT INTO t VALUES (1)")
-    prepare(db, "undone", "INSERT INTO t VALUES (3)")
+    # A row might be left out, if decoding it read the catalogs and so noticed the rollback.
+    prepare(db, "undone", "SELECT pg_logical_emit_message(true, 'undone', '')")
     db.sql("INSERT INTO t VALUES (2)")
     early = b"".join(slot.peek())
     assert kinds(early).count(Kind.PREPARE) == 2

@@ -83,6 +83,64 @@ static void test_records_that_are_not_taken_are_freed(void **state)
     stream_close(&in);
 }
 
+static void expect_rows(const struct ArrowArray *batch, int64_t first)
+{
+    const int64_t *ids = batch->children[0]->buffers[1];
+    const int32_t *ends = batch->children[1]->buffers[1];
+    const char *text = batch->children[1]->buffers[2];
+
+    for (int64_t row = 0; row < batch->length; row++) {
+        const char *expected = ids[row] % 2 ? "odd" : "évén";
+
+        assert_int_equal(ids[row], first + row);
+        assert_int_equal(ends[row + 1] - ends[row], strlen(expected));
+        assert_memory_equal(text + ends[row], expected, strlen(expected));
+    }
+}
+
+static void test_only_released_buffers_serve_again(void **state)
+{
+    changelog_exporter *exporter;
+    changelog_reader *reader;
+    struct ArrowArray kept = {0};
+    const void *released = NULL;
+    size_t reused = 0;
+    int64_t next = 0;
+    stream in;
+
+    (void)state;
+    stream_open(&in, CL_DEFAULT_FRAME_SIZE, true);
+    for (int64_t id = 0; id < 100000; id++)
+        stream_insert(&in, id, cl_span_of("some bytes"));
+    stream_commit(&in, 1);
+    exporter = changelog_exporter_new(reader = reader_of(&in), 0, NULL, NULL);
+    while (next < 100000) {
+        const changelog_records *records;
+        struct ArrowArray batch;
+
+        assert_true(changelog_exporter_read(exporter, 700000, NULL) >= 0);
+        records = changelog_exporter_take(exporter);
+        assert_int_equal(changelog_records_array(records, &batch, NULL), CHANGELOG_OK);
+        changelog_records_release(records);
+        expect_rows(&batch, next);
+        next += batch.length;
+        /* The sanitizer's malloc does not give the same address again so soon. */
+        reused += batch.children[0]->buffers[1] == released;
+        released = batch.children[0]->buffers[1];
+        if (kept.release)
+            batch.release(&batch);
+        else
+            kept = batch;
+    }
+    changelog_exporter_free(exporter);
+    changelog_reader_free(reader);
+    stream_close(&in);
+    assert_true(reused > 2);
+    expect_rows(&kept, 0);
+    if (kept.release)
+        kept.release(&kept);
+}
+
 /* The copy is as long as the text, so that reading past its end is caught. */
 static unsigned append_mangled(cl_array *array, const char *literal, uint64_t *seed,
                                cl_arena *scratch)
@@ -149,6 +207,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_moved_column_outlives_its_stream),
         cmocka_unit_test(test_records_that_are_not_taken_are_freed),
+        cmocka_unit_test(test_only_released_buffers_serve_again),
         cmocka_unit_test(test_a_mangled_array_is_a_list_or_is_rescued),
     };
 

@@ -248,6 +248,27 @@ static void descriptions_are_compared_by_id(void **state)
     cl_arena_free(&arena);
 }
 
+/* One frame says that 65,536 rows all hold the same 2 kB, which is twice the limit. */
+static void a_few_bytes_cannot_stand_for_too_many(void **state)
+{
+    static const uint8_t bytes[2048];
+    changelog_error error;
+    cl_buffer lines = {0};
+    stream out;
+
+    (void)state;
+    stream_open(&out, 4 * CL_MAX_BODY_SIZE, true);
+    for (int row = 0; row < CL_MAX_CHANGES; row++)
+        stream_insert(&out, 1, (cl_span){bytes, sizeof(bytes)});
+    stream_commit(&out, 1);
+    assert_true(out.bytes.size < 1000);
+    assert_int_equal(read_lines(cl_buffer_span(&out.bytes), 1000, NULL, &lines, &error),
+                     CHANGELOG_ERROR_DAMAGED);
+    assert_non_null(strstr(error.message, "beyond the limit"));
+    cl_buffer_free(&lines);
+    stream_close(&out);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -255,6 +276,7 @@ int main(void)
         cmocka_unit_test(batches_are_filtered_and_keep_their_seqs),
         cmocka_unit_test(a_prepared_transaction_holds_back_confirmation),
         cmocka_unit_test(uncommitted_changes_come_with_their_outcomes),
+        cmocka_unit_test(a_few_bytes_cannot_stand_for_too_many),
         cmocka_unit_test(descriptions_are_compared_by_id),
     };
 
