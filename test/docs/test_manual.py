@@ -127,7 +127,8 @@ def test_page(page, server_with_shop, tmp_path):
     if blocks(text, "python"):
         shop.python("".join(blocks(text, "python")))
     for command in COMMAND.findall(text):
-        shop.shell(shop.adjusted(command))
+        if " CONFIG " not in command:  # That is a synopsis.
+            shop.shell(shop.adjusted(command))
 
 
 def merged(base, more):
