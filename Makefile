@@ -19,7 +19,7 @@ CODEC_LIBS = $(shell $(PKG_CONFIG) --libs liblz4)
 LIBPQ_CFLAGS = $(shell $(PKG_CONFIG) --cflags libpq)
 LIBPQ_LIBS = $(shell $(PKG_CONFIG) --libs libpq)
 
-CFLAGS ?= -O2 -g
+CFLAGS ?= -O3 -g
 WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 $(if $(WERROR),-Werror)
 BASE_CFLAGS = -std=c11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -Iinclude $(WARNINGS) $(CPPFLAGS)
 LIB_CFLAGS = $(BASE_CFLAGS) -Isrc $(CODEC_CFLAGS) -fPIC -fvisibility=hidden -ftree-vectorize

@@ -66,7 +66,7 @@ native = Extension(
     sources=sorted(f"native/{path.name}" for path in (HERE / "native").glob("*.c")),
     depends=["native/native.h"],
     define_macros=[("_GNU_SOURCE", "1"), ("_FILE_OFFSET_BITS", "64"), ("CHANGELOG_EMBEDDED", "1")],
-    extra_compile_args=["-std=c11", "-O2", "-g0", "-ftree-vectorize", "-fvisibility=hidden"],
+    extra_compile_args=["-std=c11", "-O3", "-g0", "-fvisibility=hidden"],
     py_limited_api=True,
 )
 

@@ -56,10 +56,11 @@ int cl_floats_to_decimals(changelog_kind kind, const int64_t *lanes, size_t coun
 
 bool cl_floats_from_decimals(changelog_kind kind, int64_t *values, size_t count, int exponent)
 {
-    for (size_t i = 0; i < count; i++) {
-        if (values[i] < -EXACT_INTEGERS || values[i] > EXACT_INTEGERS)
-            return false;
-        values[i] = lane_of(kind, values[i], exponent);
-    }
+    if (!cl_integers_within(values, count, -EXACT_INTEGERS, EXACT_INTEGERS))
+        return false;
+    for (size_t i = 0; kind == CHANGELOG_KIND_FLOAT32 && i < count; i++)
+        values[i] = lane_of(CHANGELOG_KIND_FLOAT32, values[i], exponent);
+    for (size_t i = 0; kind != CHANGELOG_KIND_FLOAT32 && i < count; i++)
+        values[i] = lane_of(CHANGELOG_KIND_FLOAT64, values[i], exponent);
     return true;
 }

@@ -210,10 +210,16 @@ bool cl_vector_repeat(cl_cursor *in, changelog_kind kind, size_t count, const cl
 
 size_t cl_count_tag(const uint8_t *tags, size_t count, uint8_t tag)
 {
-    uint32_t found = 0;
+    size_t found = 0;
 
-    for (size_t row = 0; row < count; row++)
-        found += tags[row] == tag;
+    /* A sum of single bytes takes the fewest vector instructions. */
+    for (size_t first = 0; first < count; first += 240) {
+        uint8_t some = 0;
+
+        for (size_t row = first; row < CL_MIN(count, first + 240); row++)
+            some = (uint8_t)(some + (tags[row] == tag));
+        found += some;
+    }
     return found;
 }
 

@@ -94,6 +94,15 @@ static bool convert_decimal(const cl_vector *cells, size_t row, cl_arrow_type ty
     return size < sizeof(digits) && read_decimal((cl_span){(uint8_t *)digits, size}, type, halves);
 }
 
+static bool are_plain_decimals(const cl_vector *cells, size_t count, int scale, uint64_t limit)
+{
+    int64_t most = (int64_t)CL_MIN(limit - 1, (uint64_t)INT64_MAX);
+
+    return cl_count_tag(cells->tags, count, CL_NUMBER) == count &&
+           cl_integers_within(cells->lanes[1], count, scale, scale) &&
+           cl_integers_within(cells->lanes[0], count, -most, most);
+}
+
 static unsigned append_decimals(cl_array *array, const cl_vector *cells, size_t count)
 {
     cl_arrow_type type = array->type;
@@ -104,6 +113,13 @@ static unsigned append_decimals(cl_array *array, const cl_vector *cells, size_t 
 
     for (int i = 0; i < CL_MIN(type.precision, 19); i++)
         limit *= 10;
+    if (halves && are_plain_decimals(cells, count, type.scale, limit)) {
+        for (size_t i = 0; i < count; i++) {
+            halves[2 * i + LOW_HALF] = cells->lanes[0][i];
+            halves[2 * i + HIGH_HALF] = -(int64_t)((uint64_t)cells->lanes[0][i] >> 63);
+        }
+        return 0;
+    }
     for (size_t i = 0; halves && i < count; i++, halves += 2) {
         int64_t unscaled = cells->lanes[0][i];
 
@@ -151,35 +167,47 @@ static unsigned set_nulls(cl_array *array, const uint8_t *tags, size_t count, ui
 }
 
 /* A move of a fixed size takes no call and no branch, so short strings are copied too long. */
+static void copy_strings(uint8_t *to, const cl_span *strings, const int32_t *ends, size_t count,
+                         const uint8_t *body_end)
+{
+    /* A string that begins between 1 and this is followed by enough bytes. */
+    uintptr_t last_safe = body_end ? (uintptr_t)body_end - SHORT_STRING : 0;
+    uint32_t begin = (uint32_t)ends[-1];
+
+    for (size_t i = 0; i < count; begin = (uint32_t)ends[i++]) {
+        uint32_t size = (uint32_t)ends[i] - begin;
+
+        if (size <= SHORT_STRING && (uintptr_t)strings[i].data - 1 < last_safe)
+            memcpy(to + begin, strings[i].data, SHORT_STRING);
+        else if (size)
+            memcpy(to + begin, strings[i].data, size);
+    }
+}
+
 static unsigned append_strings(cl_array *array, const cl_vector *cells, size_t count, uint8_t tag,
                                const uint8_t *body_end)
 {
-    const uint8_t *tags = cells->tags;
     const cl_span *strings = cells->strings;
-    /* A string that begins between 1 and this is followed by enough bytes. */
-    uintptr_t last_safe = body_end ? (uintptr_t)body_end - SHORT_STRING : 0;
-    size_t end = array->values.size;
-    size_t total = SHORT_STRING;
-    int32_t *ends = cl_array_add_offsets(array, count);
-    uint8_t *bytes;
+    size_t begin = array->values.size;
+    size_t end = begin;
+    int32_t *restrict ends = cl_array_add_offsets(array, count);
+    uintptr_t origin = count ? (uintptr_t)strings[0].data - begin : 0;
+    uintptr_t gaps = 0;
+    bool is_mixed = cl_count_tag(cells->tags, count, tag == CL_STR ? CL_BIN : CL_STR) > 0;
 
-    for (size_t i = 0; i < count; i++)
-        total += strings[i].size;
-    if (!ends || !cl_buffer_reserve(&array->values, total))
-        return 0;
-    bytes = array->values.data;
-    for (size_t i = 0; i < count; i++) {
-        cl_span string = {strings[i].data, strings[i].size & -(size_t)(tags[i] == tag)};
-
-        if (string.size <= SHORT_STRING && (uintptr_t)string.data - 1 < last_safe)
-            memcpy(bytes + end, string.data, SHORT_STRING);
-        else if (string.size)
-            memcpy(bytes + end, string.data, string.size);
-        end += string.size;
+    for (size_t i = 0; ends && i < count; i++) {
+        gaps |= ((uintptr_t)strings[i].data - end) ^ origin;
+        end += is_mixed && cells->tags[i] != tag ? 0 : strings[i].size;
         ends[i] = (int32_t)end;
     }
+    if (!ends || !cl_buffer_reserve(&array->values, end - begin + SHORT_STRING))
+        return 0;
+    if (gaps == 0 && end > begin)
+        memcpy(array->values.data + begin, strings[0].data, end - begin);
+    else if (end <= INT32_MAX)
+        copy_strings(array->values.data, strings, ends, count, body_end);
     array->values.size = end;
-    return set_nulls(array, tags, count, tag);
+    return set_nulls(array, cells->tags, count, tag);
 }
 
 static void put_value(cl_text *out, const void *value)

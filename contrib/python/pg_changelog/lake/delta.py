@@ -24,6 +24,8 @@ from pg_changelog.lake.storage import Storage
 
 APPLICATION = "pg_changelog"
 _FILE_BYTES = 128 << 20
+_WRITE_BATCH_ROWS = 16384
+_SAMPLE_ROWS = 1024
 _MANY_FILES = 16
 _CHECKPOINT_INTERVAL = 20
 # With any other, a data file's rows are not simply the table's.
@@ -124,7 +126,13 @@ class Delta:
         relative = f"{self.folder}/{name}"
         rows, extremes = 0, []
         with self.storage.create(relative) as sink:
-            with pq.ParquetWriter(sink, first.schema, compression="zstd") as writer:
+            with pq.ParquetWriter(
+                sink,
+                first.schema,
+                compression="zstd",
+                use_dictionary=_repetitive_columns(first),
+                write_batch_size=_WRITE_BATCH_ROWS,
+            ) as writer:
                 group: pa.Table | None = first
                 while group is not None:
                     writer.write_table(group)
@@ -226,6 +234,16 @@ class Delta:
             self.table.create_checkpoint()
             self.storage.sync(f"{self.folder}/_delta_log/{version:020}.checkpoint.parquet")
             self.table.cleanup_metadata()
+
+
+def _repetitive_columns(rows: pa.Table) -> list[str]:
+    """Left to itself, Parquet builds a dictionary for every column and gives up on most."""
+    sample = rows.slice(0, _SAMPLE_ROWS)
+    return [
+        field.name
+        for field, values in zip(sample.schema, sample.columns, strict=True)
+        if not pa.types.is_nested(field.type) and 2 * len(values.unique()) <= len(values)
+    ]
 
 
 def _require_plain(table: DeltaTable, url: str) -> None:
