@@ -1,6 +1,7 @@
 # Formatting, warnings and static analysis for all C, Python and shell in the project.
 
 PACKAGES_lint += $(BUILD_PACKAGES) libcmocka-dev python3-venv clang-format clang-tidy shellcheck
+PACKAGES_format += python3-venv clang-format
 
 C_FILES := $(sort $(shell find $(wildcard include src test contrib) -name '*.[ch]'))
 C_SOURCES = $(filter %.c,$(C_FILES))
