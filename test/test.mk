@@ -38,7 +38,7 @@ test-versions: cli venv
 # Under Valgrind a server cannot keep short timeouts, and its memory is not its own.
 test-valgrind: all venv
 	+scripts/test-valgrind $(MAKE) --no-print-directory test-plugin \
-		PYTEST_FLAGS="-k 'not wal_sender_timeout and not test_cancels' $(PYTEST_FLAGS)"
+		PYTEST_FLAGS="-k 'not (wal_sender_timeout or test_cancels or few_packets)' $(PYTEST_FLAGS)"
 
 # Each test/unit/test_*.c is a program, linked with the folder's other files and the library's.
 SANITIZE = -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all

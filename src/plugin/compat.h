@@ -9,18 +9,29 @@
 #endif
 
 #include "access/htup_details.h"
+#include "access/xlog.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_publication_rel.h"
 #include "replication/logical.h"
 #include "replication/reorderbuffer.h"
+#include "replication/syncrep.h"
 #include "rewrite/rewriteHandler.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/timestamp.h"
 
+#if PG_VERSION_NUM >= 150000
+#include "access/xlogrecovery.h"
+#endif
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #endif
+
+/* Only START_REPLICATION sets update_progress. */
+#define is_replicating(ctx) ((ctx)->update_progress != NULL)
+#define has_synchronous_standbys() (SyncRepStandbyNames && *SyncRepStandbyNames)
+/* The first member of Port, whose header would make the build need GSSAPI's and OpenSSL's. */
+#define client_socket() (*(pgsocket *)MyProcPort)
 
 #if PG_VERSION_NUM >= 170000
 #define change_tuple(stored) (stored)
@@ -54,6 +65,7 @@
 #define txn_time(txn) ((txn)->xact_time.commit_time)
 #define update_progress(ctx, skipped) OutputPluginUpdateProgress(ctx, skipped)
 #define SERVER_REPORTS_SKIPPED_COMMITS true
+#define flushed_wal() GetFlushRecPtr(NULL)
 #define PUBLICATION_CACHES PUBLICATIONOID, PUBLICATIONRELMAP, PUBLICATIONNAMESPACEMAP
 #define schema_publications(namespace) GetSchemaPublications(namespace)
 #define PUBLISHED_FILTER Anum_pg_publication_rel_prqual
@@ -62,6 +74,7 @@
 #define txn_time(txn) ((txn)->commit_time)
 #define update_progress(ctx, skipped) OutputPluginUpdateProgress(ctx)
 #define SERVER_REPORTS_SKIPPED_COMMITS false
+#define flushed_wal() GetFlushRecPtr()
 #define PUBLICATION_CACHES PUBLICATIONOID, PUBLICATIONRELMAP
 #define schema_publications(namespace) NIL
 #define PUBLISHED_FILTER InvalidAttrNumber

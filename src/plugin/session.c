@@ -1,8 +1,9 @@
 #include "plugin/session.h"
 
+#include "plugin/cork.h"
+
 #include "access/xact.h"
 #include "libpq/pqformat.h"
-#include "replication/syncrep.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
@@ -21,14 +22,15 @@ static void send_frame(void *context, cl_span frame, bool final)
     OutputPluginWrite(session->ctx, final);
 }
 
-/*
- * After an error in one of its SQL functions, the server frees the WAL reader but leaves its file
- * open. Some hundreds of cancelled calls would use up the backend's descriptors.
- */
-static void close_abandoned_wal(void *argument)
+static void release(void *argument)
 {
     Session *session = argument;
 
+    cork_set(&session->corked, false);
+    /*
+     * After an error in one of its SQL functions, the server frees the WAL reader but leaves its
+     * file open. Some hundreds of cancelled calls would use up the backend's descriptors.
+     */
     if (!session->shut_down && session->ctx->reader->seg.ws_file >= 0)
         session->ctx->reader->routine.segment_close(session->ctx->reader);
 }
@@ -43,7 +45,7 @@ Session *session_create(LogicalDecodingContext *ctx)
         StartTransactionCommand();
     MemoryContextSwitchTo(ctx->context);
     session->ctx = ctx;
-    session->on_reset = (MemoryContextCallback){.func = close_abandoned_wal, .arg = session};
+    session->on_reset = (MemoryContextCallback){.func = release, .arg = session};
     MemoryContextRegisterResetCallback(ctx->context, &session->on_reset);
     session->encoder = encoder_create(ctx->output_plugin_options, NameStr(ctx->slot->data.name),
                                       send_frame, session);
@@ -90,8 +92,7 @@ static void send_keepalive(LogicalDecodingContext *ctx)
 {
     StringInfoData message;
 
-    /* Only START_REPLICATION sets update_progress. */
-    if (!ctx->update_progress || !SyncRepStandbyNames || !*SyncRepStandbyNames)
+    if (!is_replicating(ctx) || !has_synchronous_standbys())
         return;
     pq_beginmessage(&message, 'd');
     pq_sendbyte(&message, 'k');
@@ -106,6 +107,7 @@ void session_end(Session *session, cl_head head)
     cl_writer *writer = &session->encoder->writer;
     bool skipped = head.kind == CL_FRAME_COMMIT && writer->changes == 0;
 
+    cork_set(&session->corked, head.has_time && cork_wanted(session->ctx, head.time));
     update_progress(session->ctx, skipped);
     if (skipped && !SERVER_REPORTS_SKIPPED_COMMITS)
         send_keepalive(session->ctx);
