@@ -4,6 +4,7 @@ FUZZ_TARGETS = frames log options
 FUZZ_SECONDS ?= 900
 FUZZ_CC ?= clang
 PACKAGES_fuzz += $(filter-out postgresql,$(BUILD_PACKAGES)) clang libclang-rt-dev
+$(foreach target,$(FUZZ_TARGETS),$(eval PACKAGES_fuzz-$(target) += $(PACKAGES_fuzz)))
 
 FUZZ_SHARED = test/fuzz/consume.c $(LIB_SOURCES) \
 	$(patsubst %,src/cli/%.c,buffer escape moment output report) \
