@@ -32,8 +32,10 @@ test-integration: all venv
 test-plugin: test-regress cli venv
 	$(PYTEST) test/plugin
 
+# SKIP_TESTED_VERSION=1 leaves out the server's own major version, which `make test` covers.
+TESTED_VERSION = $(if $(SKIP_TESTED_VERSION),$(PG_MAJOR))
 test-versions: cli venv
-	+scripts/test-versions $(VERSIONS)
+	+scripts/test-versions $(filter-out $(TESTED_VERSION),$(VERSIONS))
 
 # Under Valgrind a server cannot keep short timeouts, and its memory is not its own.
 test-valgrind: all venv
