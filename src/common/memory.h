@@ -50,26 +50,26 @@ void cl_buffer_free(cl_buffer *buffer);
 void cl_buffer_reset(cl_buffer *buffer, size_t keep);
 
 /* Room for `more` bytes after the end, without changing the size; NULL on failure. */
-static inline uint8_t *cl_buffer_reserve(cl_buffer *buffer, size_t more)
+static inline uint8_t *cl_buffer_reserve(cl_buffer *bytes, size_t more)
 {
-    if (buffer->capacity - buffer->size <= more && !cl_buffer_grow(buffer, more))
+    if (bytes->capacity - bytes->size <= more && !cl_buffer_grow(bytes, more))
         return NULL;
-    return buffer->data + buffer->size;
+    return bytes->data + bytes->size;
 }
 
-static inline void cl_buffer_append(cl_buffer *buffer, const void *data, size_t size)
+static inline void cl_buffer_append(cl_buffer *bytes, const void *data, size_t size)
 {
-    uint8_t *end = cl_buffer_reserve(buffer, size);
+    uint8_t *end = cl_buffer_reserve(bytes, size);
 
     if (end && size) {
         memcpy(end, data, size);
-        buffer->size += size;
+        bytes->size += size;
     }
 }
 
-static inline cl_span cl_buffer_span(const cl_buffer *buffer)
+static inline cl_span cl_buffer_span(const cl_buffer *bytes)
 {
-    return (cl_span){buffer->data, buffer->size};
+    return (cl_span){bytes->data, bytes->size};
 }
 
 /* Many allocations that end together. Zeroed is empty; `failed` stays set until a reset. */

@@ -3,18 +3,30 @@
 /* PostgreSQL cuts longer names to this many bytes, so people may type more than it stores. */
 #define LONGEST_NAME 63
 
-bool cl_pattern_matches(const cl_pattern *pattern, const char *name)
+/* The cut falls between characters, so it can leave a name a few bytes short of the limit. */
+static bool is_cut_to(const char *typed, const char *name)
+{
+    size_t size = strlen(name);
+    size_t next_end = size + 1;
+
+    if (strncmp(typed, name, size) != 0)
+        return false;
+    if (typed[size] == '\0')
+        return true;
+    while ((typed[next_end] & 0xC0) == 0x80)
+        next_end++;
+    return next_end > LONGEST_NAME;
+}
+
+static bool reading_matches(const cl_pattern *pattern, const char *name)
 {
     const char *at = pattern->text;
     const char *end = at + pattern->size;
     const char *after_wildcard = NULL;
     const char *retry = NULL;
 
-    if (!pattern->wild) {
-        size_t size = strlen(name);
-
-        return size < LONGEST_NAME ? strcmp(at, name) == 0 : strncmp(at, name, size) == 0;
-    }
+    if (!pattern->wild)
+        return is_cut_to(at, name);
     while (*name) {
         if (at < end && *at == '\0') {
             after_wildcard = ++at;
@@ -32,6 +44,12 @@ bool cl_pattern_matches(const cl_pattern *pattern, const char *name)
     while (at < end && *at == '\0')
         at++;
     return at == end;
+}
+
+bool cl_pattern_matches(const cl_pattern *pattern, const char *name)
+{
+    return reading_matches(pattern, name) ||
+           (pattern->other_reading && reading_matches(pattern->other_reading, name));
 }
 
 const char *cl_pattern_spell(const cl_pattern *pattern, char text[CL_PROBLEM_SIZE])

@@ -22,6 +22,8 @@ typedef struct cl_pattern {
     const char *text;
     size_t size;
     bool wild;
+    /* What else the same bytes may spell, if their encoding is not known. It matches too. */
+    const struct cl_pattern *other_reading;
 } cl_pattern;
 
 typedef struct cl_entry {

@@ -1,7 +1,7 @@
 #include "plugin/changes.h"
 
+#include "plugin/ddl_check.h"
 #include "plugin/encoding.h"
-#include "plugin/notes.h"
 #include "plugin/session.h"
 
 static void add_truncate(Session *session, ReorderBufferTXN *txn, Table *table, cl_event event)
@@ -88,17 +88,20 @@ void changes_on_truncate(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, int
 /* Returns false for a message that is not one of the extension's notes. */
 static bool add_note(Session *session, ReorderBufferTXN *txn, const char *prefix, cl_span content)
 {
+    DdlVerdict verdict;
+    DdlNote note;
     cl_event event;
 
     if (note_is_context(prefix, content)) {
         transaction_set_context(session->current, txn, content);
         return true;
     }
-    if (!note_read_ddl(prefix, content, &event))
+    if (!note_read_ddl(prefix, content, &note))
         return false;
-    if (note_is_selected(&session->encoder->options, &event))
+    verdict = ddl_check(session->current, &note, &event);
+    if (verdict == DDL_TRUE && note_is_selected(&session->encoder->options, &event))
         session_add(session, txn, &(cl_change){CHANGELOG_DDL, .event = &event});
-    return true;
+    return verdict != DDL_FALSE;
 }
 
 void changes_on_message(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr lsn,

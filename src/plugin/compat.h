@@ -54,10 +54,13 @@
 #define attribute_is_virtual(attribute) ((attribute)->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL)
 #define attribute_is_not_null(tuple, index)                                                        \
     (TupleDescCompactAttr(tuple, index)->attnullability == ATTNULLABLE_VALID)
+#define counts_generated_columns(publication)                                                      \
+    ((publication)->pubgencols_type == PUBLISH_GENCOLS_STORED)
 #define expand_virtual_columns(node, relation) expand_generated_columns_in_expr(node, relation, 1)
 #else
 #define attribute_is_virtual(attribute) false
 #define attribute_is_not_null(tuple, index) (TupleDescAttr(tuple, index)->attnotnull)
+#define counts_generated_columns(publication) true
 #define expand_virtual_columns(node, relation) (node)
 #endif
 

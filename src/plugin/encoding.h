@@ -13,7 +13,10 @@ void encoding_prepare(void);
 /* A str in UTF-8, or a bin of the text as it is. It may point to `text` or to new memory. */
 void text_to_cell(cl_span text, cl_cell *cell);
 const char *name_to_utf8(const char *name);
-/* The way back, for error messages and catalog lookups. This one needs a transaction. */
+/*
+ * The way back, for error messages and catalog lookups. It returns `name` itself if that does not
+ * convert, or need not. This one needs a transaction.
+ */
 const char *name_from_utf8(const char *name);
 
 #endif

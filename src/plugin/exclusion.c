@@ -1,23 +1,20 @@
 #include "plugin/exclusion.h"
 
+#include "plugin/catalog_view.h"
 #include "plugin/encoding.h"
 #include "plugin/table.h"
 
-#include "access/genam.h"
-#include "access/table.h"
 #include "catalog/pg_inherits.h"
 #include "mb/pg_wchar.h"
 #include "utils/catcache.h"
-#include "utils/fmgroids.h"
 
 static bool is_literal(const cl_entry *entry)
 {
     return !entry->table->wild && !(entry->schema && entry->schema->wild);
 }
 
-static List *find_tables(const cl_entry *entry)
+static List *find_tables_named(const cl_entry *entry, const char *name)
 {
-    const char *name = name_from_utf8(entry->table->text);
     NameData key = {{0}};
     CatCList *candidates;
     List *found = NIL;
@@ -34,6 +31,15 @@ static List *find_tables(const cl_entry *entry)
             found = lappend_oid(found, class->oid);
     }
     ReleaseSysCacheList(candidates);
+    return found;
+}
+
+static List *find_tables(const cl_entry *entry)
+{
+    List *found = NIL;
+
+    for (const cl_pattern *name = entry->table; name; name = name->other_reading)
+        found = list_concat(found, find_tables_named(entry, name_from_utf8(name->text)));
     return found;
 }
 
@@ -68,22 +74,13 @@ static bool may_mean(const cl_entry *entry, List *present, cl_lineage lineage)
 /* The table and all that it inherits from, since a parent's columns are its children's too. */
 static cl_lineage with_all_parents(Oid relid)
 {
-    Relation catalog = table_open(InheritsRelationId, AccessShareLock);
     List *family = list_make1_oid(relid);
+    ListCell *link;
 
-    for (int i = 0; i < list_length(family); i++) {
-        ScanKeyData key;
-        SysScanDesc scan;
-        HeapTuple link;
-
-        ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
-                    ObjectIdGetDatum(list_nth_oid(family, i)));
-        scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
-        while ((link = systable_getnext(scan)))
-            family = list_append_unique_oid(family, ((Form_pg_inherits)GETSTRUCT(link))->inhparent);
-        systable_endscan(scan);
-    }
-    table_close(catalog, AccessShareLock);
+    for (int i = 0; i < list_length(family); i++)
+        foreach (link, catalog_rows(parents_by_table, list_nth_oid(family, i), NULL))
+            family = list_append_unique_oid(
+                family, ((Form_pg_inherits)GETSTRUCT((HeapTuple)lfirst(link)))->inhparent);
     return table_lineage(family);
 }
 

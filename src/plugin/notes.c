@@ -1,13 +1,10 @@
 #include "plugin/notes.h"
 
-#include "plugin/encoding.h"
 #include "plugin/table.h"
 
-#include "catalog/namespace.h"
 #include "lib/stringinfo.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
-#include "utils/lsyscache.h"
 
 #define CONTEXT_PREFIX "pg_changelog.context"
 /* Its content is fields that each end in a zero byte: action, command, then one or two relations.
@@ -52,39 +49,7 @@ void note_write_ddl(const cl_event *event)
     write_note(DDL_PREFIX, content.data, content.len);
 }
 
-static cl_relation read_relation(const char *const *fields)
-{
-    return (cl_relation){atooid(fields[0]), name_to_utf8(fields[1]), name_to_utf8(fields[2])};
-}
-
-/* The relations that exist under its id and under its name, since consumers go by either. */
-static List *find_relation(const char *const *fields)
-{
-    Oid named = get_relname_relid(fields[2], get_namespace_oid(fields[1], true));
-    List *found = OidIsValid(named) ? list_make1_oid(named) : NIL;
-
-    return get_rel_name(atooid(fields[0])) ? lappend_oid(found, atooid(fields[0])) : found;
-}
-
-/*
- * Any role can send a note, and these two make consumers delete rows. So the catalogs must agree.
- * `last` is the partition, or else the table again.
- */
-static bool is_credible(const char *action, const char *const *table, const char *const *last)
-{
-    ListCell *cell;
-
-    if (strcmp(action, "drop") == 0)
-        return find_relation(last) == NIL;
-    if (strcmp(action, "detach") != 0)
-        return true;
-    foreach (cell, find_relation(last))
-        if (list_member_oid(find_relation(table), llast_oid(table_ancestry(lfirst_oid(cell)))))
-            return false;
-    return last != table;
-}
-
-bool note_read_ddl(const char *prefix, cl_span content, cl_event *event)
+bool note_read_ddl(const char *prefix, cl_span content, DdlNote *note)
 {
     const char *fields[2 + 2 * RELATION_FIELDS];
     size_t count = 0;
@@ -97,14 +62,10 @@ bool note_read_ddl(const char *prefix, cl_span content, cl_event *event)
             return false;
         fields[count++] = (const char *)content.data + at;
     }
-    if ((count != 2 + RELATION_FIELDS && count != lengthof(fields)) ||
-        !is_credible(fields[0], fields + 2, fields + count - RELATION_FIELDS))
+    if (count != 2 + RELATION_FIELDS && count != lengthof(fields))
         return false;
-    *event = (cl_event){.action = name_to_utf8(fields[0]),
-                        .command = name_to_utf8(fields[1]),
-                        .table = read_relation(fields + 2)};
-    if (count == lengthof(fields))
-        event->partition = read_relation(fields + 2 + RELATION_FIELDS);
+    *note =
+        (DdlNote){fields[0], fields[1], atooid(fields[count - RELATION_FIELDS]), atooid(fields[2])};
     return true;
 }
 

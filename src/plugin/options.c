@@ -1,8 +1,7 @@
 #include "plugin/options.h"
 
 #include "common/settings.h"
-#include "common/utf8.h"
-#include "plugin/encoding.h"
+#include "plugin/option_text.h"
 
 #include "commands/defrem.h"
 #include "lib/stringinfo.h"
@@ -77,18 +76,12 @@ static const Option *find_option(const char *name)
     return NULL;
 }
 
-/* pg_recvlogical passes on whatever the terminal sent, which is usually UTF-8. */
-static const char *as_utf8(const char *text)
-{
-    return cl_is_utf8(cl_span_of(text)) ? text : name_to_utf8(text);
-}
-
 static void set_list(const Option *option, const char *value, cl_arena *arena,
                      const cl_entry **list)
 {
     char problem[CL_PROBLEM_SIZE];
 
-    if (!cl_list_parse(as_utf8(value), option->form, arena, list, problem))
+    if (!option_parse_list(value, option->form, arena, list, problem))
         refuse(option, value, problem);
     if (!*list && option->needs_entry)
         refuse(option, value, "nothing is named");
@@ -142,6 +135,7 @@ void options_parse(Options *options, List *given, cl_arena *arena)
                         errhint("Give it once; separate the entries of a list with commas."));
         if (!value || !set_option(option, value, arena, (char *)options + option->offset))
             refuse(option, value, NULL);
-        options->given[options->given_count++] = (cl_field){option->name, pstrdup(as_utf8(value))};
+        options->given[options->given_count++] =
+            (cl_field){option->name, pstrdup(option_to_utf8(value))};
     }
 }

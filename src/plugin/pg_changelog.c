@@ -32,13 +32,17 @@ static void on_shutdown(LogicalDecodingContext *ctx)
         session->shut_down = true;
 }
 
+static bool is_record_of(XLogReaderState *record, uint8 action)
+{
+    return XLogRecGetRmid(record) == RM_XACT_ID &&
+           (XLogRecGetInfo(record) & XLOG_XACT_OPMASK) == action;
+}
+
 static bool is_two_phase_record(XLogReaderState *record)
 {
-    uint8 action = XLogRecGetInfo(record) & XLOG_XACT_OPMASK;
-
-    return XLogRecGetRmid(record) == RM_XACT_ID &&
-           (action == XLOG_XACT_PREPARE || action == XLOG_XACT_COMMIT_PREPARED ||
-            action == XLOG_XACT_ABORT_PREPARED);
+    return is_record_of(record, XLOG_XACT_PREPARE) ||
+           is_record_of(record, XLOG_XACT_COMMIT_PREPARED) ||
+           is_record_of(record, XLOG_XACT_ABORT_PREPARED);
 }
 
 /* A PREPARE and its outcome can have different origins, so only their changes are judged. */
@@ -46,6 +50,9 @@ static bool on_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 {
     const Session *session = ctx->output_plugin_private;
 
+    /* No other callback hears of an abort of which nothing was streamed. */
+    if (ctx->streaming && is_record_of(ctx->reader, XLOG_XACT_ABORT))
+        streaming_on_abort_record(ctx->reorder, XLogRecGetXid(ctx->reader));
     return origin != InvalidRepOriginId && session && session->encoder->options.local_only &&
            !is_two_phase_record(ctx->reader);
 }
@@ -68,7 +75,7 @@ static void end(Session *session, ReorderBufferTXN *txn, cl_frame_kind kind, XLo
 {
     MemoryContext caller = session_enter(session);
 
-    session_end(session, transaction_head(session->current, txn, kind, lsn));
+    session_end(session, transaction_head(session->current, txn, session->ctx->reader, kind, lsn));
     session_leave(session, caller);
 }
 
@@ -155,12 +162,10 @@ static void on_stream_abort(LogicalDecodingContext *ctx, ReorderBufferTXN *txn,
     Transaction *transaction = session->current;
     uint64 sent = transaction->changes;
 
-    if (txn->toptxn) {
+    if (txn->toptxn)
         transaction_roll_back(transaction, txn->xid);
-        streaming_forget_catalog_changes(txn);
-    } else {
+    else
         transaction->changes = 0;
-    }
     /* With nothing kept the reader forgets the transaction, so an empty commit needs no frame. */
     if (transaction->changes < sent)
         cl_writer_end(

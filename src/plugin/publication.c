@@ -15,10 +15,20 @@ typedef struct Membership {
     Oid subject;
 } Membership;
 
+/* NULL if there is none of that name. */
+static Publication *look_up(const cl_entry *entry)
+{
+    Publication *found = NULL;
+
+    for (const cl_pattern *name = entry->table; name && !found; name = name->other_reading)
+        found = GetPublicationByName(name_from_utf8(name->text), true);
+    return found;
+}
+
 void publications_check(const cl_entry *names)
 {
     for (; names; names = names->next)
-        if (!GetPublicationByName(name_from_utf8(names->table->text), true))
+        if (!look_up(names))
             ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
                     errmsg("publication \"%s\" does not exist", name_from_utf8(names->table->text)),
                     errhint("Check the option \"publications\". Create a publication before the "
@@ -28,7 +38,7 @@ void publications_check(const cl_entry *names)
 static Publication *find_publication(const cl_entry *entry)
 {
     const char *name = name_from_utf8(entry->table->text);
-    Publication *publication = GetPublicationByName(name, true);
+    Publication *publication = look_up(entry);
 
     if (!publication)
         ereport(
@@ -68,7 +78,7 @@ static Membership *find_membership(Publication *publication, List *ancestry)
 bool publications_include(const cl_entry *names, List *ancestry)
 {
     for (; names; names = names->next) {
-        Publication *publication = GetPublicationByName(name_from_utf8(names->table->text), true);
+        Publication *publication = look_up(names);
 
         if (publication && find_membership(publication, ancestry))
             return true;
@@ -112,21 +122,32 @@ static Node *listed_filter(const Membership *membership, Relation relation)
     return filter ? expand_virtual_columns(filter, relation) : NULL;
 }
 
-/* Without a list, all columns. Unlike pgoutput, that includes stored generated ones. */
+/* NULL if the publication has no column list for the table. */
 static Bitmapset *listed_columns(const Membership *membership, Relation relation)
 {
     ArrayType *listed = (ArrayType *)listed_field(membership, PUBLISHED_COLUMNS);
-    TupleDesc stored = RelationGetDescr(relation);
     Bitmapset *columns = NULL;
 
-    for (int i = 0; !listed && i < stored->natts; i++)
-        if (!TupleDescAttr(stored, i)->attisdropped)
-            columns = bms_add_member(columns, i + 1);
     for (int i = 0; listed && i < ARR_DIMS(listed)[0]; i++) {
         const char *name =
             get_attname(membership->subject, ((int16 *)ARR_DATA_PTR(listed))[i], false);
 
         columns = bms_add_member(columns, get_attnum(RelationGetRelid(relation), name));
+    }
+    return columns;
+}
+
+static Bitmapset *all_columns(Relation relation, bool with_generated)
+{
+    TupleDesc stored = RelationGetDescr(relation);
+    Bitmapset *columns = NULL;
+
+    for (int i = 0; i < stored->natts; i++) {
+        Form_pg_attribute column = TupleDescAttr(stored, i);
+
+        if (!column->attisdropped && !attribute_is_virtual(column) &&
+            (with_generated || !column->attgenerated))
+            columns = bms_add_member(columns, i + 1);
     }
     return columns;
 }
@@ -161,21 +182,31 @@ static Expr *combined_filter(List *memberships, Relation relation, changelog_op 
     return list_length(filters) > 1 ? make_orclause(filters) : filters ? linitial(filters) : NULL;
 }
 
+/* From 18 on, pgoutput may take a publication without a list to leave out the generated columns. */
+static bool agrees_with_list(const Membership *membership, Relation relation, const Bitmapset *list)
+{
+    Bitmapset *own = listed_columns(membership, relation);
+
+    if (own)
+        return bms_equal(own, list);
+    return bms_equal(all_columns(relation, true), list) ||
+           bms_equal(all_columns(relation, counts_generated_columns(membership->publication)),
+                     list);
+}
+
 static void combine_columns(List *memberships, Relation relation, Published *published)
 {
     ListCell *cell;
 
-    foreach (cell, memberships) {
-        Bitmapset *columns = listed_columns(lfirst(cell), relation);
-
-        if (published->has_columns && !bms_equal(columns, published->columns))
+    foreach (cell, memberships)
+        if (!published->columns)
+            published->columns = listed_columns(lfirst(cell), relation);
+    foreach (cell, memberships)
+        if (published->columns && !agrees_with_list(lfirst(cell), relation, published->columns))
             ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
                     errmsg("the publications have different column lists for table \"%s\"",
                            RelationGetRelationName(relation)),
                     errhint("Name only one of them in the option \"publications\"."));
-        published->has_columns = true;
-        published->columns = columns;
-    }
 }
 
 void publications_apply(const cl_entry *names, Relation relation, List *ancestry,

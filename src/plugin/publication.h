@@ -13,9 +13,8 @@ typedef unsigned Operations;
 
 typedef struct Published {
     Operations operations;
-    RowFilter *filter; /* NULL if all rows pass */
-    bool has_columns;
-    Bitmapset *columns; /* attribute numbers of the stored table */
+    RowFilter *filter;  /* NULL if all rows pass */
+    Bitmapset *columns; /* attribute numbers of the stored table; NULL for all */
 } Published;
 
 /* Raises an error unless each exists now. */

@@ -17,6 +17,7 @@ static void send_frame(void *context, cl_span frame, bool final)
 {
     Session *session = context;
 
+    cork_review(session->ctx);
     OutputPluginPrepareWrite(session->ctx, final);
     appendBinaryStringInfo(session->ctx->out, (const char *)frame.data, (int)frame.size);
     OutputPluginWrite(session->ctx, final);
@@ -26,7 +27,7 @@ static void release(void *argument)
 {
     Session *session = argument;
 
-    cork_set(&session->corked, false);
+    cork_remove();
     /*
      * After an error in one of its SQL functions, the server frees the WAL reader but leaves its
      * file open. Some hundreds of cancelled calls would use up the backend's descriptors.
@@ -107,7 +108,8 @@ void session_end(Session *session, cl_head head)
     cl_writer *writer = &session->encoder->writer;
     bool skipped = head.kind == CL_FRAME_COMMIT && writer->changes == 0;
 
-    cork_set(&session->corked, head.has_time && cork_wanted(session->ctx, head.time));
+    if (head.has_time)
+        cork_for_commit(session->ctx, head.time);
     update_progress(session->ctx, skipped);
     if (skipped && !SERVER_REPORTS_SKIPPED_COMMITS)
         send_keepalive(session->ctx);

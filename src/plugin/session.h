@@ -11,7 +11,6 @@ typedef struct Session {
     Transaction *current;
     Transaction whole; /* for each transaction that is not streamed */
     unsigned unreported_changes;
-    bool corked;
     bool shut_down; /* in good order */
     MemoryContextCallback on_reset;
 } Session;

@@ -8,6 +8,7 @@
 enum { DATES = 1, INTERVALS = 2, FLOATS = 4, BYTES = 8, MONEY = 16, NAMES = 32, EVERYTHING = 63 };
 
 const Settings naming_settings = NAMES;
+const Settings all_settings = EVERYTHING;
 
 static const struct {
     const char *name;

@@ -9,6 +9,8 @@ typedef unsigned Settings;
 
 /* Those that decide how the names of types are spelled. */
 extern const Settings naming_settings;
+/* Those of a type whose output function is not known. */
+extern const Settings all_settings;
 
 /* Those that the type's output function may read. */
 Settings settings_of_type(Oid type);

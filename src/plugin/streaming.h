@@ -7,8 +7,10 @@
 /* Call as each block begins, so that the abort of any subtransaction in it is reported. */
 void streaming_expect_aborts(ReorderBufferTXN *txn);
 
-/* Call when a subtransaction aborts, so that later changes still see the catalog rows it updated.
+/*
+ * Call at the WAL record of each abort, whether or not anything of it was streamed, so that later
+ * changes still see the catalog rows that it updated.
  */
-void streaming_forget_catalog_changes(ReorderBufferTXN *aborted);
+void streaming_on_abort_record(ReorderBuffer *buffer, TransactionId xid);
 
 #endif

@@ -115,7 +115,8 @@ static void add_column(Draft *draft, Form_pg_attribute attribute)
         (cl_column){.id = attribute->attnum, .name = name_to_utf8(NameStr(attribute->attname))};
     describe_types(draft, attribute, described->types);
     *column = (Column){.attribute = index};
-    value_type_init(&column->type, described->types[CHANGELOG_TYPE_BASE].oid, draft->memory);
+    value_type_init(&column->type, described->types[CHANGELOG_TYPE_BASE].oid, draft->leaf,
+                    NameStr(attribute->attname), draft->memory);
     described->kind = column->type.kind;
     described->flags =
         (attribute_is_not_null(RelationGetDescr(draft->reported), attribute->attnum - 1)
@@ -220,7 +221,7 @@ static void drop_unsent_columns(Draft *draft, const Published *published, bool *
     cl_description *description = &draft->description;
     size_t *origins = palloc(description->column_count * sizeof(size_t));
 
-    for (size_t i = 0; published->has_columns && i < description->column_count; i++)
+    for (size_t i = 0; published->columns && i < description->column_count; i++)
         dropped[i] |= !bms_is_member(draft->columns[i].attribute + 1, published->columns);
     cl_description_without(description, dropped, arena, description, origins);
     for (size_t i = 0; i < description->column_count; i++)

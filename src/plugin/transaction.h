@@ -21,7 +21,8 @@ typedef struct Transaction {
     const char *origin;
     const char *context;
     TransactionId context_xid;
-    List *rewrites; /* the transient tables whose reload has begun */
+    List *rewrites;    /* the transient tables whose reload has begun */
+    struct HTAB *told; /* what ddl_check has passed on; NULL before the first */
     Mark *marks;
     size_t mark_count;
     size_t mark_capacity;
@@ -36,7 +37,8 @@ bool transaction_begins_rewrite(Transaction *transaction, Oid transient);
 /* Forgets what an aborted subtransaction did, and lowers `changes` to those that remain. */
 void transaction_roll_back(Transaction *transaction, TransactionId subxid);
 
-cl_head transaction_head(const Transaction *transaction, ReorderBufferTXN *txn, cl_frame_kind kind,
-                         XLogRecPtr lsn);
+/* `record` is the reader at the WAL record that ends or prepares the transaction. */
+cl_head transaction_head(const Transaction *transaction, ReorderBufferTXN *txn,
+                         XLogReaderState *record, cl_frame_kind kind, XLogRecPtr lsn);
 
 #endif

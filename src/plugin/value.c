@@ -8,6 +8,7 @@
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/lsyscache.h"
+#include "utils/resowner.h"
 #include "utils/uuid.h"
 
 static changelog_kind kind_of(Oid type)
@@ -42,7 +43,8 @@ static changelog_kind kind_of(Oid type)
     return CHANGELOG_KIND_OTHER;
 }
 
-void value_type_init(ValueType *type, Oid base_type, MemoryContext memory)
+void value_type_init(ValueType *type, Oid base_type, Relation table, const char *column,
+                     MemoryContext memory)
 {
     Oid output;
     bool is_varlena;
@@ -55,6 +57,8 @@ void value_type_init(ValueType *type, Oid base_type, MemoryContext memory)
     type->output = MemoryContextAlloc(memory, sizeof(FmgrInfo));
     fmgr_info_cxt(output, type->output, memory);
     type->settings = settings_of_type(base_type);
+    type->column = MemoryContextStrdup(
+        memory, quote_qualified_identifier(RelationGetRelationName(table), column));
 }
 
 /* A new out-of-line value arrives as a pointer to its reassembled form. */
@@ -108,19 +112,26 @@ bool values_are_equal(const ValueType *type, Datum a, Datum b)
     return memcmp(DatumGetPointer(a), DatumGetPointer(b), type->length) == 0;
 }
 
-static bool is_size_error(const ErrorData *error)
+/* A cancel, a concurrent abort, a shortage or a failing disk says nothing about the value. */
+static bool is_passing_error(int code)
 {
-    return error->sqlerrcode == ERRCODE_PROGRAM_LIMIT_EXCEEDED ||
-           (error->message_id &&
-            strncmp(error->message_id, "invalid memory alloc request", 28) == 0);
+    switch (ERRCODE_TO_CATEGORY(code)) {
+    case ERRCODE_OPERATOR_INTERVENTION:
+    case ERRCODE_TRANSACTION_ROLLBACK:
+    case ERRCODE_INSUFFICIENT_RESOURCES:
+    case ERRCODE_SYSTEM_ERROR:
+        return true;
+    default:
+        return code == ERRCODE_LOCK_NOT_AVAILABLE;
+    }
 }
 
 /*
- * A value's text can exceed 1 GB although the value does not. That error would come back on every
- * retry and block the slot, so it gives NULL instead. An output function holds no locks at that
- * point, and its cache references go when the decoding transaction is aborted.
+ * An output function can fail on a value that was stored without complaint: its text may exceed
+ * 1 GB, or be nested too deep. That error would come back on every retry and block the slot, so it
+ * is returned in `failure` instead.
  */
-static const char *call_output(FmgrInfo *output, Datum value)
+static const char *try_output(FmgrInfo *output, Datum value, ErrorData **failure)
 {
     MemoryContext memory = CurrentMemoryContext;
     const char *volatile text = NULL;
@@ -132,16 +143,33 @@ static const char *call_output(FmgrInfo *output, Datum value)
     PG_CATCH();
     {
         MemoryContextSwitchTo(memory);
-        if (!is_size_error(CopyErrorData()))
-            PG_RE_THROW();
+        *failure = CopyErrorData();
         FlushErrorState();
     }
     PG_END_TRY();
     return text;
 }
 
+/* The same, and it releases the locks, pins and references that a failure leaves behind. */
+static const char *try_output_apart(FmgrInfo *output, Datum value, ErrorData **failure)
+{
+    ResourceOwner caller = CurrentResourceOwner;
+    ResourceOwner own = ResourceOwnerCreate(caller, "pg_changelog output");
+    const char *text;
+
+    CurrentResourceOwner = own;
+    text = try_output(output, value, failure);
+    CurrentResourceOwner = caller;
+    ResourceOwnerRelease(own, RESOURCE_RELEASE_BEFORE_LOCKS, !*failure, false);
+    ResourceOwnerRelease(own, RESOURCE_RELEASE_LOCKS, !*failure, false);
+    ResourceOwnerRelease(own, RESOURCE_RELEASE_AFTER_LOCKS, !*failure, false);
+    ResourceOwnerDelete(own);
+    return text;
+}
+
 static void text_form(const ValueType *type, Datum value, Settings *pinned, cl_cell *cell)
 {
+    ErrorData *failure = NULL;
     const char *text;
 
     if (type->settings & ~*pinned)
@@ -149,13 +177,20 @@ static void text_form(const ValueType *type, Datum value, Settings *pinned, cl_c
     /* Not every output function copes with compressed values and short headers. */
     if (type->length == -1)
         value = PointerGetDatum(pg_detoast_datum(in_memory(value)));
-    text = call_output(type->output, value);
-    if (text) {
+    /* The types whose needs are known are built in, and hold nothing while they print. */
+    if (type->settings == all_settings)
+        text = try_output_apart(type->output, value, &failure);
+    else
+        text = try_output(type->output, value, &failure);
+    if (!failure) {
         text_to_cell(cl_span_of(text), cell);
         return;
     }
-    ereport(WARNING, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-            errmsg("pg_changelog sends a value as unknown, because its text form exceeds 1 GB"));
+    if (is_passing_error(failure->sqlerrcode))
+        ReThrowError(failure);
+    ereport(WARNING, errcode(failure->sqlerrcode),
+            errmsg("pg_changelog sends a value of %s as unknown, because it has no text form: %s",
+                   type->column, failure->message));
     cell->tag = CL_ABSENT;
 }
 

@@ -13,12 +13,14 @@ typedef struct ValueType {
     changelog_kind kind;
     int16 length;
     bool by_value;
-    Settings settings; /* these two are for CHANGELOG_KIND_OTHER */
+    Settings settings; /* this and the rest are for CHANGELOG_KIND_OTHER */
     FmgrInfo *output;
+    const char *column; /* with its table, for warnings */
 } ValueType;
 
 /* What the type needs later goes into `memory`. */
-void value_type_init(ValueType *type, Oid base_type, MemoryContext memory);
+void value_type_init(ValueType *type, Oid base_type, Relation table, const char *column,
+                     MemoryContext memory);
 
 /* Whether only a pointer to the value is at hand. It must not be followed: the data may be gone. */
 static inline bool value_is_on_disk(const ValueType *type, Datum value)

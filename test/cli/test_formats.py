@@ -114,14 +114,17 @@ def test_csv_keeps_its_fields_across_tables_and_shapes(record):
 
 
 def test_ddl_and_context(db, tmp_path):
-    """The messages are those that the extension's functions send."""
+    db.sql("""
+        CREATE EXTENSION pg_changelog;
+        CREATE TABLE p (id int) PARTITION BY LIST (id);
+        CREATE TABLE "p\n1" PARTITION OF p DEFAULT;
+        SELECT pg_changelog_enable_ddl()
+    """)
     slot = db.create_slot()
-    ddl = b"detach\0ALTER TABLE\0" + b"1\0public\0p\0" + b"2\0public\0p\n1\0"
-    db.sql(
-        """SELECT pg_logical_emit_message(true, 'pg_changelog.context', '{"user":"ada"}'),
-                  pg_logical_emit_message(true, 'pg_changelog.ddl', %s)""",
-        ddl,
-    )
+    db.sql("""
+        SELECT pg_logical_emit_message(true, 'pg_changelog.context', '{"user":"ada"}');
+        ALTER TABLE p DETACH PARTITION "p\n1"
+    """)
     file = slot.receive(tmp_path / "t.bin")
 
     assert change_lines(file) == [r'ddl public.p (partition public."p\n1") detach, by ALTER TABLE']

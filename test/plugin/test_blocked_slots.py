@@ -55,3 +55,43 @@ def test_text_that_does_not_convert(server, encoding, statement):
         assert db.value(query, slot.name) == "1"
     finally:
         server.drop_database(db)
+
+
+TOO_DEEP = "plainto_tsquery('simple', repeat('a ', 30000))"
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("tsquery[]", f"ARRAY[{TOO_DEEP}]"),
+        ("holder", f"ROW({TOO_DEEP}, NULL)::holder"),
+        ("holder", "ROW(NULL, 'lost')::holder"),
+        ("mood[]", "'{lost}'"),
+    ],
+)
+def test_value_without_a_text_form_is_unknown(db, kind, value):
+    db.sql(f"""
+        CREATE EXTENSION pg_changelog;
+        CREATE TYPE mood AS ENUM ('lost'); CREATE TYPE holder AS (q tsquery, m mood);
+        CREATE TABLE source AS SELECT ({value})::{kind} AS v;
+        CREATE TABLE t (id int PRIMARY KEY, v {kind}); ALTER TABLE t REPLICA IDENTITY FULL;
+        DELETE FROM pg_enum
+    """)
+    slot = db.create_slot()
+    db.sql("INSERT INTO t SELECT 1, v FROM source; INSERT INTO t VALUES (2); DELETE FROM t")
+    rows = [each.get("after") or each["before"] for each in read(slot)]
+    assert rows == [{"id": "1"}, {"id": "2", "v": None}] * 2
+
+    db.sql("INSERT INTO t SELECT 1, v FROM source")
+    del db.connection.notices[:]
+    assert db.value("SELECT sum(changes) FROM pg_changelog_snapshot('t', false)") == 1
+    [warning] = db.connection.notices
+    assert "a value of t.v as unknown" in warning
+
+
+def test_default_without_a_text_form(db):
+    db.sql("CREATE TYPE mood AS ENUM ('lost', 'kept'); CREATE TABLE t AS SELECT 1 AS id")
+    db.sql("ALTER TABLE t ADD v mood DEFAULT 'lost'; DELETE FROM pg_enum WHERE enumlabel = 'lost'")
+    slot = db.create_slot()
+    db.sql("INSERT INTO t VALUES (2, 'kept')")
+    assert [each["after"] for each in read(slot)] == [{"id": "2", "v": "kept"}]

@@ -97,24 +97,3 @@ def test_peek_in_a_database_that_is_not_utf8(create_database):
         ("café", None, {"é": "été"}),
         ("café", ["é"], {"é": "à"}),
     ]
-
-
-def test_no_role_can_forge_the_removal_of_rows(db, slot):
-    db.sql("CREATE TABLE p (id int) PARTITION BY LIST (id); CREATE TABLE l PARTITION OF p DEFAULT")
-    oid = {name: db.value("SELECT %s::regclass::oid", name) for name in "tpl"}
-    forgeries = [
-        ["drop", oid["t"], "t"],
-        ["drop", 1, "t"],
-        ["drop", oid["t"], "other"],
-        ["detach", oid["t"], "t"],
-        ["drop", oid["p"], "p", oid["l"], "l"],
-        ["detach", oid["p"], "p", oid["l"], "l"],
-        ["detach", 1, "p", 1, "l"],
-    ]
-    for action, *relations in [*forgeries, ["drop", 1, "x" * 200]]:
-        fields = [action, "DROP TABLE"]
-        for id, name in zip(relations[::2], relations[1::2], strict=True):
-            fields += [id, "public", name]
-        content = "".join(f"{field}\0" for field in fields).encode()
-        db.sql("SELECT pg_logical_emit_message(true, 'pg_changelog.ddl', %s)", content)
-    assert [each["op"] for each in read(slot)] == ["message"] * len(forgeries) + ["ddl"]

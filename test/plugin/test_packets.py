@@ -5,6 +5,8 @@ import socket
 import struct
 import time
 
+import pytest
+
 from plugin.reading import decode, ids
 from support.programs import wait_until
 from support.slot import messages_until
@@ -41,12 +43,15 @@ def test_a_backlog_arrives_whole_in_few_packets(db):
     assert ids(changes) == list(range(1, TRANSACTIONS + 1))
 
 
-def test_after_a_backlog_a_commit_is_sent_at_once(db):
+@pytest.mark.parametrize(
+    "statement", ["INSERT INTO t VALUES (0)", "SELECT pg_logical_emit_message(false, 'x', 'y')"]
+)
+def test_after_a_backlog_a_frame_is_sent_at_once(db, statement):
     def arrives_as_it_is_sent(cursor):
-        db.sql("INSERT INTO t VALUES (0)")
+        db.sql(statement)
         end = db.lsn()
         sent = "SELECT 1 FROM pg_stat_replication WHERE sent_lsn >= %s"
-        wait_until(lambda: db.sql(sent, end), "the commit to be sent")
+        wait_until(lambda: db.sql(sent, end), "the frame to be sent")
         arrived = bool(select.select([cursor], [], [], 0)[0])
         messages_until(cursor, end)
         return arrived

@@ -153,3 +153,25 @@ def test_reload_obeys_the_row_filter(db, filtered):
     db.sql("ALTER TABLE t ADD extra serial")
     changes = read(filtered, "publications=pub")
     assert (changes[0]["reason"], ids(changes)) == ("rewrite", [2])
+
+
+@pytest.mark.parametrize("names", ["listed,whole", "whole,listed"])
+def test_list_without_the_generated_columns_beside_no_list(db, names):
+    if db.server.major < 15:
+        pytest.skip("column lists begin with PostgreSQL 15")
+    virtual = ", w int GENERATED ALWAYS AS (v + 1) VIRTUAL" if db.server.major >= 18 else ""
+    db.sql(f"""
+        CREATE TABLE t (id int PRIMARY KEY, v int, g int GENERATED ALWAYS AS (v * 2) STORED{virtual});
+        CREATE PUBLICATION listed FOR TABLE t (id, v);
+        CREATE PUBLICATION whole FOR TABLE t
+    """)
+    slot, theirs = db.create_slot(), db.create_slot("pgoutput")
+    db.sql("INSERT INTO t VALUES (1, 1)")
+    pgoutput = ["proto_version=1", f"publication_names={names}"]
+    if db.server.major < 18:
+        assert "different column lists" in refusal(theirs, *pgoutput).message_primary
+        assert "different column lists" in refusal(slot, f"publications={names}").message_primary
+    else:
+        assert theirs.peek(*pgoutput)
+        [change] = read(slot, f"publications={names}")
+        assert change["after"] == {"id": "1", "v": "1"}

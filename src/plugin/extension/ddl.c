@@ -1,16 +1,13 @@
 /* The event trigger that sends DDL on tables into the stream. */
+#include "plugin/catalog_view.h"
 #include "plugin/notes.h"
 
-#include "access/genam.h"
-#include "access/table.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
-#include "catalog/pg_namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/event_trigger.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
@@ -47,70 +44,20 @@ static const char dropped[] =
     "FROM pg_event_trigger_dropped_objects() WHERE classid = 'pg_class'::regclass "
     " AND (objsubid = 0 OR $1 <> 'ALTER TABLE') GROUP BY objid ORDER BY objid";
 
-/* A copy of the catalog's row whose first column is `id`, or NULL. */
-static void *find_row(Oid catalog_id, Oid index_id, Oid id, Snapshot snapshot)
-{
-    Relation catalog = table_open(catalog_id, AccessShareLock);
-    ScanKeyData key;
-    SysScanDesc scan;
-    HeapTuple tuple;
-
-    ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(id));
-    scan = systable_beginscan(catalog, index_id, true, snapshot, 1, &key);
-    tuple = heap_copytuple(systable_getnext(scan));
-    systable_endscan(scan);
-    table_close(catalog, AccessShareLock);
-    return tuple ? GETSTRUCT(tuple) : NULL;
-}
-
-/* NULL unless it is a table that can be in the stream. */
-static Form_pg_class find_table(Oid relid, Snapshot snapshot)
-{
-    Form_pg_class table = find_row(RelationRelationId, ClassOidIndexId, relid, snapshot);
-
-    if (!table || table->relpersistence == RELPERSISTENCE_TEMP || OidIsValid(table->relrewrite))
-        return NULL;
-    return table->relkind == RELKIND_RELATION || table->relkind == RELKIND_PARTITIONED_TABLE ? table
-                                                                                             : NULL;
-}
-
-static Form_pg_class find_root(Form_pg_class table, Snapshot snapshot)
-{
-    while (table->relispartition) {
-        Form_pg_inherits link =
-            find_row(InheritsRelationId, InheritsRelidSeqnoIndexId, table->oid, snapshot);
-        Form_pg_class parent = link ? find_table(link->inhparent, snapshot) : NULL;
-
-        if (!parent)
-            break;
-        table = parent;
-    }
-    return table;
-}
-
-static cl_relation relation_of(Form_pg_class table, Snapshot snapshot)
-{
-    Form_pg_namespace schema =
-        find_row(NamespaceRelationId, NamespaceOidIndexId, table->relnamespace, snapshot);
-
-    return (cl_relation){table->oid, schema ? NameStr(schema->nspname) : "",
-                         NameStr(table->relname)};
-}
-
 /* Reports `relid` under the root of `within`. A NULL snapshot is the present. */
 static void report(const char *action, const char *command, Oid relid, Oid within,
                    Snapshot snapshot)
 {
-    Form_pg_class table = find_table(relid, snapshot);
-    Form_pg_class root = find_table(within, snapshot);
+    Form_pg_class table = catalog_table(relid, snapshot);
+    Form_pg_class root = catalog_table(within, snapshot);
     cl_event event = {.action = action, .command = command};
 
     if (!table || !root)
         return;
-    root = find_root(root, snapshot);
-    event.table = relation_of(root, snapshot);
+    root = catalog_root(root, snapshot);
+    event.table = catalog_relation(root, snapshot);
     if (root->oid != relid)
-        event.partition = relation_of(table, snapshot);
+        event.partition = catalog_relation(table, snapshot);
     note_write_ddl(&event);
 }
 

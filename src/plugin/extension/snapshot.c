@@ -14,6 +14,9 @@
 
 PG_FUNCTION_INFO_V1(pg_changelog_snapshot);
 
+/* A setting rather than an option, so that a client can send it to any version of the plugin. */
+#define ACCEPT_TRUNCATED "pg_changelog.accept_truncated"
+
 enum { RELATION, WITH_TRUNCATE, FIRST_BLOCK, END_BLOCK, OPTIONS };
 
 typedef struct Copy {
@@ -59,7 +62,8 @@ static void end_copy(Datum argument)
     Copy *copy = (Copy *)DatumGetPointer(argument);
 
     end_scan(copy);
-    relation_close(copy->relation, AccessShareLock);
+    if (copy->relation)
+        relation_close(copy->relation, AccessShareLock);
     UnregisterSnapshot(copy->snapshot);
 }
 
@@ -91,9 +95,30 @@ static void add_truncate(Copy *copy)
     cl_writer_flush(&copy->encoder->writer);
 }
 
+/* Other storage has other blocks, so a table can be read from it only as a whole. */
+static bool accepts_truncated(FunctionCallInfo fcinfo)
+{
+    const char *setting = GetConfigOption(ACCEPT_TRUNCATED, true, false);
+    bool accepts;
+
+    return setting && parse_bool(setting, &accepts) && accepts &&
+           PG_GETARG_INT64(FIRST_BLOCK) == 0 && PG_GETARG_INT64(END_BLOCK) == PG_INT64_MAX;
+}
+
+/*
+ * New storage still has the snapshot's rows after VACUUM FULL or CLUSTER. Whatever else replaces it
+ * leaves none of them, and then only a truncate in the stream makes that right.
+ */
+static bool stream_replaces_rows(const Copy *copy)
+{
+    return copy->encoder->options.rewrites &&
+           (copy->table->operations & OPERATION(CHANGELOG_TRUNCATE));
+}
+
 static Copy *begin_copy(FunctionCallInfo fcinfo)
 {
     Copy *copy = palloc0(sizeof(Copy));
+    bool lenient = accepts_truncated(fcinfo);
 
     copy->memory = CurrentMemoryContext;
     copy->first_block = PG_GETARG_INT64(FIRST_BLOCK);
@@ -106,8 +131,13 @@ static Copy *begin_copy(FunctionCallInfo fcinfo)
     cl_writer_begin(&copy->encoder->writer, InvalidTransactionId, false, 0);
 
     copy->snapshot = RegisterSnapshot(GetActiveSnapshot());
-    copy->relation = snapshot_open(PG_GETARG_OID(RELATION), copy->snapshot);
+    copy->relation = snapshot_open(PG_GETARG_OID(RELATION), copy->snapshot,
+                                   lenient && !PG_GETARG_BOOL(WITH_TRUNCATE));
+    if (!copy->relation)
+        return copy;
     copy->table = snapshot_table(copy->encoder, copy->relation);
+    if (!lenient || !copy->table || !stream_replaces_rows(copy))
+        snapshot_check_storage(copy->relation, copy->snapshot);
     if (!copy->table)
         ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
                 errmsg("the stream has no rows of \"%s\" under these options",

@@ -19,9 +19,13 @@ bool snapshot_has_blocks(Relation relation);
 void snapshot_check_access(Relation relation, const Table *table);
 
 /*
- * Locks and opens a table. Raises a serialization failure if its storage or its definition is no
- * longer what the snapshot sees, since its rows would then be missing or wrongly described.
+ * Locks and opens a table. Raises a serialization failure if its definition is no longer what the
+ * snapshot sees, since its rows would then be wrongly described. So it does for a table that was
+ * dropped, unless that `may_be_gone`; the result is then NULL.
  */
-Relation snapshot_open(Oid relid, Snapshot snapshot);
+Relation snapshot_open(Oid relid, Snapshot snapshot, bool may_be_gone);
+/* Raises the same if the table has other storage now, in which the snapshot may not find its rows.
+ */
+void snapshot_check_storage(Relation relation, Snapshot snapshot);
 
 #endif

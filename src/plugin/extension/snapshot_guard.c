@@ -1,16 +1,14 @@
 /* Whether a table may be copied: by this user, and under this snapshot. */
 #include "plugin/extension/snapshot.h"
 
-#include "access/genam.h"
+#include "plugin/catalog_view.h"
+
 #include "access/relation.h"
-#include "access/table.h"
-#include "catalog/indexing.h"
 #include "catalog/pg_index.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
 
@@ -81,13 +79,13 @@ void snapshot_check_access(Relation relation, const Table *table)
                 qualified_name(root), role));
 }
 
-/* Each of these appends what a catalog's row means for the storage or the description. */
+/* Each of these appends what a catalog's row means for the description. */
 static void add_class(StringInfo out, void *row)
 {
     Form_pg_class class = row;
 
-    appendStringInfo(out, "%s %u %u %c,", quote_identifier(NameStr(class->relname)),
-                     class->relnamespace, class->relfilenode, class->relreplident);
+    appendStringInfo(out, "%s %u %c,", quote_identifier(NameStr(class->relname)),
+                     class->relnamespace, class->relreplident);
 }
 
 static void add_attribute(StringInfo out, void *row)
@@ -112,53 +110,56 @@ static void add_key(StringInfo out, void *row)
 }
 
 static const struct {
-    Oid catalog;
-    Oid index;
-    AttrNumber key;
+    const CatalogIndex *rows;
     void (*add)(StringInfo out, void *row);
 } defining[] = {
-    {RelationRelationId, ClassOidIndexId, Anum_pg_class_oid, add_class},
-    {AttributeRelationId, AttributeRelidNumIndexId, Anum_pg_attribute_attrelid, add_attribute},
-    {InheritsRelationId, InheritsRelidSeqnoIndexId, Anum_pg_inherits_inhrelid, add_parent},
-    {IndexRelationId, IndexIndrelidIndexId, Anum_pg_index_indrelid, add_key},
+    {&classes_by_id, add_class},
+    {&attributes_by_table, add_attribute},
+    {&parents_by_table, add_parent},
+    {&indexes_by_table, add_key},
 };
 
 /* Without a snapshot, the present definition. */
 static const char *definition(Oid relid, Snapshot snapshot)
 {
     StringInfoData out;
+    ListCell *row;
 
     initStringInfo(&out);
-    for (size_t i = 0; i < lengthof(defining); i++) {
-        Relation catalog = table_open(defining[i].catalog, AccessShareLock);
-        ScanKeyData key;
-        SysScanDesc scan;
-        HeapTuple tuple;
-
-        ScanKeyInit(&key, defining[i].key, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-        scan = systable_beginscan(catalog, defining[i].index, true, snapshot, 1, &key);
-        while ((tuple = systable_getnext(scan)))
-            defining[i].add(&out, GETSTRUCT(tuple));
-        systable_endscan(scan);
-        table_close(catalog, AccessShareLock);
-    }
+    for (size_t i = 0; i < lengthof(defining); i++)
+        foreach (row, catalog_rows(*defining[i].rows, relid, snapshot))
+            defining[i].add(&out, GETSTRUCT((HeapTuple)lfirst(row)));
     return out.data;
 }
 
-Relation snapshot_open(Oid relid, Snapshot snapshot)
+static void refuse_outdated(Oid relid)
+{
+    ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+            errmsg("table %s was truncated, rewritten or altered after the snapshot was taken",
+                   qualified_name(relid)),
+            errhint("Try again in a new transaction."));
+}
+
+Relation snapshot_open(Oid relid, Snapshot snapshot, bool may_be_gone)
 {
     Relation relation = try_relation_open(relid, AccessShareLock);
     ListCell *cell;
 
+    if (!relation && may_be_gone)
+        return NULL;
     if (!relation)
         ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
                 errmsg("the table with OID %u no longer exists", relid));
     foreach (cell, table_ancestry(relid))
         if (strcmp(definition(lfirst_oid(cell), snapshot), definition(lfirst_oid(cell), NULL)) != 0)
-            ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-                    errmsg("table %s was truncated, rewritten or altered after the snapshot was "
-                           "taken",
-                           qualified_name(lfirst_oid(cell))),
-                    errhint("Try again in a new transaction."));
+            refuse_outdated(lfirst_oid(cell));
     return relation;
+}
+
+void snapshot_check_storage(Relation relation, Snapshot snapshot)
+{
+    Form_pg_class then = catalog_row(classes_by_id, RelationGetRelid(relation), snapshot);
+
+    if (!then || then->relfilenode != relation->rd_rel->relfilenode)
+        refuse_outdated(RelationGetRelid(relation));
 }

@@ -36,10 +36,14 @@ Encoder *snapshot_encoder(ArrayType *options, cl_sink *sink, void *sink_context)
     return encoder_create(elements, NULL, sink, sink_context);
 }
 
+/* A partitioned table stores nothing, so it does not matter whether it is logged. */
 static bool is_streamed(Oid relid, Form_pg_class class)
 {
-    return relid >= FirstNormalObjectId && class->relpersistence == RELPERSISTENCE_PERMANENT &&
-           (class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE);
+    if (relid < FirstNormalObjectId || class->relpersistence == RELPERSISTENCE_TEMP)
+        return false;
+    return class->relkind == RELKIND_PARTITIONED_TABLE ||
+           (class->relkind == RELKIND_RELATION &&
+            class->relpersistence == RELPERSISTENCE_PERMANENT);
 }
 
 Table *snapshot_table(Encoder *encoder, Relation relation)
@@ -66,14 +70,28 @@ static bool may_be_selected(const Encoder *encoder, List *ancestry)
            (!options->publications || publications_include(options->publications, ancestry));
 }
 
-/* One truncate of the root empties all partitions, unless only some of them are selected. */
-static Oid reload_of(const Encoder *encoder, List *ancestry)
+static bool has_inserts(Encoder *encoder, Oid relid)
+{
+    Relation relation = try_relation_open(relid, AccessShareLock);
+    bool has = relation && snapshot_table(encoder, relation);
+
+    if (relation)
+        relation_close(relation, AccessShareLock);
+    return has;
+}
+
+/*
+ * One truncate of the root empties all partitions, unless only some of them are selected. The root
+ * must pass the same tests as in list_table, or its partitions would belong to no listed reload.
+ */
+static Oid reload_of(Encoder *encoder, List *ancestry)
 {
     Oid root = llast_oid(ancestry);
 
-    return encoder->options.partition_root && may_be_selected(encoder, list_make1_oid(root))
-               ? root
-               : linitial_oid(ancestry);
+    if (list_length(ancestry) > 1 && encoder->options.partition_root &&
+        may_be_selected(encoder, list_make1_oid(root)) && has_inserts(encoder, root))
+        return root;
+    return linitial_oid(ancestry);
 }
 
 static void list_table(Encoder *encoder, Oid relid, ReturnSetInfo *result)
@@ -83,10 +101,12 @@ static void list_table(Encoder *encoder, Oid relid, ReturnSetInfo *result)
 
     if (!get_rel_name(relid) || !may_be_selected(encoder, table_ancestry(relid)))
         return;
+    /* The root is locked and let go first: holding a partition meanwhile could deadlock with DDL.
+     */
+    reload = reload_of(encoder, table_ancestry(relid));
     relation = try_relation_open(relid, AccessShareLock);
     if (!relation)
         return;
-    reload = reload_of(encoder, table_ancestry(relid));
     if (snapshot_table(encoder, relation) && (relation->rd_rel->relkind == RELKIND_RELATION ||
                                               (reload == relid && encoder->options.partition_root &&
                                                !relation->rd_rel->relispartition))) {

@@ -1,0 +1,35 @@
+"""A commit's time is this server's, also under a replication origin."""
+
+from datetime import datetime
+
+import pytest
+
+from plugin.reading import read, stream_early
+
+
+@pytest.mark.parametrize("claimed", [None, "1999-01-01", "2100-01-01"])
+@pytest.mark.parametrize("two_phase", [False, True])
+def test_time_under_an_origin(db, claimed, two_phase):
+    db.sql("CREATE TABLE t (id int); SELECT pg_replication_origin_create(%s)", db.name)
+    stream_early(db)
+    slot = db.create_slot(two_phase=two_phase)
+    writer = db.connect().cursor()
+    writer.execute("SELECT pg_replication_origin_session_setup(%s)", [db.name])
+    setup = f"SELECT pg_replication_origin_xact_setup('0/1', '{claimed}');" if claimed else ""
+    windows = []
+    for id, (rows, prepared) in enumerate([(1, False), (1, False), (2000, False), (1, True)]):
+        writer.execute(f"BEGIN; {setup} INSERT INTO t SELECT {id} FROM generate_series(1, {rows})")
+        if prepared:
+            writer.execute("PREPARE TRANSACTION 'g'")
+        before = db.value("SELECT clock_timestamp()")
+        writer.execute("COMMIT PREPARED 'g'" if prepared else "COMMIT")
+        windows.append((before, db.value("SELECT clock_timestamp()")))
+    writer.execute("SELECT pg_replication_origin_session_reset()")
+
+    for options in [], ["streaming=on"]:
+        changes = read(slot, *options)
+        assert len(changes) == 2003
+        for change in changes:
+            before, after = windows[int(change["after"]["id"])]
+            assert before <= datetime.fromisoformat(change["time"]) <= after
+    db.sql("SELECT pg_replication_origin_drop(%s)", db.name)
