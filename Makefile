@@ -50,7 +50,7 @@ $(LIB_OBJECTS): $(BUILD)/%.o: %.c
 
 $(CLI_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -Isrc/cli $(LIBPQ_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_CFLAGS) -Isrc -Isrc/cli $(LIBPQ_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libchangelog.a: $(LIB_OBJECTS)
 	rm -f $@

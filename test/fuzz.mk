@@ -8,7 +8,7 @@ $(foreach target,$(FUZZ_TARGETS),$(eval PACKAGES_fuzz-$(target) += $(PACKAGES_fu
 
 FUZZ_SHARED = test/fuzz/consume.c $(LIB_SOURCES) \
 	$(patsubst %,src/cli/%.c,buffer escape moment output report) \
-	$(patsubst %,src/cli/server/%.c,plugin_options problem query wait)
+	$(patsubst %,src/cli/server/%.c,plugin_options sql_text)
 FUZZ_SOURCES = $(sort $(wildcard test/fuzz/*.c) $(FUZZ_SHARED))
 FUZZ_OBJECTS = $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)
 

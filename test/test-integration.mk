@@ -1,7 +1,7 @@
 # What `make test-integration` needs beyond `make test`. The tests fetch their jars themselves.
 
 PACKAGES_test-integration += librdkafka-dev maven default-jre-headless procps $(PACKAGES_deb) \
-	clang man-db
+	clang man-db pgbouncer
 PACKAGES_bench-latency += $(BUILD_PACKAGES) python3-dev python3-venv librdkafka-dev maven \
 	default-jre-headless procps
 

@@ -37,6 +37,14 @@ groups:
           summary: "Nothing reads slot {{ $labels.slot }}"
           description: The server keeps all WAL meanwhile. See capture's journal.
 
+      - alert: ChangelogCaptureRetrying
+        expr: changelog_log_retrying == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "Capture of {{ $labels.log }} has been failing for five minutes"
+          description: It keeps trying. changelog status names the cause.
+
       - alert: ChangelogCaptureBehind
         expr: changelog_slot_lag_seconds > 300 and changelog_slot_active == 1
         for: 10m

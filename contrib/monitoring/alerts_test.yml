@@ -35,6 +35,7 @@ tests:
       - {series: 'changelog_slot_lag_seconds{slot="c"}', values: 900x400}
       - {series: 'changelog_slot_retained_bytes{slot="c"}', values: 8000000000x400}
       - {series: 'changelog_slot_room_bytes{slot="c"}', values: 2000000000x400}
+      - {series: 'changelog_log_retrying{slot="c"}', values: 1x400}
       - {series: 'changelog_subscriber_lost{slot="c"}', values: 1x400}
       - {series: 'changelog_subscriber_lag_seconds{slot="c"}', values: 4000x400}
     promql_expr_test:
@@ -45,6 +46,7 @@ tests:
           - {labels: '{alertname="ChangelogSlotNearLimit"}', value: 1}
           - {labels: '{alertname="ChangelogSlotRetainsWal"}', value: 1}
           - {labels: '{alertname="ChangelogCaptureDown"}', value: 2}
+          - {labels: '{alertname="ChangelogCaptureRetrying"}', value: 1}
           - {labels: '{alertname="ChangelogCaptureBehind"}', value: 1}
           - {labels: '{alertname="ChangelogSnapshotSlow"}', value: 1}
           - {labels: '{alertname="ChangelogSubscriberLost"}', value: 1}

@@ -4,8 +4,10 @@
 
 #include "cat_options.h"
 #include "command.h"
+#include "ops/units.h"
 #include "output.h"
 #include "report.h"
+#include "server/plugin_options.h"
 #include "server/wait.h"
 #include "source.h"
 
@@ -28,6 +30,7 @@ typedef struct cat {
     bool started;
     uint64_t printed; /* all up to this position is in the output, or was filtered out */
     int64_t saved_at;
+    bool script_on_pipe; /* a subscriber's SQL goes to a program that may refuse it */
 } cat;
 
 static progress print_change(cat *state, const changelog_transaction *txn, changelog_change change,
@@ -91,6 +94,18 @@ static progress print_transaction(cat *state, const changelog_transaction *txn)
     return result;
 }
 
+/*
+ * psql reads on only when it has run all that it read before. So if it takes an empty line that
+ * follows the script, it has applied the script.
+ */
+static bool script_was_taken(void)
+{
+    if (!output_await_reader())
+        return false;
+    buffer_add_char(output_buffer(), '\n');
+    return output_await_reader();
+}
+
 /* Saves the subscriber's position, after making sure of the output up to there. */
 static progress save_position(cat *state)
 {
@@ -100,6 +115,15 @@ static progress save_position(cat *state)
     state->saved_at = clock_ms();
     if (subscriber == NULL || state->printed <= changelog_subscriber_position(subscriber))
         return GO_ON;
+    if (state->options.format->reach != NULL)
+        state->options.format->reach(state->print, state->printed);
+    if (state->script_on_pipe && !script_was_taken()) {
+        report_warning("the script's reader has left, so subscriber \"%s\" stays at %s",
+                       state->options.subscriber,
+                       lsn_text(changelog_subscriber_position(subscriber)).text);
+        state->printed = 0;
+        return STOP;
+    }
     if (!output_flush())
         return STOP;
     /* Pipes and terminals cannot be synced. */
@@ -166,10 +190,43 @@ static progress take_step(cat *state)
     return STOP;
 }
 
+static const char *note_or_empty(const changelog_log *log, const char *name)
+{
+    const char *value = changelog_log_note(log, name);
+
+    return value ? value : "";
+}
+
+static progress resume_script(cat *state)
+{
+    const char *name = state->options.subscriber;
+    uint64_t position = changelog_subscriber_position(state->input.subscriber);
+    changelog_error error;
+    changelog_log *log;
+
+    if (changelog_log_open(state->input.log, &log, &error) != CHANGELOG_OK) {
+        report_failure(&error);
+        return FAIL;
+    }
+    state->script_on_pipe = output_is_pipe();
+    if (state->script_on_pipe) {
+        report_warning("a pipe cannot acknowledge that the changes were applied");
+        report_hint("If they were not, go back with: changelog subscribers --log DIR move %s %s",
+                    name, lsn_text(position).text);
+    }
+    state->options.format->resume(state->print, &(subscriber_start){name, position,
+                                                                    note_or_empty(log, NOTE_SYSTEM),
+                                                                    note_or_empty(log, NOTE_SLOT)});
+    changelog_log_close(log);
+    return GO_ON;
+}
+
 static int print_stream(cat *state)
 {
     progress result = GO_ON;
 
+    if (state->input.subscriber != NULL && state->options.format->resume != NULL)
+        result = resume_script(state);
     if (state->input.follow || state->input.subscriber != NULL)
         stop_on_signals();
     while (result == GO_ON && !stop_requested()) {

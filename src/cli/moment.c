@@ -100,7 +100,7 @@ static const char *read_duration(const char **at, int64_t *micros)
         if (**at == '\0')
             return "a number needs a unit, such as 30s or 30d";
         if (**at == 'M' && !isalpha((unsigned char)(*at)[1]))
-            return "M may mean minutes or months; write min or days";
+            return "M may mean minutes or months; write min for minutes, or days: 6min or 180d";
         if (strncasecmp(*at, "mo", 2) == 0 || tolower((unsigned char)**at) == 'y')
             return "months and years vary in length; write days";
 

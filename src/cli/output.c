@@ -3,11 +3,13 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "report.h"
 
-enum { DRAIN_SIZE = 256 * 1024 };
+enum { DRAIN_SIZE = 256 * 1024, READER_POLL_MS = 2 };
 
 static buffer pending;
 static int write_errno;
@@ -33,6 +35,28 @@ bool output_flush(void)
     }
     pending.size = 0;
     return write_errno == 0;
+}
+
+bool output_is_pipe(void)
+{
+    struct stat out;
+
+    return fstat(STDOUT_FILENO, &out) == 0 && S_ISFIFO(out.st_mode);
+}
+
+bool output_await_reader(void)
+{
+    int unread;
+
+    if (!output_flush())
+        return false;
+    while (ioctl(STDOUT_FILENO, FIONREAD, &unread) == 0 && unread > 0) {
+        if (poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, READER_POLL_MS) > 0) {
+            write_errno = EPIPE;
+            return false;
+        }
+    }
+    return true;
 }
 
 bool output_drain(void)

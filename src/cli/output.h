@@ -10,6 +10,9 @@
 buffer *output_buffer(void);
 /* True when the system has taken everything appended so far. */
 bool output_flush(void);
+bool output_is_pipe(void);
+/* Flushes, and waits until a pipe's reader has taken everything. False if it has left instead. */
+bool output_await_reader(void);
 /* Writes only when enough has gathered. Call it after each record. */
 bool output_drain(void);
 /*

@@ -119,7 +119,8 @@ static bool take_window(capture *run, PGconn *connection, const positions *now, 
                  log_sync(run, end == reload_lsn ? end - 1 : end) && log_trim(run) &&
                  confirm(run, connection);
 
-    run->progressed |= taken;
+    if (taken)
+        retry_progressed(run->tries);
     return taken;
 }
 

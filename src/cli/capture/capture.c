@@ -45,8 +45,6 @@ enum {
     OPTION_FIRST_OF_WRITER
 };
 
-enum { WRITER_OPTIONS = 4 };
-
 /* The first are passed to the log's writer under the same names. */
 static const struct option long_options[] = {
     {"retain-age", required_argument, NULL, OPTION_FIRST_OF_WRITER},
@@ -103,7 +101,7 @@ static bool add_plugin_option(capture *run, const char *assignment)
     return valid;
 }
 
-static bool apply_option(capture *run, int option, char *value, const char **writer_options)
+static bool apply_option(capture *run, int option, char *value)
 {
     switch (option) {
     case 'S':
@@ -129,18 +127,18 @@ static bool apply_option(capture *run, int option, char *value, const char **wri
     default:
         if (option < OPTION_FIRST_OF_WRITER)
             return server_address_option(&run->address, option, value);
-        writer_options[option - OPTION_FIRST_OF_WRITER] = value;
+        run->writer_options[option - OPTION_FIRST_OF_WRITER] = value;
         return true;
     }
 }
 
-static int parse_options(capture *run, int argc, char **argv, const char **writer_options)
+static int parse_options(capture *run, int argc, char **argv)
 {
     int option;
 
     while ((option = command_next_option(argc, argv, ":S:l:o:j:" SERVER_LETTERS, long_options)) !=
            OPTION_END)
-        if (!apply_option(run, option, optarg, writer_options))
+        if (!apply_option(run, option, optarg))
             return EXIT_USAGE;
     /* It is not quoted, because it may be the rest of a connection string. */
     if (optind < argc)
@@ -156,10 +154,12 @@ static int parse_options(capture *run, int argc, char **argv, const char **write
     return EXIT_SUCCESS;
 }
 
-static int open_log(capture *run, const char *const *writer_options)
+int capture_open_log(capture *run)
 {
+    const char *const *writer_options = run->writer_options;
     changelog_error error;
 
+    changelog_writer_close(run->writer);
     if (changelog_writer_open(run->log, &run->writer, &error) != CHANGELOG_OK)
         return report_failure(&error);
     for (size_t i = 0; i < WRITER_OPTIONS; i++) {
@@ -175,11 +175,10 @@ static int open_log(capture *run, const char *const *writer_options)
 static int run_capture(int argc, char **argv)
 {
     capture run = {.jobs = 1, .window = DEFAULT_WINDOW};
-    const char *writer_options[WRITER_OPTIONS] = {0};
-    int status = parse_options(&run, argc, argv, writer_options);
+    int status = parse_options(&run, argc, argv);
 
     if (status == EXIT_SUCCESS)
-        status = open_log(&run, writer_options);
+        status = capture_open_log(&run);
     if (status == EXIT_SUCCESS)
         status = capture_run(&run);
     capture_free(&run);

@@ -8,6 +8,9 @@
 #include "capture/workers.h"
 #include "server/query.h"
 
+/* A table that is truncated again and again would outdate every snapshot. */
+enum { STRICT_SNAPSHOTS = 2 };
+
 /* The connection that takes the snapshot, and holds it for the workers. */
 typedef struct leader {
     PGconn *connection;
@@ -32,18 +35,10 @@ static void leader_close(leader *lead)
 bool copy_rehearse(capture *run)
 {
     leader lead = {0};
-    buffer argument = {0};
-    bool possible = leader_open(run, &lead);
-    const char *schema = buffer_string(&lead.schema);
+    bool possible =
+        leader_open(run, &lead) && snapshot_rehearse(lead.connection, buffer_string(&lead.schema),
+                                                     &run->options, &run->failure);
 
-    plugin_options_as_argument(&run->options, &argument);
-    buffer_string(&argument);
-    possible = possible && (server_run(lead.connection, &run->failure,
-                                       "SELECT %s.pg_changelog_snapshot(relation, false, 0, 0, %s) "
-                                       "FROM %s.pg_changelog_snapshot_tables(%s)",
-                                       schema, argument.data, schema, argument.data) ||
-                            problem_is(&run->failure, SNAPSHOT_OUTDATED));
-    buffer_free(&argument);
     leader_close(&lead);
     return possible;
 }
@@ -72,9 +67,11 @@ static bool check_none_outdated(capture *run, const plan *work)
                         work->tables[i].name);
             strcpy(run->failure.sqlstate, SNAPSHOT_OUTDATED);
             run->failure.transient = true;
+            run->outdated_copies++;
             return false;
         }
     }
+    run->outdated_copies = 0;
     return true;
 }
 
@@ -83,7 +80,7 @@ static bool copy_listed(capture *run, const PGresult *listing, const request *wi
 {
     staging staged;
     bool copied = staging_list(run, &staged);
-    plan work = plan_make(listing, &staged, wish, run->jobs);
+    plan work = plan_make(listing, &staged, wish, snapshot->accepts_truncated ? 1 : run->jobs);
 
     if (copied && wish != NULL && work.table_count + staged.count == 0)
         copied = problem_set(&run->failure, "the table was dropped, or is no longer selected");
@@ -96,6 +93,7 @@ static bool copy_listed(capture *run, const PGresult *listing, const request *wi
 
 static bool copy_at(capture *run, leader *lead, uint64_t lsn, const request *wish)
 {
+    bool lenient = run->outdated_copies >= STRICT_SNAPSHOTS;
     PGresult *listing = NULL;
     PGresult *exported = server_query(
         lead->connection, &run->failure,
@@ -106,10 +104,13 @@ static bool copy_at(capture *run, leader *lead, uint64_t lsn, const request *wis
         listing = snapshot_list(lead->connection, buffer_string(&lead->schema), &lead->options,
                                 &run->failure);
 
-    bool copied = listing != NULL &&
-                  copy_listed(run, listing, wish,
-                              &(shared_snapshot){PQgetvalue(exported, 0, 0), lsn,
-                                                 result_number(exported, 0, 1), &lead->options});
+    bool copied = listing != NULL && copy_listed(run, listing, wish,
+                                                 &(shared_snapshot){PQgetvalue(exported, 0, 0), lsn,
+                                                                    result_number(exported, 0, 1),
+                                                                    &lead->options, lenient});
+    /* The log must reach the truncates that this copy has relied on. */
+    if (copied && lenient)
+        run->goal = 0;
     PQclear(listing);
     PQclear(exported);
     return copied;

@@ -147,3 +147,60 @@ void draft_abandon(draft *output)
     buffer_free(&output->final_path);
     output->file = NULL;
 }
+
+bool folder_write_text(const char *log, const char *name, const char *suffix, const char *line,
+                       const char *rest, problem *failure)
+{
+    draft output;
+    bool written = draft_open(&output, log, name, suffix, failure) &&
+                   draft_write(&output, line, strcspn(line, "\n"), failure) &&
+                   draft_write(&output, "\n", 1, failure) &&
+                   draft_write(&output, rest, strlen(rest), failure) &&
+                   draft_finish(&output, failure) && folder_sync(log, failure);
+
+    draft_abandon(&output);
+    return written;
+}
+
+bool folder_read_text(const char *log, const char *name, const char *suffix, buffer *line,
+                      buffer *rest, problem *failure)
+{
+    buffer path = {0};
+    FILE *file = fopen(folder_path(&path, log, name, suffix), "re");
+    buffer *part = line;
+    int byte;
+
+    while (file != NULL && (byte = getc(file)) != EOF) {
+        if (byte == '\n' && part == line)
+            part = rest;
+        else
+            buffer_add_char(part, (char)byte);
+    }
+
+    bool whole = (file != NULL && !ferror(file)) || problem_from_file(failure, "read", path.data);
+    if (file != NULL)
+        fclose(file);
+    buffer_free(&path);
+    return whole;
+}
+
+bool folder_has(const char *log, const char *name, const char *suffix)
+{
+    buffer path = {0};
+    bool found = access(folder_path(&path, log, name, suffix), F_OK) == 0 || errno != ENOENT;
+
+    buffer_free(&path);
+    return found;
+}
+
+int folder_open_empty(const char *log, const char *name, const char *suffix, problem *failure)
+{
+    buffer path = {0};
+    int file = open(folder_path(&path, log, name, suffix),
+                    O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+
+    if (file < 0)
+        problem_from_file(failure, "create", path.data);
+    buffer_free(&path);
+    return file;
+}

@@ -25,6 +25,15 @@ bool folder_remove_all(const char *log, const char *suffix, problem *failure);
 /* Makes the names in the folder durable. */
 bool folder_sync(const char *log, problem *failure);
 
+/* A small file of one line, and then a text that takes the rest. It is written as a draft. */
+bool folder_write_text(const char *log, const char *name, const char *suffix, const char *line,
+                       const char *rest, problem *failure);
+bool folder_read_text(const char *log, const char *name, const char *suffix, buffer *line,
+                      buffer *rest, problem *failure);
+bool folder_has(const char *log, const char *name, const char *suffix);
+/* Creates or empties a private file, and gives its descriptor for writing, or -1. */
+int folder_open_empty(const char *log, const char *name, const char *suffix, problem *failure);
+
 /* A private file that gets its name only once it is whole and durable. */
 typedef struct draft {
     FILE *file;

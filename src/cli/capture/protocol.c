@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "server/query.h"
+#include "server/session.h"
 #include "server/wait.h"
 
 enum { DATA_HEADER_SIZE = 25, KEEPALIVE_SIZE = 18, STATUS_SIZE = 34, STOP_PATIENCE_MS = 2000 };
@@ -34,13 +35,16 @@ bool protocol_start(PGconn *connection, const char *slot, uint64_t lsn,
         server_run(connection, failure, "START_REPLICATION SLOT \"%s\" LOGICAL " LSN_FORMAT "%s",
                    slot, LSN_PARTS(lsn), buffer_string(&list));
     buffer_free(&list);
+    session_of(connection)->streaming = started;
     return started;
 }
 
 static bool explain_end(PGconn *connection, int length, problem *failure)
 {
-    PGresult *result = length == -1 ? PQgetResult(connection) : NULL;
+    if (length == -1 && !server_await_result(connection, failure))
+        return false;
 
+    PGresult *result = length == -1 ? PQgetResult(connection) : NULL;
     problem_from_server(failure, connection, result);
     PQclear(result);
     return false;

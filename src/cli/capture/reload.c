@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "capture/acknowledger.h"
 #include "capture/copy.h"
 #include "capture/meanwhile.h"
 #include "capture/notes.h"
@@ -38,7 +39,7 @@ static bool tidy(capture *run)
 
     if (note(run, NOTE_SNAPSHOT) != NULL || name == NULL)
         return true;
-    run->request_failures = 0;
+    run->request_failures = run->outdated_copies = 0;
     return request_remove(run->log, name, &run->failure) && note_set(run, NOTE_REQUEST, NULL);
 }
 
@@ -99,6 +100,7 @@ static bool copy_requested(capture *run, PGconn *control, const source *server, 
     bool going_on;
 
     if (request_read(run->log, note(run, NOTE_REQUEST), &wish, &run->failure) &&
+        acknowledger_start(run, control) &&
         (follows ? copy_while_following(run, control, &wish) : copy_tables(run, &wish)))
         going_on = note_added(run, buffer_string(&wish.added)) && end_copying(run, staged);
     else if (stop_requested() ||
@@ -128,6 +130,8 @@ bool reload_stage(capture *run, PGconn *control, const source *server, staging *
         return true;
     if (note(run, NOTE_REQUEST) != NULL)
         return copy_requested(run, control, server, staged);
+    if (note(run, NOTE_SLOT_START) != NULL && !acknowledger_start(run, control))
+        return false;
     return copy_tables(run, NULL) && end_copying(run, staged);
 }
 
@@ -152,6 +156,7 @@ bool reload_commit(capture *run, const source *server, const staging *staged)
         note_copied(run, staged->count - count) && log_sync(run, without_postponement(first.lsn)) &&
         staging_list(run, &rest) && tidy(run);
     free(rest.copies);
-    run->progressed = true;
+    if (committed)
+        retry_progressed(run->tries);
     return committed;
 }

@@ -1,6 +1,5 @@
 #include "capture/request.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <time.h>
@@ -30,52 +29,6 @@ void request_free(request *wish)
     *wish = (request){0};
 }
 
-/* Both kinds of file are one line, and then a text that takes the rest. */
-static bool write_file(const char *log, const char *name, const char *suffix, const char *line,
-                       const char *rest, problem *failure)
-{
-    draft output;
-    bool written = draft_open(&output, log, name, suffix, failure) &&
-                   draft_write(&output, line, strcspn(line, "\n"), failure) &&
-                   draft_write(&output, "\n", 1, failure) &&
-                   draft_write(&output, rest, strlen(rest), failure) &&
-                   draft_finish(&output, failure) && folder_sync(log, failure);
-
-    draft_abandon(&output);
-    return written;
-}
-
-static bool read_file(const char *log, const char *name, const char *suffix, buffer *line,
-                      buffer *rest, problem *failure)
-{
-    buffer path = {0};
-    FILE *file = fopen(folder_path(&path, log, name, suffix), "re");
-    buffer *part = line;
-    int byte;
-
-    while (file != NULL && (byte = getc(file)) != EOF) {
-        if (byte == '\n' && part == line)
-            part = rest;
-        else
-            buffer_add_char(part, (char)byte);
-    }
-
-    bool whole = (file != NULL && !ferror(file)) || problem_from_file(failure, "read", path.data);
-    if (file != NULL)
-        fclose(file);
-    buffer_free(&path);
-    return whole;
-}
-
-static bool exists(const char *log, const char *name, const char *suffix)
-{
-    buffer path = {0};
-    bool found = access(folder_path(&path, log, name, suffix), F_OK) == 0 || errno != ENOENT;
-
-    buffer_free(&path);
-    return found;
-}
-
 bool request_send(const char *log, request *wish, char name[FOLDER_NAME_SIZE], problem *failure)
 {
     struct timespec now;
@@ -87,15 +40,15 @@ bool request_send(const char *log, request *wish, char name[FOLDER_NAME_SIZE], p
     for (size_t i = 0; i < wish->count; i++)
         buffer_format(&line, "%s%" PRIu32, i ? " " : "", wish->tables[i]);
 
-    bool sent = write_file(log, name, REQUEST_SUFFIX, buffer_string(&line),
-                           buffer_string(&wish->added), failure);
+    bool sent = folder_write_text(log, name, REQUEST_SUFFIX, buffer_string(&line),
+                                  buffer_string(&wish->added), failure);
     buffer_free(&line);
     return sent;
 }
 
 bool request_is_waiting(const char *log, const char *name)
 {
-    return exists(log, name, REQUEST_SUFFIX);
+    return folder_has(log, name, REQUEST_SUFFIX);
 }
 
 bool request_succeeded(const char *log, const char *name, problem *failure)
@@ -103,9 +56,9 @@ bool request_succeeded(const char *log, const char *name, problem *failure)
     buffer message = {0};
     buffer hint = {0};
 
-    if (!exists(log, name, REFUSAL_SUFFIX))
+    if (!folder_has(log, name, REFUSAL_SUFFIX))
         return true;
-    if (read_file(log, name, REFUSAL_SUFFIX, &message, &hint, failure) &&
+    if (folder_read_text(log, name, REFUSAL_SUFFIX, &message, &hint, failure) &&
         folder_remove(log, name, REFUSAL_SUFFIX, failure)) {
         problem_set(failure, "%s", buffer_string(&message));
         problem_hint(failure, "%s", buffer_string(&hint));
@@ -128,7 +81,7 @@ bool request_find(const char *log, char name[FOLDER_NAME_SIZE], problem *failure
 bool request_read(const char *log, const char *name, request *wish, problem *failure)
 {
     buffer line = {0};
-    bool whole = read_file(log, name, REQUEST_SUFFIX, &line, &wish->added, failure);
+    bool whole = folder_read_text(log, name, REQUEST_SUFFIX, &line, &wish->added, failure);
     const char *at = buffer_string(&line);
     char *end;
 
@@ -143,7 +96,7 @@ bool request_read(const char *log, const char *name, request *wish, problem *fai
 bool request_refuse(const char *log, const char *name, const changelog_error *reason,
                     problem *failure)
 {
-    return write_file(log, name, REFUSAL_SUFFIX, reason->message, reason->hint, failure);
+    return folder_write_text(log, name, REFUSAL_SUFFIX, reason->message, reason->hint, failure);
 }
 
 bool request_remove(const char *log, const char *name, problem *failure)

@@ -12,22 +12,10 @@ typedef struct resolver {
     problem *failure;
 } resolver;
 
-/* The name is looked up in the user's own search path. */
 static bool find_table(resolver *state, const char *name, uint32_t *id)
 {
-    buffer literal = {0};
-
-    sql_add_literal(&literal, name);
-    PGresult *found = server_query(state->connection, state->failure,
-                                   "SET LOCAL search_path TO DEFAULT; "
-                                   "SELECT %s::pg_catalog.regclass::pg_catalog.oid",
-                                   buffer_string(&literal));
-    buffer_free(&literal);
-    if (found == NULL)
-        return problem_prefix(state->failure, "could not find table %s", name);
-    *id = (uint32_t)result_number(found, 0, 0);
-    PQclear(found);
-    return true;
+    return server_find_table(state->connection, name, id, state->failure) ||
+           problem_prefix(state->failure, "could not find table %s", name);
 }
 
 static bool list_tables(resolver *state)

@@ -1,31 +1,31 @@
 /* Capture's outer loop: connect, copy what is pending, follow, and try again after a failure. */
+#include <errno.h>
+
+#include "capture/acknowledger.h"
 #include "capture/attach.h"
 #include "capture/backlog.h"
 #include "capture/notes.h"
 #include "capture/reload.h"
 #include "capture/slot.h"
 #include "capture/stream.h"
+#include "common/settings.h"
 #include "report.h"
 #include "server/query.h"
+#include "server/unmatched.h"
 #include "server/wait.h"
 
-enum {
-    SHORTEST_PAUSE_MS = 25,
-    LONGEST_PAUSE_MS = 5000,
-    BUSY_SLOT_SILENCE_MS = 2000,
-    ONCE_PATIENCE_MS = 90000 /* outlasts the server's default wal_sender_timeout */
-};
-
-typedef struct retries {
-    int64_t since_ms;
-    int64_t pause_ms;
-    changelog_error reported;
-} retries;
+static void warn(void *unused, const char *sentence)
+{
+    (void)unused;
+    report_warning("%s", sentence);
+}
 
 static PGconn *connect_control(capture *run)
 {
     PGconn *control = server_connect(&run->address, SERVER_REPLICATION, &run->failure);
 
+    if (control != NULL && !run->connected)
+        unmatched_report(control, &run->options, warn, NULL);
     if (control != NULL)
         run->connected = true;
     /* At first a failure is most likely a mistake, unless a known log's server is merely down. */
@@ -66,6 +66,10 @@ static bool advance(capture *run, PGconn **control, const source *server, const 
 
 static bool attempt(capture *run, bool *done)
 {
+    /* Retention comes first, since it may be what makes room on a full disk. */
+    if (!log_trim(run) || !folder_create(run->log, &run->failure))
+        return false;
+
     PGconn *control = connect_control(run);
     source server;
     staging staged = {0};
@@ -79,26 +83,40 @@ static bool attempt(capture *run, bool *done)
     return fine;
 }
 
-/* Returns false to give up. */
-static bool pause_after_failure(capture *run, retries *tries)
+static bool retention_may_help(const capture *run)
 {
-    const problem *failure = &run->failure;
-    int64_t now = clock_ms();
+    const changelog_error *error = &run->failure.error;
+    bool retains = false;
 
-    if (run->progressed || tries->pause_ms == 0)
-        *tries = (retries){.since_ms = now, .pause_ms = SHORTEST_PAUSE_MS};
-    run->progressed = false;
-    if (!failure->transient || (run->once && now - tries->since_ms > ONCE_PATIENCE_MS))
+    for (int i = 0; i < RETENTION_OPTIONS; i++)
+        retains |= run->writer_options[i] != NULL && !cl_is_word(run->writer_options[i], "off");
+    return retains && error->code == CHANGELOG_ERROR_IO &&
+           (strstr(error->message, strerror(ENOSPC)) || strstr(error->message, strerror(EDQUOT)));
+}
+
+/*
+ * On a full disk, retention makes room as soon as the subscribers have read on. A writer's failure
+ * is final, so the log is opened again, which also frees what was not synced.
+ */
+static bool make_room(capture *run)
+{
+    if (capture_open_log(run) != EXIT_SUCCESS)
         return false;
-    if (strcmp(failure->error.message, tries->reported.message) != 0 &&
-        !(problem_is(failure, SLOT_IN_USE) && now - tries->since_ms < BUSY_SLOT_SILENCE_MS)) {
-        report_warning("%s; trying again", failure->error.message);
-        tries->reported = failure->error;
-    }
-    wait_for(NULL, 0, tries->pause_ms);
-    tries->pause_ms =
-        2 * tries->pause_ms < LONGEST_PAUSE_MS ? 2 * tries->pause_ms : LONGEST_PAUSE_MS;
+    /* --once waits for no subscriber, and so goes on only while it gets somewhere. */
+    run->failure.transient = !run->once || run->tries->pause_ms == 0;
+    /* A whole window might never fit, and streaming syncs much sooner. */
+    run->window = 0;
     return true;
+}
+
+static bool may_try_again(capture *run)
+{
+    /* A signal may be why it failed, but is no excuse for a log that could not be written. */
+    if (stop_requested())
+        return run->failure.error.code == CHANGELOG_OK;
+    if (retention_may_help(run) && !make_room(run))
+        return false;
+    return retry_pause(run->tries, &run->failure);
 }
 
 static int report_end(const capture *run, bool done)
@@ -125,25 +143,31 @@ static int give_up(const capture *run)
     return EXIT_FAILURE;
 }
 
-int capture_run(capture *run)
+static int keep_trying(capture *run)
 {
-    retries tries = {0};
     bool done = false;
 
-    /* Retention comes first, since it may be what makes room on a full disk. */
-    if (!log_trim(run) || !folder_create(run->log, &run->failure))
-        return give_up(run);
     stop_on_signals();
     while (!done && !stop_requested()) {
         run->failure = (problem){0};
-        if (attempt(run, &done))
-            continue;
-        /* A signal may be why it failed, but is no excuse for a log that could not be written. */
-        if (stop_requested() ? run->failure.error.code != CHANGELOG_OK
-                             : !pause_after_failure(run, &tries))
+        if (!attempt(run, &done) && !may_try_again(run))
             return give_up(run);
     }
     return report_end(run, done);
+}
+
+int capture_run(capture *run)
+{
+    retries tries = {.log = run->log, .limited = run->once};
+
+    run->tries = &tries;
+    retry_begin(&tries);
+
+    int status = keep_trying(run);
+    acknowledger_stop(run);
+    retry_resumed(&tries);
+    run->tries = NULL;
+    return status;
 }
 
 void capture_free(capture *run)

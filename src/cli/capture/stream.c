@@ -1,10 +1,12 @@
 #include "capture/stream.h"
 
+#include "capture/acknowledger.h"
 #include "capture/notes.h"
 #include "capture/protocol.h"
 #include "capture/reload.h"
 #include "capture/slot.h"
 #include "report.h"
+#include "server/liveness.h"
 #include "server/query.h"
 #include "server/wait.h"
 
@@ -20,7 +22,7 @@ struct stream {
     PGconn *watch; /* only on a standby, whose timeline can change under the stream */
     uint64_t reload_lsn;
     uint64_t reached; /* all up to here is appended */
-    bool unsynced_commits;
+    uint64_t present; /* reaching it is to have caught up; 0 once that has happened */
     bool reply_due;
     bool at_reload;
     bool requested;
@@ -38,11 +40,17 @@ static bool note_timeline(stream *flow)
                                    note_format(flow->run, NOTE_TIMELINE, "%u", now.timeline));
 }
 
+/* A position without a frame counts too: a synchronous commit that is filtered out waits for it. */
+static bool has_unsynced(const stream *flow)
+{
+    return flow->reached > changelog_writer_durable(flow->run->writer);
+}
+
 static bool make_durable(stream *flow)
 {
     int64_t began = clock_ms();
 
-    if (flow->reached <= changelog_writer_durable(flow->run->writer))
+    if (!has_unsynced(flow))
         return true;
     if (!note_timeline(flow) || !log_sync(flow->run, flow->reached))
         return false;
@@ -50,8 +58,9 @@ static bool make_durable(stream *flow)
     /* A slow disk gets a longer pause, so that at most half of the time goes to syncs. */
     int64_t now = clock_ms();
     flow->next_sync_ms = now + (now - began > SYNC_PAUSE_MS ? now - began : SYNC_PAUSE_MS);
-    flow->unsynced_commits = false;
-    flow->run->progressed = true;
+    /* A stream beside a copy says nothing about how the copy fares. */
+    if (flow->admits == NULL)
+        retry_progressed(flow->run->tries);
     return true;
 }
 
@@ -74,13 +83,10 @@ static bool take_message(stream *flow, const message *received)
         flow->at_reload = true;
         return true;
     }
-    if (received->frame != NULL) {
-        if (!problem_check(&run->failure,
-                           changelog_writer_append(run->writer, received->frame, received->size,
-                                                   &run->failure.error)))
-            return false;
-        flow->unsynced_commits |= received->lsn > flow->reached;
-    }
+    if (received->frame != NULL &&
+        !problem_check(&run->failure, changelog_writer_append(run->writer, received->frame,
+                                                              received->size, &run->failure.error)))
+        return false;
     flow->reply_due |= received->wants_reply;
     if (received->lsn > flow->reached)
         flow->reached = received->lsn;
@@ -113,12 +119,31 @@ static bool take_messages(stream *flow)
     return taken;
 }
 
+/* An acknowledger is needed until the stream is within one round of chores of it. */
+static void check_caught_up(stream *flow)
+{
+    capture *run = flow->run;
+    uint64_t confirmed = acknowledger_position(run);
+
+    if (flow->present == 0 || flow->reload_lsn != NO_RELOAD)
+        return;
+    if (flow->reached < flow->present) {
+        flow->present = confirmed > flow->present ? confirmed : flow->present;
+        return;
+    }
+    flow->present = 0;
+    acknowledger_retire(run);
+    retry_resumed(run->tries);
+}
+
 /* Asking for the server's position moves the slot on even while nothing is sent. */
 static bool do_chores(stream *flow)
 {
     flow->next_chores_ms = clock_ms() + CHORES_MS;
-    return sync_and_confirm(flow, true) && log_trim(flow->run) &&
-           (flow->run->once || reload_is_requested(flow->run, &flow->requested));
+    if (!sync_and_confirm(flow, true) || !log_trim(flow->run))
+        return false;
+    check_caught_up(flow);
+    return flow->run->once || reload_is_requested(flow->run, &flow->requested);
 }
 
 static bool do_what_is_due(stream *flow)
@@ -127,19 +152,18 @@ static bool do_what_is_due(stream *flow)
 
     if (now >= flow->next_chores_ms)
         return do_chores(flow);
-    if (flow->reply_due || (flow->unsynced_commits && now >= flow->next_sync_ms))
+    if (flow->reply_due || (has_unsynced(flow) && now >= flow->next_sync_ms))
         return sync_and_confirm(flow, false);
     return true;
 }
 
 static bool receive(stream *flow)
 {
-    bool sync_is_next = flow->unsynced_commits && flow->next_sync_ms < flow->next_chores_ms;
+    bool sync_is_next = has_unsynced(flow) && flow->next_sync_ms < flow->next_chores_ms;
     int64_t left = (sync_is_next ? flow->next_sync_ms : flow->next_chores_ms) - clock_ms();
 
     wait_for_input(PQsocket(flow->connection), left > 0 ? left : 0);
-    return PQconsumeInput(flow->connection) ||
-           problem_from_server(&flow->run->failure, flow->connection, NULL);
+    return server_consume(flow->connection, &flow->run->failure);
 }
 
 static bool follow(stream *flow)
@@ -189,7 +213,10 @@ static bool finish(stream *flow, bool fine)
 
 stream_end stream_follow(capture *run, PGconn **control, const source *server, uint64_t reload_lsn)
 {
-    stream flow = {.run = run, .reload_lsn = reload_lsn, .reached = resume_position(run)};
+    stream flow = {.run = run,
+                   .reload_lsn = reload_lsn,
+                   .reached = resume_position(run),
+                   .present = server->flushed};
     plugin_options options = options_in_force(run);
     bool fine = start(&flow, *control, &options);
 
@@ -233,7 +260,8 @@ void stream_poll(stream *flow)
     int64_t deadline = clock_ms() + LONGEST_POLL_MS;
 
     while (flow->connection != NULL) {
-        bool fine = PQconsumeInput(flow->connection) && take_messages(flow) && do_what_is_due(flow);
+        bool fine = server_consume(flow->connection, &flow->run->failure) && take_messages(flow) &&
+                    do_what_is_due(flow);
 
         if (!fine)
             salvage(flow);

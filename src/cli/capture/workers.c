@@ -3,6 +3,7 @@
 #include <endian.h>
 
 #include "capture/progress.h"
+#include "server/liveness.h"
 #include "server/query.h"
 #include "server/wait.h"
 
@@ -13,6 +14,7 @@ typedef struct worker {
     buffer schema;
     const task *task; /* NULL when idle */
     int64_t blocks_counted;
+    bool joined; /* the snapshot */
 } worker;
 
 typedef struct crew {
@@ -37,13 +39,14 @@ static bool connect_worker(crew *team, worker *one)
 /* An outdated table aborts the transaction, so a worker may have to join more than once. */
 static bool join_snapshot(crew *team, worker *one)
 {
-    PGTransactionStatusType state = PQtransactionStatus(one->connection);
+    problem *failure = &team->run->failure;
 
-    return state == PQTRANS_INTRANS ||
-           server_run(one->connection, &team->run->failure,
-                      "%sBEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
-                      "SET TRANSACTION SNAPSHOT '%s'",
-                      state == PQTRANS_INERROR ? "ROLLBACK; " : "", team->snapshot->name);
+    if (one->joined && PQtransactionStatus(one->connection) == PQTRANS_INTRANS)
+        return true;
+    one->joined = true;
+    return snapshot_join(one->connection, team->snapshot->name, failure) &&
+           server_run(one->connection, failure, "SET LOCAL pg_changelog.accept_truncated = %s",
+                      team->snapshot->accepts_truncated ? "on" : "off");
 }
 
 static bool send_task(crew *team, worker *one)
@@ -52,11 +55,9 @@ static bool send_task(crew *team, worker *one)
 
     snapshot_add_query(&sql, buffer_string(&one->schema), team->snapshot->options,
                        one->task->range);
-    bool sent =
-        PQsendQueryParams(one->connection, buffer_string(&sql), 0, NULL, NULL, NULL, NULL, 1) &&
-        PQsetSingleRowMode(one->connection);
+    bool sent = server_send_for_rows(one->connection, buffer_string(&sql), &team->run->failure);
     buffer_free(&sql);
-    return sent || problem_from_server(&team->run->failure, one->connection, NULL);
+    return sent;
 }
 
 static void count_blocks(crew *team, worker *one, int64_t blocks)
@@ -81,7 +82,7 @@ static bool end_task(crew *team, worker *one)
         return true;
     }
     team->progress.tables_done++;
-    team->run->progressed = true;
+    retry_progressed(team->run->tries);
     return staging_finish(team->run, &table->output);
 }
 
@@ -191,9 +192,14 @@ static bool receive(crew *team, bool *finished)
     }
     if (!*finished)
         wait_for(sockets, team->size, WAKE_MS);
-    for (size_t i = 0; i < team->size; i++)
-        if (sockets[i].revents != 0 && !PQconsumeInput(team->workers[i].connection))
-            return problem_from_server(&team->run->failure, team->workers[i].connection, NULL);
+    for (size_t i = 0; i < team->size; i++) {
+        PGconn *connection = team->workers[i].connection;
+
+        if (!may_write(&team->workers[i]))
+            liveness_reset(connection);
+        else if (!server_consume(connection, &team->run->failure))
+            return false;
+    }
     return true;
 }
 
@@ -227,6 +233,9 @@ bool workers_copy(capture *run, plan *work, const shared_snapshot *snapshot)
     progress_begin(&team.progress, snapshot->lsn);
     while (copied && team.size < (size_t)run->jobs && team.size < work->task_count)
         copied = connect_worker(&team, &team.workers[team.size++]);
+    /* The cause of an outdated copy stands until a copy has proved it gone. */
+    if (copied && run->outdated_copies == 0)
+        retry_resumed(run->tries);
     copied = copied && work_through(&team);
     progress_end(&team.progress, copied);
     for (size_t i = 0; i < team.size; i++) {

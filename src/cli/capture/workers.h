@@ -9,6 +9,7 @@ typedef struct shared_snapshot {
     uint64_t lsn;
     int64_t micros;
     const plugin_options *options;
+    bool accepts_truncated; /* copy a table even if it was truncated since the snapshot */
 } shared_snapshot;
 
 /* Stages each table as soon as it is whole, except those that it marks as outdated. */

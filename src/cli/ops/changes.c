@@ -60,25 +60,41 @@ static bool visit_frame(changelog_reader *reader, const PGresult *row, change_vi
     return problem_check(failure, status) && visit_available(reader, visit, failure);
 }
 
+static bool visit_result(PGconn *connection, changelog_reader *reader, const PGresult *result,
+                         change_visit *visit, problem *failure)
+{
+    if (PQresultStatus(result) == PGRES_TUPLES_OK)
+        return true;
+    if (PQresultStatus(result) != PGRES_SINGLE_TUPLE)
+        return problem_from_server(failure, connection, result);
+    if (visit_frame(reader, result, visit, failure))
+        return true;
+    server_cancel(connection);
+    return false;
+}
+
 /* Takes the query's text. */
 static bool visit_query(PGconn *connection, buffer *sql, change_visit *visit, problem *failure)
 {
     changelog_reader *reader = new_reader(visit);
-    bool sound = (PQsendQueryParams(connection, buffer_string(sql), 0, NULL, NULL, NULL, NULL, 1) &&
-                  PQsetSingleRowMode(connection)) ||
-                 problem_from_server(failure, connection, NULL);
+    bool sound = server_send_for_rows(connection, buffer_string(sql), failure);
+    bool ended = false;
+    problem later;
 
-    for (PGresult *result; (result = PQgetResult(connection)) != NULL; PQclear(result)) {
-        if (!sound || PQresultStatus(result) == PGRES_TUPLES_OK)
-            continue;
-        if (PQresultStatus(result) != PGRES_SINGLE_TUPLE)
-            sound = problem_from_server(failure, connection, result);
-        else if (!(sound = visit_frame(reader, result, visit, failure)))
-            server_cancel(connection);
+    while (server_await_result(connection, sound ? failure : &later)) {
+        PGresult *result = PQgetResult(connection);
+
+        if (result == NULL) {
+            ended = true;
+            break;
+        }
+        if (sound)
+            sound = visit_result(connection, reader, result, visit, failure);
+        PQclear(result);
     }
     changelog_reader_free(reader);
     buffer_free(sql);
-    return sound;
+    return sound && ended;
 }
 
 bool changes_of_slot(PGconn *connection, const char *slot, const plugin_options *options,

@@ -13,7 +13,8 @@ typedef struct change_visit {
 } change_visit;
 
 bool changes_of_log(const char *path, change_visit *visit, problem *failure);
-/* Does not move the slot. */
+
+/* These two need an open transaction. The first does not move the slot. */
 bool changes_of_slot(PGconn *connection, const char *slot, const plugin_options *options,
                      change_visit *visit, problem *failure);
 /* The rows that the connection's snapshot sees, as changes of the kind CHANGELOG_SNAPSHOT. */

@@ -104,8 +104,9 @@ enum { AVAILABLE, SCHEMA, QUOTED_SCHEMA, MAY_ENTER, MAY_EXECUTE };
 static const char extension_query[] =
     "SELECT EXISTS (SELECT FROM pg_available_extensions WHERE name = 'pg_changelog'), "
     " nspname, quote_ident(nspname), has_schema_privilege(n.oid, 'USAGE'), "
-    " (SELECT bool_and(has_function_privilege(oid, 'EXECUTE')) FROM pg_proc "
-    "  WHERE pronamespace = n.oid AND starts_with(proname, 'pg_changelog_snapshot')) "
+    " (SELECT bool_and(has_function_privilege(objid, 'EXECUTE')) FROM pg_proc "
+    "  JOIN pg_depend ON classid = 'pg_proc'::regclass AND objid = pg_proc.oid AND deptype = 'e' "
+    "  WHERE refobjid = pg_extension.oid AND starts_with(proname, 'pg_changelog_snapshot')) "
     "FROM (SELECT) AS one LEFT JOIN pg_extension ON extname = 'pg_changelog' "
     "LEFT JOIN pg_namespace AS n ON n.oid = extnamespace";
 
@@ -124,8 +125,9 @@ static void check_extension(checkup *doctor, const PGresult *found)
         finding(doctor, SEVERITY_ERROR, "role \"%s\" may not call the extension's functions",
                 doctor->role);
         finding_fix("GRANT USAGE ON SCHEMA %I TO %I", schema, doctor->role);
-        finding_fix("GRANT EXECUTE ON FUNCTION %I.pg_changelog_snapshot, "
-                    "%I.pg_changelog_snapshot_tables TO %I",
+        finding_fix("GRANT EXECUTE ON FUNCTION "
+                    "%I.pg_changelog_snapshot(regclass, boolean, bigint, bigint, text[]), "
+                    "%I.pg_changelog_snapshot_tables(text[]) TO %I",
                     schema, schema, doctor->role);
     }
 }

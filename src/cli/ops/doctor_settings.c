@@ -3,6 +3,7 @@
 
 #include "ops/doctor.h"
 #include "server/query.h"
+#include "server/synchronous.h"
 
 typedef struct setting_check {
     const char *name;
@@ -98,6 +99,23 @@ static bool check_capacities(checkup *doctor)
     return checked;
 }
 
+/* No statement: only a person knows which standbys are meant. */
+static bool check_synchronous(checkup *doctor)
+{
+    synchronous_role role;
+
+    if (!synchronous_role_of(doctor->subject.connection, &role, &doctor->failure))
+        return false;
+    if (role == SYNCHRONOUS_NO)
+        return true;
+    finding(doctor, SEVERITY_WARNING, "synchronous_standby_names matches capture");
+    finding_explain(role == SYNCHRONOUS_NEEDED
+                        ? "Too few other standbys match, so commits wait while capture is stopped."
+                        : "A commit can then count as replicated although no standby has it.");
+    finding_explain("Unless that is meant, list your standbys by name in that setting, without *.");
+    return true;
+}
+
 bool check_settings(checkup *doctor)
 {
     if (doctor->standby && PQserverVersion(doctor->subject.connection) < 160000) {
@@ -107,5 +125,5 @@ bool check_settings(checkup *doctor)
     for (size_t i = 0; i < lengthof(setting_checks); i++)
         if (!check_setting(doctor, &setting_checks[i]))
             return false;
-    return check_capacities(doctor);
+    return check_synchronous(doctor) && check_capacities(doctor);
 }

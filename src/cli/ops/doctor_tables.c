@@ -3,6 +3,8 @@
 #include "ops/doctor.h"
 #include "ops/units.h"
 #include "server/query.h"
+#include "server/snapshot.h"
+#include "server/unmatched.h"
 
 enum { SCHEMA, TABLE, FAULT, ROOT_SCHEMA, ROOT, ROOT_ID, MAY_ENTER_ROOT, ACCESS };
 
@@ -76,16 +78,9 @@ static void print_grants(const checkup *doctor, const PGresult *tables)
 static bool rehearse_snapshot(checkup *doctor, problem *failure)
 {
     const char *schema = buffer_string(&doctor->schema);
-    buffer options = {0};
 
-    plugin_options_as_argument(&doctor->subject.options, &options);
-    bool allowed = *schema == '\0' ||
-                   server_run(doctor->subject.connection, failure,
-                              "SELECT FROM %s.pg_changelog_snapshot_tables(%s), "
-                              "%s.pg_changelog_snapshot(relation, false, 0, 0, %s)",
-                              schema, buffer_string(&options), schema, buffer_string(&options));
-    buffer_free(&options);
-    return allowed;
+    return *schema == '\0' ||
+           snapshot_rehearse(doctor->subject.connection, schema, &doctor->subject.options, failure);
 }
 
 static void check_access(checkup *doctor, const PGresult *tables)
@@ -177,8 +172,15 @@ static PGresult *list_tables(checkup *doctor, problem *failure)
     return tables;
 }
 
+static void report_unmatched(void *doctor, const char *sentence)
+{
+    finding(doctor, SEVERITY_WARNING, "%s", sentence);
+}
+
 bool check_tables(checkup *doctor)
 {
+    unmatched_report(doctor->subject.connection, &doctor->subject.options, report_unmatched,
+                     doctor);
     /* Statements about tables that the options leave out would grant what is not wanted. */
     if (doctor->subject.options.count > 0 && doctor->schema.size == 0) {
         finding(doctor, SEVERITY_NOTE, "the tables were not checked");

@@ -84,6 +84,17 @@ static uint64_t total(const uint64_t changes[TALLY_OPS])
     return sum;
 }
 
+static bool read_slot(const target *subject, change_visit *visit, problem *failure)
+{
+    bool read =
+        server_begin(subject->connection, READ_COMMITTED, failure) &&
+        changes_of_slot(subject->connection, subject->slot, &subject->options, visit, failure);
+    problem ignored;
+
+    server_run(subject->connection, &ignored, "ROLLBACK");
+    return read;
+}
+
 static void show_unread_changes(buffer *out, const target *subject, const slot_state *slot)
 {
     tally counts = {0};
@@ -92,8 +103,7 @@ static void show_unread_changes(buffer *out, const target *subject, const slot_s
     problem failure = {0};
     bool counted = slot->lag_bytes > MOST_DECODED
                        ? problem_set(&failure, "there is too much WAL to decode now")
-                       : changes_of_slot(subject->connection, subject->slot, &subject->options,
-                                         &visit, &failure);
+                       : read_slot(subject, &visit, &failure);
 
     if (!counted) {
         buffer_add(out, "  the changes in that WAL, which were not counted: ");

@@ -1,6 +1,7 @@
 /* `changelog status`: gathers the state of a slot, its log and its subscribers, and judges it. */
 #include "ops/status.h"
 
+#include "capture/retry.h"
 #include "ops/units.h"
 #include "report.h"
 #include "server/wait.h"
@@ -222,7 +223,14 @@ static void judge_log(status_run *run)
     status_report *status = &run->status;
     const changelog_log *log = status->subject.log;
     const changelog_subscriber_state *reader;
+    problem cause;
 
+    status->retrying = changelog_log_get(log, CHANGELOG_LOG_HAS_WRITER) &&
+                       retry_cause_read(status->subject.path, &cause);
+    if (status->retrying) {
+        problem_prefix(&cause, "capture has failed, and is trying again");
+        *add_problem(status) = cause;
+    }
     if (run->require_active && status->log_only &&
         !changelog_log_get(log, CHANGELOG_LOG_HAS_WRITER))
         complain(status, "log", status->subject.path, "has no writer", "Start changelog capture.");

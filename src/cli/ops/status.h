@@ -11,6 +11,7 @@ typedef struct status_report {
     slot_state slot;
     int64_t lag_micros; /* an upper bound, or UNKNOWN_AMOUNT */
     bool gap;           /* the slot has moved past the log's end */
+    bool retrying;      /* capture runs, and has not got past a failure */
     problem *problems;
     size_t problem_count;
 } status_report;

@@ -43,8 +43,9 @@ static figures slot_figures(const status_report *status)
     }};
 }
 
-static figures log_figures(const target *subject)
+static figures log_figures(const status_report *status)
 {
+    const target *subject = &status->subject;
     const changelog_log *log = subject->log;
 
     return (figures){{
@@ -52,6 +53,8 @@ static figures log_figures(const target *subject)
          "Whether capture has the log open."},
         {"snapshot_pending", FIGURE_FLAG, target_awaits_snapshot(subject),
          "Whether capture has yet to copy some table."},
+        {"retrying", FIGURE_FLAG, status->retrying,
+         "Whether capture is trying again after a failure."},
         {"size_bytes", FIGURE_NUMBER, changelog_log_get(log, CHANGELOG_LOG_BYTES),
          "Size of the log."},
         {"segments", FIGURE_NUMBER, changelog_log_get(log, CHANGELOG_LOG_SEGMENTS),
@@ -143,7 +146,7 @@ void status_print_json(const status_report *status)
         add_object(out, "name", subject->slot, slot_figures(status));
     buffer_format(out, ",\"log\":%s", subject->log ? "" : "null");
     if (subject->log != NULL)
-        add_object(out, "path", subject->path, log_figures(subject));
+        add_object(out, "path", subject->path, log_figures(status));
     buffer_add(out, ",\"subscribers\":[");
     for (size_t i = 0; (reader = subscriber_at(subject, i)) != NULL; i++) {
         buffer_add(out, i > 0 ? "," : "");
@@ -202,7 +205,7 @@ void status_print_prometheus(const status_report *status)
     if (status->reached)
         add_samples(subject, "slot", slot_figures(status));
     if (subject->log != NULL)
-        add_samples(subject, "log", log_figures(subject));
+        add_samples(subject, "log", log_figures(status));
     /* The samples of one metric must stand together. */
     for (size_t item = 0; item < lengthof((figures){0}.items); item++) {
         for (size_t i = 0; (reader = subscriber_at(subject, i)) != NULL; i++) {

@@ -94,8 +94,13 @@ bool size_option(const char *name, const char *text, int64_t *bytes)
 
 bool duration_option(const char *name, const char *text, int64_t *micros)
 {
-    return duration_parse(text, micros) == NULL ||
-           refuse(name, text, "give a duration, such as 90s, 5min or 2h");
+    const char *reason = duration_parse(text, micros);
+
+    if (reason == NULL)
+        return true;
+    refuse(name, text, reason);
+    report_hint("Give a duration, such as 90s, 5min or 2h.");
+    return false;
 }
 
 bool count_option(const char *name, const char *text, int64_t *count)

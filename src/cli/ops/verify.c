@@ -49,29 +49,21 @@ static bool parse_options(verification *run, int argc, char **argv)
     return run->subject.path != NULL;
 }
 
-/* Names are looked up in the role's own search path. */
 static bool want_table(verification *run, const char *name, problem *failure)
 {
     PGconn *connection = run->subject.connection;
-    buffer literal = {0};
+    uint32_t id;
 
-    sql_add_literal(&literal, name);
-    PGresult *found = server_query(connection, failure,
-                                   "SET LOCAL search_path TO DEFAULT; "
-                                   "SELECT %s::pg_catalog.regclass::pg_catalog.oid",
-                                   buffer_string(&literal));
-    buffer_free(&literal);
-    if (found == NULL)
+    if (!server_find_table(connection, name, &id, failure))
         return false;
 
     PGresult *ids = server_query(
         connection, failure,
-        "SELECT coalesce(%s, named)::oid FROM (SELECT %s::regclass AS named) AS t "
+        "SELECT coalesce(%s, named)::oid FROM (SELECT %" PRIu32 "::regclass AS named) AS t "
         "LEFT JOIN pg_partition_tree(named) ON isleaf GROUP BY 1",
-        run->copy->partition_root ? "pg_partition_root(named)" : "relid", PQgetvalue(found, 0, 0));
+        run->copy->partition_root ? "pg_partition_root(named)" : "relid", id);
     for (int i = 0; i < PQntuples(ids); i++)
         replica_want(run->copy, (uint32_t)result_number(ids, i, 0));
-    PQclear(found);
     PQclear(ids);
     return ids != NULL;
 }
@@ -114,7 +106,9 @@ static bool copy_slot(verification *run, problem *failure)
                        subject->slot);
     sql_add_literal(&name, subject->slot);
     buffer_format(&run->slot_copy, "changelog_verify_%d", PQbackendPID(subject->connection));
-    bool copied = server_run(subject->connection, failure,
+    /* A temporary slot belongs to one server process, so no pooler may swap that from here on. */
+    bool copied = server_begin(subject->connection, READ_COMMITTED, failure) &&
+                  server_run(subject->connection, failure,
                              "SELECT pg_copy_logical_replication_slot(%s, '%s', true)",
                              buffer_string(&name), buffer_string(&run->slot_copy));
     buffer_free(&name);
@@ -158,10 +152,8 @@ static bool meet(verification *run, problem *failure)
         exported = server_query(holder, failure, "SELECT pg_export_snapshot()");
 
     bool met = exported != NULL && catch_up(run, failure) &&
-               server_run(run->subject.connection, failure,
-                          "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
-                          "SET TRANSACTION SNAPSHOT '%s'; SAVEPOINT reading",
-                          PQgetvalue(exported, 0, 0));
+               snapshot_join(run->subject.connection, PQgetvalue(exported, 0, 0), failure) &&
+               server_run(run->subject.connection, failure, "SAVEPOINT reading");
     PQclear(exported);
     PQfinish(holder);
     return met;

@@ -21,6 +21,14 @@ typedef struct printer {
     buffer scratch; /* for the format's own use */
 } printer;
 
+/* The subscriber whose changes are printed, and the source of its log. */
+typedef struct subscriber_start {
+    const char *name;
+    uint64_t position;
+    const char *system;
+    const char *slot;
+} subscriber_start;
+
 /* Only `change` is required. */
 typedef struct printer_format {
     const char *name;
@@ -34,6 +42,9 @@ typedef struct printer_format {
     void (*end)(printer *print, bool whole);
     /* What became of changes that were printed before their commit. */
     void (*outcome)(printer *print, const changelog_transaction *txn);
+    /* For a format whose output keeps a subscriber's position: first, and before each save. */
+    void (*resume)(printer *print, const subscriber_start *start);
+    void (*reach)(printer *print, uint64_t position);
 } printer_format;
 
 extern const printer_format table_format;

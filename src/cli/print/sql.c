@@ -1,11 +1,14 @@
 /* A psql script that replays the changes on a copy: its settings, transactions and truncates. */
 #include "escape.h"
+#include "sql_position.h"
 #include "sql_quote.h"
 #include "sql_row.h"
 
+static const char SAFEGUARDS[] = "\\set ON_ERROR_STOP on\n"
+                                 "SET search_path = pg_catalog, pg_temp;\n";
+
 /* The stream's text forms were made under these settings; rows are also matched by them. */
-static const char SETTINGS[] = "SET search_path = pg_catalog, pg_temp;\n"
-                               "SET DateStyle = ISO;\n"
+static const char SETTINGS[] = "SET DateStyle = ISO;\n"
                                "SET TimeZone = 'UTC';\n"
                                "SET IntervalStyle = postgres;\n"
                                "SET extra_float_digits = 3;\n"
@@ -19,7 +22,9 @@ static const char SETTINGS[] = "SET search_path = pg_catalog, pg_temp;\n"
 typedef struct sql_printer {
     printer base;
     bool has_preamble;
-    bool in_truncate; /* the statement is open, since more tables may join it */
+    bool keeps_position;
+    uint64_t position; /* that the script has reached, if it keeps one */
+    bool in_truncate;  /* the statement is open, since more tables may join it */
     bool restart_identity;
 } sql_printer;
 
@@ -29,7 +34,8 @@ static void print_preamble(printer *print)
     /* Names from such a database may be any bytes, and must pass unchecked. */
     bool bytes = encoding != NULL && strcmp(encoding, "SQL_ASCII") == 0;
 
-    buffer_add(print->out, "\\set ON_ERROR_STOP on\n");
+    if (!((sql_printer *)print)->keeps_position)
+        buffer_add(print->out, SAFEGUARDS);
     buffer_format(print->out, "SET client_encoding = '%s';\n", bytes ? "SQL_ASCII" : "UTF8");
     buffer_add(print->out, SETTINGS);
     if (!print->options.with_triggers)
@@ -46,6 +52,24 @@ static void set_constraints(printer *print, const char *mode)
         buffer_format(print->out, "SET CONSTRAINTS ALL %s;\n", mode);
 }
 
+static void print_resume(printer *print, const subscriber_start *start)
+{
+    sql_printer *sql = (sql_printer *)print;
+
+    sql->keeps_position = true;
+    buffer_add(print->out, SAFEGUARDS);
+    sql_position_check(print->out, start);
+}
+
+static void print_reach(printer *print, uint64_t position)
+{
+    sql_printer *sql = (sql_printer *)print;
+
+    if (position > sql->position)
+        sql_position_reach(print->out, position);
+    sql->position = position;
+}
+
 static void print_begin(printer *print, const changelog_transaction *txn)
 {
     sql_printer *sql = (sql_printer *)print;
@@ -56,6 +80,10 @@ static void print_begin(printer *print, const changelog_transaction *txn)
     buffer_add(print->out, "\n-- ");
     describe_transaction(print->out, txn);
     buffer_add(print->out, "\nBEGIN;\n");
+    if (sql->keeps_position) {
+        print_reach(print, changelog_transaction_lsn(txn));
+        buffer_add(print->out, "\\if :" SQL_POSITION_MOVED "\n");
+    }
     set_constraints(print, "DEFERRED");
 }
 
@@ -167,8 +195,14 @@ static bool print_change(printer *print, changelog_change change)
 
 static void print_end(printer *print, bool whole)
 {
-    close_truncate((sql_printer *)print);
+    sql_printer *sql = (sql_printer *)print;
+
+    close_truncate(sql);
+    if (sql->keeps_position)
+        buffer_add(print->out, "\\endif\n");
     buffer_add(print->out, whole ? "COMMIT;\n" : "ROLLBACK;\n");
+    if (!whole)
+        sql->position = 0;
 }
 
 const printer_format sql_format = {
@@ -177,4 +211,6 @@ const printer_format sql_format = {
     .begin = print_begin,
     .change = print_change,
     .end = print_end,
+    .resume = print_resume,
+    .reach = print_reach,
 };

@@ -45,10 +45,17 @@ typedef enum server_mode {
 } server_mode;
 
 /*
- * NULL on failure; close the result with PQfinish. The session has no timeouts, pg_catalog as its
- * search path, and UTF-8 as its encoding unless the database is SQL_ASCII.
+ * NULL on failure; close the result with PQfinish. The encoding is UTF-8 unless the database is
+ * SQL_ASCII. Use it through server/query.h, which pins the settings and notices a dead peer.
  */
 PGconn *server_connect(server_address *address, server_mode mode, problem *failure);
+
+/*
+ * An SQL connection to the same server, for a quick look: a silence of `timeout_ms` ends it. When
+ * there is none, `*answers` tells a refusal from a server that cannot be reached.
+ */
+PGconn *server_connect_beside(PGconn *connection, int64_t timeout_ms, bool *answers,
+                              problem *failure);
 
 /* Whether the server is up, so that a failure to connect was a refusal. */
 bool server_answers(const server_address *address);

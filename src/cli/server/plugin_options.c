@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
-#include "server/query.h"
+#include "server/sql_text.h"
 
 /* The plugin ignores a name's letter case and the spaces around it. */
 static char *plain_name(const char *text, size_t size)

@@ -1,9 +1,16 @@
 #include "server/query.h"
 
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include "server/liveness.h"
+#include "server/session.h"
 #include "server/wait.h"
 
+enum { CANCEL_PATIENCE_S = 5 };
+
+/* PQcancel has no timeout and ignores signals, so it runs in a process that an alarm ends. */
 void server_cancel(PGconn *connection)
 {
     PGcancel *request =
@@ -12,21 +19,29 @@ void server_cancel(PGconn *connection)
 
     if (request == NULL)
         return;
-    PQcancel(request, ignored, sizeof(ignored));
+
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(CANCEL_PATIENCE_S);
+        PQcancel(request, ignored, sizeof(ignored));
+        _exit(EXIT_SUCCESS);
+    }
+    if (child > 0)
+        waitpid(child, NULL, 0);
     PQfreeCancel(request);
 }
 
 bool server_receive(PGconn *connection, problem *failure)
 {
-    wait_for_input(PQsocket(connection), -1);
+    wait_for_input(PQsocket(connection), LIVENESS_POLL_MS);
     if (stop_requested()) {
         server_cancel(connection);
         return problem_set(failure, "stopped by a signal");
     }
-    return PQconsumeInput(connection) || problem_from_server(failure, connection, NULL);
+    return server_consume(connection, failure);
 }
 
-static bool wait_for_result(PGconn *connection, problem *failure)
+bool server_await_result(PGconn *connection, problem *failure)
 {
     while (PQisBusy(connection))
         if (!server_receive(connection, failure))
@@ -39,7 +54,7 @@ static PGresult *collect(PGconn *connection, problem *failure)
     PGresult *last = NULL;
     bool failed = false;
 
-    while (wait_for_result(connection, failure)) {
+    while (server_await_result(connection, failure)) {
         PGresult *next = PQgetResult(connection);
 
         if (next == NULL && !failed)
@@ -71,7 +86,11 @@ static PGresult *query(PGconn *connection, problem *failure, const char *format,
 {
     buffer sql = {0};
 
+    /* The statements of one message are one transaction, unless they begin a longer one. */
+    if (!session_of(connection)->replication && PQtransactionStatus(connection) == PQTRANS_IDLE)
+        session_add_settings(connection, "SET LOCAL", &sql);
     buffer_vformat(&sql, format, arguments);
+    liveness_reset(connection);
     bool sent = PQsendQuery(connection, buffer_string(&sql));
     buffer_free(&sql);
     if (sent)
@@ -103,35 +122,46 @@ bool server_run(PGconn *connection, problem *failure, const char *format, ...)
     return succeeded;
 }
 
-static void add_quoted(buffer *sql, const char *text, char quote, const char *doubled)
+bool server_begin(PGconn *connection, const char *modes, problem *failure)
 {
-    buffer_add_char(sql, quote);
-    for (; *text != '\0'; text++) {
-        if (strchr(doubled, *text) != NULL)
-            buffer_add_char(sql, *text);
-        buffer_add_char(sql, *text);
-    }
-    buffer_add_char(sql, quote);
+    buffer sql = {0};
+
+    if (PQtransactionStatus(connection) == PQTRANS_IDLE)
+        return server_run(connection, failure, "BEGIN %s", modes);
+    session_add_settings(connection, "SET LOCAL", &sql);
+
+    bool begun =
+        server_run(connection, failure, "COMMIT; BEGIN %s; %s", modes, buffer_string(&sql));
+    buffer_free(&sql);
+    return begun;
 }
 
-/* The form with E means the same whatever standard_conforming_strings is. */
-void sql_add_literal(buffer *sql, const char *text)
+bool server_send_for_rows(PGconn *connection, const char *sql, problem *failure)
 {
-    buffer_add_char(sql, 'E');
-    add_quoted(sql, text, '\'', "'\\");
+    liveness_reset(connection);
+    return (PQsendQueryParams(connection, sql, 0, NULL, NULL, NULL, NULL, 1) &&
+            PQsetSingleRowMode(connection)) ||
+           problem_from_server(failure, connection, NULL);
 }
 
-void sql_add_name(buffer *sql, const char *name)
+/* The cast is resolved as the statement is parsed, before it puts the safe path back. */
+bool server_find_table(PGconn *connection, const char *name, uint32_t *id, problem *failure)
 {
-    add_quoted(sql, name, '"', "\"");
-}
+    buffer literal = {0};
 
-uint64_t lsn_from_text(const char *text)
-{
-    char *slash = NULL;
-    uint64_t high = text ? strtoul(text, &slash, 16) : 0;
-
-    return slash != NULL && *slash == '/' ? high << 32 | strtoul(slash + 1, NULL, 16) : 0;
+    sql_add_literal(&literal, name);
+    PGresult *found =
+        server_query(connection, failure,
+                     "SET LOCAL search_path TO DEFAULT; "
+                     "SELECT %s::pg_catalog.regclass::pg_catalog.oid, "
+                     "pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)",
+                     buffer_string(&literal));
+    buffer_free(&literal);
+    if (found == NULL)
+        return false;
+    *id = (uint32_t)result_number(found, 0, 0);
+    PQclear(found);
+    return true;
 }
 
 uint64_t result_lsn(const PGresult *result, int row, int column)

@@ -3,24 +3,32 @@
 #include <inttypes.h>
 
 #include "server/query.h"
+#include "server/session.h"
 #include "server/wait.h"
 
 /* As in the extension's script. */
 static const char temporary_functions[] =
-    "BEGIN READ WRITE; "
     "CREATE FUNCTION pg_temp.pg_changelog_snapshot_tables(VARIADIC options text[]) "
     "RETURNS TABLE (reload regclass, relation regclass, blocks bigint) "
     "AS 'pg_changelog' LANGUAGE C STRICT; "
     "CREATE FUNCTION pg_temp.pg_changelog_snapshot(relation regclass, with_truncate boolean, "
     "first_block bigint, end_block bigint, VARIADIC options text[]) "
     "RETURNS TABLE (frame bytea, changes bigint, blocks_read bigint) "
-    "AS 'pg_changelog' LANGUAGE C STRICT; "
-    "COMMIT";
+    "AS 'pg_changelog' LANGUAGE C STRICT";
+
+/* Behind a pooler they must stay with this client, so an SQL connection stays in a transaction. */
+static bool commit_functions(PGconn *connection, problem *failure)
+{
+    if (session_of(connection)->replication)
+        return server_run(connection, failure, "COMMIT");
+    return server_begin(connection, READ_COMMITTED, failure);
+}
 
 static bool create_functions(PGconn *connection, problem *failure)
 {
-    if (server_run(connection, failure, "%s", temporary_functions))
-        return true;
+    if (server_begin(connection, "READ WRITE", failure) &&
+        server_run(connection, failure, "%s", temporary_functions))
+        return commit_functions(connection, failure);
     if (problem_is(failure, "58P01"))
         return problem_hint(failure, "Install pg_changelog on the server: make install-plugin.");
     if (!problem_is(failure, "42501") && !problem_is(failure, "0A000"))
@@ -55,7 +63,7 @@ bool snapshot_begin(PGconn *connection, const char *slot, uint64_t *lsn, problem
     else
         buffer_format(&name, "changelog_%d_%" PRId64 " TEMPORARY", PQbackendPID(connection),
                       clock_ms());
-    if (server_run(connection, failure, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))
+    if (server_begin(connection, READ_SNAPSHOT, failure))
         created = server_query(connection, failure,
                                "CREATE_REPLICATION_SLOT %s LOGICAL pg_changelog USE_SNAPSHOT",
                                buffer_string(&name));
@@ -68,6 +76,33 @@ bool snapshot_begin(PGconn *connection, const char *slot, uint64_t *lsn, problem
     return true;
 }
 
+bool snapshot_join(PGconn *connection, const char *name, problem *failure)
+{
+    return server_begin(connection, READ_SNAPSHOT, failure) &&
+           server_run(connection, failure, "SET TRANSACTION SNAPSHOT '%s'", name);
+}
+
+/*
+ * Another role may have put functions of the same names into the extension's schema. The server
+ * prefers none of those to an exact match, so every argument in this file has its exact type.
+ */
+bool snapshot_rehearse(PGconn *connection, const char *schema, const plugin_options *options,
+                       problem *failure)
+{
+    buffer argument = {0};
+
+    plugin_options_as_argument(options, &argument);
+    bool possible =
+        server_run(connection, failure,
+                   "SELECT %s.pg_changelog_snapshot(relation, false, 0::int8, 0::int8, %s) "
+                   "FROM %s.pg_changelog_snapshot_tables(%s)",
+                   schema, buffer_string(&argument), schema, buffer_string(&argument));
+    buffer_free(&argument);
+    return possible || problem_is(failure, SNAPSHOT_OUTDATED);
+}
+
+/* A table that is often truncated is small, and the sooner it is read, the likelier it is intact.
+ */
 PGresult *snapshot_list(PGconn *connection, const char *schema, const plugin_options *options,
                         problem *failure)
 {
@@ -77,7 +112,7 @@ PGresult *snapshot_list(PGconn *connection, const char *schema, const plugin_opt
     PGresult *tables = server_query(connection, failure,
                                     "SELECT reload::oid, relation::oid, relation::text, blocks "
                                     "FROM %s.pg_changelog_snapshot_tables(%s) "
-                                    "ORDER BY 1, relation <> reload, 2",
+                                    "ORDER BY 1, relation <> reload, 4, 2",
                                     schema, buffer_string(&argument));
     buffer_free(&argument);
     return tables;
@@ -88,8 +123,8 @@ void snapshot_add_query(buffer *sql, const char *schema, const plugin_options *o
                         snapshot_range range)
 {
     buffer_format(sql,
-                  "SELECT (f).* FROM (SELECT %s.pg_changelog_snapshot('%" PRIu32 "', %s, %" PRId64
-                  ", %" PRId64 ", ",
+                  "SELECT (f).* FROM (SELECT %s.pg_changelog_snapshot('%" PRIu32
+                  "'::regclass, %s, %" PRId64 "::int8, %" PRId64 "::int8, ",
                   schema, range.relation, range.truncate ? "true" : "false", range.first_block,
                   range.end_block);
     plugin_options_as_argument(options, sql);

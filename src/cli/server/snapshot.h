@@ -11,6 +11,7 @@
 /*
  * Appends the quoted schema of the functions. Without the extension it makes them for this
  * session, which takes a superuser. Call it once per connection, outside a transaction.
+ * It may leave an SQL connection inside one.
  */
 bool snapshot_find_functions(PGconn *connection, buffer *schema, problem *failure);
 
@@ -20,6 +21,13 @@ bool snapshot_find_functions(PGconn *connection, buffer *schema, problem *failur
  * is temporary and ends with the connection.
  */
 bool snapshot_begin(PGconn *connection, const char *slot, uint64_t *lsn, problem *failure);
+
+/* Begins a transaction under a snapshot that another has exported. */
+bool snapshot_join(PGconn *connection, const char *name, problem *failure);
+
+/* Fails as copying all tables would for a bad option or a missing privilege, but reads no row. */
+bool snapshot_rehearse(PGconn *connection, const char *schema, const plugin_options *options,
+                       problem *failure);
 
 /*
  * The tables that the options select, those of one reload together and its own table first. A
@@ -38,7 +46,7 @@ typedef struct snapshot_range {
     int64_t end_block; /* the first that is left out */
 } snapshot_range;
 
-/* Appends a query with a row per frame. Run it in binary and single-row mode. */
+/* Appends a query with a row per frame. It is for server_send_for_rows. */
 enum { FRAME_BYTES, FRAME_CHANGES, FRAME_BLOCKS_READ };
 void snapshot_add_query(buffer *sql, const char *schema, const plugin_options *options,
                         snapshot_range range);

@@ -64,7 +64,7 @@ changelog_status cl_durable_create(const cl_folder *log, const cl_durable *state
     cl_buffer_free(&out);
     if (!record.size)
         return cl_fail_memory(error);
-    return cl_folder_replace(log, CL_DURABLE_FILE, (cl_span){file, sizeof(file)}, error);
+    return cl_folder_replace(log, CL_DURABLE_FILE, (cl_span){file, sizeof(file)}, false, error);
 }
 
 changelog_status cl_durable_open(const cl_folder *log, int flags, int *fd, changelog_error *error)
@@ -186,7 +186,7 @@ changelog_status cl_notes_write(const cl_folder *log, cl_durable *state, const c
     cl_record_begin(&out, "notes", 2);
     cl_pack_uint(&out, ++state->notes);
     cl_pairs_write(&out, notes);
-    status = cl_record_store(&out, log, notes_file(state->notes), error);
+    status = cl_record_store(&out, log, notes_file(state->notes), false, error);
     cl_buffer_free(&out);
     return status;
 }

@@ -95,20 +95,39 @@ changelog_status cl_folder_read(const cl_folder *folder, const char *name, cl_bu
     return done ? CHANGELOG_OK : cl_folder_fail(folder, "read", name, error);
 }
 
+static bool write_file(int fd, cl_span bytes)
+{
+    bool done = fd >= 0 && cl_write_at(fd, bytes, 0) && fdatasync(fd) == 0;
+
+    cl_close(&fd);
+    return done;
+}
+
+/* Only within the blocks that the file has, so that the write cannot stop halfway. */
+static bool overwrite(const cl_folder *folder, const char *name, cl_span bytes)
+{
+    struct stat file;
+
+    return fstatat(folder->fd, name, &file, 0) == 0 && bytes.size <= (size_t)file.st_blocks * 512 &&
+           write_file(openat(folder->fd, name, O_WRONLY | O_NOFOLLOW | O_CLOEXEC), bytes);
+}
+
 changelog_status cl_folder_replace(const cl_folder *folder, const char *name, cl_span bytes,
-                                   changelog_error *error)
+                                   bool or_overwrite, changelog_error *error)
 {
     char temporary[CL_FILE_NAME_SIZE];
-    bool done;
-    int fd;
+    changelog_status status;
+    bool is_full;
 
     (void)snprintf(temporary, sizeof(temporary), "%s.new", name);
-    fd = cl_folder_create(folder, temporary, O_WRONLY | O_TRUNC);
-    done = fd >= 0 && cl_write_at(fd, bytes, 0) && fdatasync(fd) == 0;
-    cl_close(&fd);
-    if (!done || renameat(folder->fd, temporary, folder->fd, name) != 0)
-        return cl_folder_fail(folder, "write", name, error);
-    return cl_folder_sync(folder, error);
+    if (write_file(cl_folder_create(folder, temporary, O_WRONLY | O_TRUNC), bytes) &&
+        renameat(folder->fd, temporary, folder->fd, name) == 0)
+        return cl_folder_sync(folder, error);
+    is_full = errno == ENOSPC || errno == EDQUOT;
+    status = cl_folder_fail(folder, "write", name, error);
+    if (or_overwrite && is_full && overwrite(folder, name, bytes))
+        return CHANGELOG_OK;
+    return status;
 }
 
 changelog_status cl_folder_sync(const cl_folder *folder, changelog_error *error)

@@ -30,9 +30,13 @@ int cl_folder_create(const cl_folder *folder, const char *name, int flags);
 /* Replaces the contents of `bytes`. CHANGELOG_END if there is no such file. */
 changelog_status cl_folder_read(const cl_folder *folder, const char *name, cl_buffer *bytes,
                                 changelog_error *error);
-/* Atomically and durably, by way of NAME.new. */
+/*
+ * Atomically and durably, by way of NAME.new. If the disk has no room for that, `or_overwrite`
+ * writes over the file's beginning instead, which a power cut can tear if it takes more than one
+ * sector.
+ */
 changelog_status cl_folder_replace(const cl_folder *folder, const char *name, cl_span bytes,
-                                   changelog_error *error);
+                                   bool or_overwrite, changelog_error *error);
 changelog_status cl_folder_sync(const cl_folder *folder, changelog_error *error);
 
 /* Stops at the first status other than CHANGELOG_OK. */

@@ -22,14 +22,15 @@ cl_span cl_record_seal(cl_buffer *out)
 }
 
 changelog_status cl_record_store(cl_buffer *out, const cl_folder *folder, const char *name,
-                                 changelog_error *error)
+                                 bool or_overwrite, changelog_error *error)
 {
     cl_span record = cl_record_seal(out);
 
     if (record.size > CL_MAX_FRAME_LENGTH)
         return cl_fail(error, CHANGELOG_ERROR_LIMIT, "Store shorter values.",
                        "\"%s/%s\" would be too large", folder->path, name);
-    return record.size ? cl_folder_replace(folder, name, record, error) : cl_fail_memory(error);
+    return record.size ? cl_folder_replace(folder, name, record, or_overwrite, error)
+                       : cl_fail_memory(error);
 }
 
 static cl_cursor open_payload(const cl_envelope *envelope, cl_arena *arena)

@@ -9,8 +9,9 @@
 void cl_record_begin(cl_buffer *out, const char *type, size_t fields);
 /* Points into `out`; empty when out of memory. */
 cl_span cl_record_seal(cl_buffer *out);
+/* As cl_folder_replace. */
 changelog_status cl_record_store(cl_buffer *out, const cl_folder *folder, const char *name,
-                                 changelog_error *error);
+                                 bool or_overwrite, changelog_error *error);
 
 /* A cursor at the fields of the record that `bytes` begin with. It may point into `arena`. */
 cl_cursor cl_record_open(cl_span bytes, const char *type, size_t fields, cl_arena *arena);

@@ -34,6 +34,12 @@ static bool parse_age(const char *text, uint64_t *micros)
     return false;
 }
 
+/* Other programs take a capital M for months. */
+static bool is_ambiguous_age(const char *text)
+{
+    return strchr(text, 'M') && cl_is_word(text + strspn(text, "0123456789. "), "m");
+}
+
 changelog_status cl_retention_set(cl_retention *retention, const char *name, const char *value,
                                   changelog_error *error)
 {
@@ -45,6 +51,10 @@ changelog_status cl_retention_set(cl_retention *retention, const char *name, con
 
     if (!limit)
         return CHANGELOG_END;
+    if (is_age && is_ambiguous_age(value))
+        return cl_fail(error, CHANGELOG_ERROR_USAGE,
+                       "Write min for minutes, or give days: 6min or 180d.",
+                       "invalid value for %s: \"%s\": M may mean minutes or months", name, value);
     if (cl_is_word(value, "off"))
         *limit = CL_UNLIMITED;
     else if (!(is_age ? parse_age(value, limit) : cl_parse_size(value, limit)))

@@ -75,7 +75,8 @@ changelog_status cl_member_write(const cl_folder *roster, const cl_member *membe
     cl_record_begin(&out, "subscriber", 2);
     cl_pack_uint(&out, member->position);
     cl_pairs_write(&out, &member->filters);
-    status = cl_record_store(&out, roster, cl_member_position_file(member).text, error);
+    /* On a full disk, only a subscriber that moves on lets retention make room. */
+    status = cl_record_store(&out, roster, cl_member_position_file(member).text, true, error);
     cl_buffer_free(&out);
     return status;
 }

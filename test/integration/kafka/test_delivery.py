@@ -1,5 +1,6 @@
 """Exactly once, through kills, outages, rivals and refusals."""
 
+import os
 import random
 import re
 import signal
@@ -74,6 +75,21 @@ def test_pgbench_with_kills_and_broker_restarts(pipeline, broker):
     pipeline.send("--partitions", "3")
     assert pipeline.db.value("SELECT count(*) FROM pgbench_history") > 100
     assert_each_change_once_and_in_order(pipeline)
+
+
+def test_a_broker_that_stops_answering_is_given_up_long_before_the_transaction(pipeline, broker):
+    insert(pipeline, 1)
+    relay = pipeline.start("-X", "debug=broker")
+    relay.wait_for(lambda: written(pipeline, "read_committed") > 2, "the snapshot")
+    pid = int((broker.folder / "pid").read_text())
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        insert(pipeline, 1)
+        relay.wait_until_said("request(s) timed out: disconnect")
+    finally:
+        os.kill(pid, signal.SIGCONT)
+    relay.wait_until_said("Kafka answers again")
+    assert relay.stop() == 0
 
 
 def test_an_outage_means_waiting_in_bounded_memory(pipeline, broker):

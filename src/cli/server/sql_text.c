@@ -1,0 +1,34 @@
+#include "server/sql_text.h"
+
+#include <stdlib.h>
+
+static void add_quoted(buffer *sql, const char *text, char quote, const char *doubled)
+{
+    buffer_add_char(sql, quote);
+    for (; *text != '\0'; text++) {
+        if (strchr(doubled, *text) != NULL)
+            buffer_add_char(sql, *text);
+        buffer_add_char(sql, *text);
+    }
+    buffer_add_char(sql, quote);
+}
+
+/* The form with E means the same whatever standard_conforming_strings is. */
+void sql_add_literal(buffer *sql, const char *text)
+{
+    buffer_add_char(sql, 'E');
+    add_quoted(sql, text, '\'', "'\\");
+}
+
+void sql_add_name(buffer *sql, const char *name)
+{
+    add_quoted(sql, name, '"', "\"");
+}
+
+uint64_t lsn_from_text(const char *text)
+{
+    char *slash = NULL;
+    uint64_t high = text ? strtoul(text, &slash, 16) : 0;
+
+    return slash != NULL && *slash == '/' ? high << 32 | strtoul(slash + 1, NULL, 16) : 0;
+}

@@ -1,0 +1,82 @@
+"""Through PgBouncer, no command leaves anything on the session that an application gets next."""
+
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from ops.site import Site
+from support.programs import wait_until
+
+SESSION = """
+    SELECT (SELECT array_agg(name) FROM pg_settings
+            WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding')),
+           (SELECT array_agg(proname) FROM pg_proc WHERE pronamespace = pg_my_temp_schema()),
+           current_setting('statement_timeout'), (SELECT count(*) FROM orders)
+"""
+
+
+@pytest.fixture
+def pooler(db, tmp_path):
+    """The port of a transaction pooler that has two connections to the server."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    password = db.env["PGPASSWORD"]
+    settings = f"""[databases]
+{db.name} = host=127.0.0.1 port={db.server.port} user=postgres password={password}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = any
+pool_mode = transaction
+default_pool_size = 2
+ignore_startup_parameters = replication
+"""
+    (tmp_path / "pool.ini").write_text(settings)
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    user = ["-u", "nobody"] if os.geteuid() == 0 else []
+
+    def listens():
+        assert process.poll() is None
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    with subprocess.Popen([program, "-q", *user, tmp_path / "pool.ini"]) as process:
+        try:
+            wait_until(listens, "PgBouncer to listen")
+            yield port
+        finally:
+            process.kill()
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        (["status"], 0),
+        (["doctor"], 1),
+        (["verify"], 1),
+        (["resnapshot", "orders"], 1),
+        (["capture", "--once", "--slot", "SLOT"], 1),
+        (["drop", "--yes"], 0),
+    ],
+)
+def test_nothing_stays(db, pooler, tmp_path, command, status):
+    db.sql(f"ALTER DATABASE {db.name} SET statement_timeout = '30s'")
+    db.sql("CREATE TABLE orders AS SELECT 1 AS id")
+    site = Site(db, tmp_path)
+    site.capture()
+
+    words = [site.slot if word == "SLOT" else word for word in command]
+    done = site.run(*words, "-p", pooler, status=status)
+    assert status == 0 or "not through a pooler" in " ".join((done.stdout + done.stderr).split())
+    for _ in range(2):  # Each stays in its transaction, so they get both of the server's sessions.
+        application = db.connect(port=pooler).cursor()
+        application.execute(f"BEGIN; {SESSION}")
+        assert application.fetchone() == (None, None, "30s", 1)
+    wait_until(
+        lambda: not db.sql("SELECT 1 FROM pg_replication_slots WHERE temporary"),
+        "no temporary slot",
+    )
