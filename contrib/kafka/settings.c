@@ -8,7 +8,7 @@
 #define SPACES " \t\r\n"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-enum { QUEUE_KILOBYTES = 16384 };
+enum { QUEUE_KILOBYTES = 16384, SOCKET_TIMEOUT_MS = 45000 };
 
 static const char *const defaults[][2] = {
     {"client.id", "changelog-kafka"},
@@ -113,6 +113,19 @@ bool settings_read(settings *all, const char *path)
     return valid;
 }
 
+/*
+ * Left unset, this would follow transaction.timeout.ms, and a dead broker would be waited for that
+ * long. It may not exceed that, and outlasts the 30 s that a broker may take for a request.
+ */
+static void add_socket_timeout(const settings *given, buffer *pairs)
+{
+    long transaction_ms = settings_number(given, "transaction.timeout.ms");
+
+    buffer_format(pairs, "socket.timeout.ms%c%ld%c", '\0',
+                  transaction_ms < SOCKET_TIMEOUT_MS ? transaction_ms - 100 : SOCKET_TIMEOUT_MS,
+                  '\0');
+}
+
 void settings_complete(settings *all, const char *prefix)
 {
     buffer pairs = {0};
@@ -122,6 +135,7 @@ void settings_complete(settings *all, const char *prefix)
     buffer_format(&pairs, "transactional.id%cpg_changelog.%s%c", '\0', prefix, '\0');
     buffer_format(&pairs, "queue.buffering.max.kbytes%c%ld%c", '\0',
                   QUEUE_KILOBYTES + settings_number(all, "message.max.bytes") / 1024, '\0');
+    add_socket_timeout(all, &pairs);
     buffer_add_bytes(&pairs, all->pairs.data, all->pairs.size);
     buffer_free(&all->pairs);
     all->pairs = pairs;
