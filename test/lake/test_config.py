@@ -47,6 +47,9 @@ def test_files_as_editors_save_them(read, encoding, newline):
         ("batch_interval", '" 1H 30 Min "', 5400),
         ("batch_interval", '"0.5 seconds"', 0.5),
         ("retention_days", '"30 days"', 30),
+        ("batch_interval", '"6m"', 360),
+        ("retention_days", '"180d"', 180),
+        ("retention_days", '"360min"', 0.25),
         ("retention_days", '"forever"', math.inf),
         ("capture_before_image", '"False"', False),
     ],
@@ -79,6 +82,7 @@ def test_tables_by_pattern_and_one_by_one(read):
         (f'{TOP}{HISTORY}batch_interval = "1 month"', "with its unit"),
         (f'{TOP}{HISTORY}batch_interval = "1M"', "with its unit"),
         (f"{TOP}{HISTORY}retention_days = 0", "above 0"),
+        (f'{TOP}{HISTORY}retention_days = "6m"', "number of days"),
         (f"{TOP}{HISTORY}retention_days = true", "above 0"),
         (f'{TOP}{HISTORY}target_table = "{{table}}"', "{source_table}"),
         (f'{TOP}{HISTORY}tables = ["a.b.c"]', "SCHEMA.TABLE"),
@@ -109,3 +113,15 @@ def test_exit_statuses(tmp_path):
     config.write_text(TOP + HISTORY)
     assert str(tmp_path / "log") in run(COMMAND, "sync", config, status=1).stderr
     assert not (tmp_path / "lake").exists()
+
+
+@pytest.mark.parametrize("written", ["6M", "6 M", "1h 6M", "6M30s"])
+def test_an_ambiguous_unit_is_a_usage_error(lake, written):
+    said = [
+        lake.run("as-of", "t", "--at", f"{written} ago", status=2).stderr,
+        lake.run("verify", "--wait", written, status=2).stderr,
+    ]
+    for key in ("batch_interval", "retention_days", "[table.a.b.files]\nbatch_interval"):
+        lake.configure(f'{HISTORY}{key} = "{written}"')
+        said.append(lake.run("sync", "--once", status=2).stderr)
+    assert all("6min or 180d" in each for each in said), said

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from pg_changelog import Error, __version__
 from pg_changelog.lake import config
-from pg_changelog.lake.errors import LakeError, report
+from pg_changelog.lake.errors import LakeError, UsageError, report
 
 _NEEDED = ("deltalake", "duckdb", "psycopg2", "pyarrow")
 
@@ -56,6 +56,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status
+    except UsageError as error:
+        report("error", error.message, error.hint)
+        return 2
     except (LakeError, Error) as error:
         report("error", error.message, error.hint)
     except ModuleNotFoundError as error:

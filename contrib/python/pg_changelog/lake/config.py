@@ -159,7 +159,7 @@ def load(path: str | os.PathLike[str]) -> Config:
     try:
         return _interpret(file, document)
     except LakeError as error:
-        raise LakeError(f"{file}: {error.message}", error.hint) from None
+        raise type(error)(f"{file}: {error.message}", error.hint) from None
 
 
 def _interpret(file: Path, document: dict[str, Any]) -> Config:

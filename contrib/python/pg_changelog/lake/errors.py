@@ -12,6 +12,10 @@ class LakeError(Exception):
         self.hint = hint
 
 
+class UsageError(LakeError):
+    """The command exits with 2."""
+
+
 class Unreplayable(LakeError):
     """The history does not determine which rows the table held."""
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from pg_changelog.lake.errors import LakeError
+from pg_changelog.lake.errors import LakeError, UsageError
 from pg_changelog.lake.names import Pattern
 
 Parser = Callable[[Any], Any]
@@ -28,6 +28,10 @@ _UNITS = {
     for unit in units.split()
 }
 _AMOUNT = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
+
+
+class AmbiguousUnit(ValueError):
+    """A usage error, wherever the value was written."""
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -63,7 +67,8 @@ def check(
         try:
             values[key] = parsers[key](value)
         except ValueError as error:
-            raise LakeError(f"{key} in {where} cannot be {value!r}", str(error)) from None
+            kind = UsageError if isinstance(error, AmbiguousUnit) else LakeError
+            raise kind(f"{key} in {where} cannot be {value!r}", str(error)) from None
     return values
 
 
@@ -134,11 +139,23 @@ def address(value: Any) -> str:
     return str(value).rstrip("/")
 
 
+def refuse_ambiguous_unit(text: str) -> None:
+    if found := re.search(r"(\d*\.?\d+)\s*M(?![A-Za-z])", text):
+        raise AmbiguousUnit(
+            "M may mean minutes, or months, which vary in length; write the time with its unit "
+            f"as {found[1]}min or {float(found[1]) * 30:.12g}d"
+        )
+
+
 def days(value: Any) -> float:
+    refuse_ambiguous_unit(str(value))
     hint = 'write a number of days above 0, or "forever"'
-    written = str(value).strip().lower()
+    written = re.sub(r"(?<=[\d.])\s*d(ays?)?$", "", str(value).strip().lower())
     try:
-        number = math.inf if written == "forever" else float(re.sub(r"\s*d(ays?)?$", "", written))
+        if written.endswith("min"):
+            number = duration(written) / _UNITS["d"]
+        else:
+            number = math.inf if written == "forever" else float(written)
     except ValueError:
         raise ValueError(hint) from None
     if not number > 0:
@@ -147,10 +164,11 @@ def days(value: Any) -> float:
 
 
 def duration(value: Any) -> float:
-    """In seconds. Elsewhere a bare number may be milliseconds, and M months: both are refused."""
+    """In seconds. Elsewhere a bare number may be milliseconds, so it is refused."""
+    refuse_ambiguous_unit(str(value))
     written = str(value).strip().lower()
     amounts = re.findall(_AMOUNT, written)
-    is_clear = all(unit in _UNITS for _, unit in amounts) and not re.search(r"M\b", str(value))
+    is_clear = all(unit in _UNITS for _, unit in amounts)
     if written != "0" and not (is_clear and re.fullmatch(f"(?:{_AMOUNT})+", written)):
         raise ValueError('write a time with its unit, such as "60s", "1 minute" or "1h 30min"')
     return sum(float(number) * _UNITS[unit] for number, unit in amounts)

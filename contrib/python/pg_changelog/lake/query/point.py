@@ -21,7 +21,7 @@ _AMBIGUOUS = {
     r"\d\d?[-/.]\d\d?[-/.]\d.*": "the order of day, month and year is ambiguous; write YYYY-MM-DD",
     r"\d\d?/\d\d?": "it may be a date or an LSN; write YYYY-MM-DD, or the LSN as X/00000000",
     r"[\d.]+": "a bare number may be many things; write an LSN as 0/1A2B3C8, or add a unit",
-    r"-?[\d.]+ *(M\b|(?i:mo|y)).*": "months and years vary in length; write days, or min",
+    r"-?[\d.]+ *(?i:mo|y).*": "months and years vary in length; write days, or min",
 }
 
 
@@ -30,6 +30,7 @@ def parse_point(typed: str) -> Point:
     text = typed.strip("\ufeff \t\r\n")
     if text.lower() in ("now", "latest"):
         return None
+    settings.refuse_ambiguous_unit(text)
     for pattern, problem in _AMBIGUOUS.items():
         if re.fullmatch(pattern, text) and not text.startswith("0/"):
             raise ValueError(problem)
