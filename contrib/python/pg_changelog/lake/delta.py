@@ -14,11 +14,20 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from deltalake import CommitProperties, DeltaTable, Schema, TableFeatures, Transaction
+from deltalake import (
+    ColumnProperties,
+    CommitProperties,
+    DeltaTable,
+    Schema,
+    TableFeatures,
+    Transaction,
+    WriterProperties,
+)
 from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
 from pg_changelog.lake.errors import Conflict, LakeError
+from pg_changelog.lake.parquet import bounded_columns
 from pg_changelog.lake.rows import conform, groups
 from pg_changelog.lake.storage import Storage
 
@@ -131,6 +140,7 @@ class Delta:
                 first.schema,
                 compression="zstd",
                 use_dictionary=_repetitive_columns(first),
+                write_statistics=bounded_columns(first.schema),
                 write_batch_size=_WRITE_BATCH_ROWS,
             ) as writer:
                 group: pa.Table | None = first
@@ -179,8 +189,21 @@ class Delta:
     def merge(self, source: pa.Table, on: str, lsn: int, clauses: Callable[..., Any]) -> None:
         """`clauses` adds the WHEN clauses, over `source` and `target`. They must change a row."""
         known = {file.name for file in self.files()}
+        bounded = ColumnProperties(statistics_enabled="PAGE")
+        writing = WriterProperties(
+            compression="SNAPPY",
+            default_column_properties=ColumnProperties(statistics_enabled="NONE"),
+            column_properties=dict.fromkeys(bounded_columns(self.schema), bounded),
+        )
         with self._committing(lsn) as properties:
-            merger = self.table.merge(source, on, "source", "target", commit_properties=properties)
+            merger = self.table.merge(
+                source,
+                on,
+                "source",
+                "target",
+                writer_properties=writing,
+                commit_properties=properties,
+            )
             clauses(merger).execute()
         for file in self.files():
             if file.name not in known:

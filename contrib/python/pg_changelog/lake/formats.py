@@ -8,11 +8,14 @@ import pyarrow.parquet as pq
 
 from pg_changelog.lake import engine
 from pg_changelog.lake.engine import literal, quote
+from pg_changelog.lake.parquet import bounded_columns
 
 
 def write(table: pa.Table, format: str, sink: pa.NativeFile) -> None:
     if format == "parquet":
-        pq.write_table(table, sink, compression="zstd")
+        pq.write_table(
+            table, sink, compression="zstd", write_statistics=bounded_columns(table.schema)
+        )
         return
     columns = ", ".join(
         f"{_as_text(f'raw.v{n}', field.type, format)} AS {quote(field.name)}"

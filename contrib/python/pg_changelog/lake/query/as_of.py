@@ -13,6 +13,7 @@ from pg_changelog.lake import cells, config, engine, rows
 from pg_changelog.lake.errors import LakeError, report
 from pg_changelog.lake.history import History, open_history
 from pg_changelog.lake.names import free_name
+from pg_changelog.lake.parquet import bounded_columns
 from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING
 from pg_changelog.lake.query import printer, values
 from pg_changelog.lake.query.point import Point
@@ -125,6 +126,7 @@ def _write_parquet(
         raise LakeError("Parquet cannot hold a table without columns", "use --format jsonl")
     query = f"SELECT {cells.unpack(replay.columns)} FROM {_LIVE} ORDER BY {order}"
     engine.execute(connection, f"CREATE TABLE sorted AS {query}")
-    with pq.ParquetWriter(out, schema.empty_table().rename_columns(names).schema) as writer:
+    named = schema.empty_table().rename_columns(names).schema
+    with pq.ParquetWriter(out, named, write_statistics=bounded_columns(named)) as writer:
         for group in rows.groups(replay.fetch("FROM sorted", schema)):
             writer.write_table(group.rename_columns(names))
