@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from pg_changelog import Error, __version__
 from pg_changelog.lake import config
-from pg_changelog.lake.errors import LakeError, UsageError, report
+from pg_changelog.lake.errors import Conflict, LakeError, UsageError, report
 
 _NEEDED = ("deltalake", "duckdb", "psycopg2", "pyarrow")
 
@@ -61,6 +61,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 2
     except (LakeError, Error) as error:
         report("error", error.message, error.hint)
+    except Conflict as conflict:
+        report("error", f"another writer changed {conflict} meanwhile", "run the command again")
     except ModuleNotFoundError as error:
         if error.name not in _NEEDED:
             raise

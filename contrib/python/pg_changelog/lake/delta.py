@@ -5,6 +5,7 @@ in bounded memory, nothing is cast on the way, and only safe columns get statist
 """
 
 import json
+import re
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -18,12 +19,13 @@ from deltalake import (
     ColumnProperties,
     CommitProperties,
     DeltaTable,
+    PostCommitHookProperties,
     Schema,
     TableFeatures,
     Transaction,
     WriterProperties,
 )
-from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
 from pg_changelog.lake.errors import Conflict, LakeError
@@ -40,6 +42,12 @@ _CHECKPOINT_INTERVAL = 20
 # With any other, a data file's rows are not simply the table's.
 _READABLE_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 _COMMIT_COLUMNS = ("_commit_version", "_commit_timestamp")
+# For other spellings, which Spark accepts, delta-rs silently takes a shorter time.
+_PERIOD = re.compile(r"interval \d+ ((nano|micro|milli)?second|minute|hour|day|week)s?")
+_NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
+
+LOG_RETENTION = "delta.logRetentionDuration"
+FILE_RETENTION = "delta.deletedFileRetentionDuration"
 
 
 class DataFile(NamedTuple):
@@ -107,6 +115,18 @@ class Delta:
     def get_property(self, name: str) -> str | None:
         return self.table.metadata().configuration.get(name)
 
+    def is_set(self, name: str, default: bool) -> bool:
+        return (self.get_property(name) or str(default)).strip().lower() == "true"
+
+    def understands(self, period: str) -> bool:
+        """Whether delta-rs keeps to the table property that is named `period`."""
+        written = self.get_property(period)
+        return written is None or bool(_PERIOD.fullmatch(written))
+
+    def is_latest(self) -> bool:
+        latest = Delta.open(self.storage, self.folder)
+        return latest is not None and latest.table.version() == self.table.version()
+
     def files(self) -> list[DataFile]:
         actions = pa.table(self.table.get_add_actions(flatten=True)).to_pylist()
         return [DataFile(action["path"], action["size_bytes"], action) for action in actions]
@@ -114,8 +134,7 @@ class Delta:
     def read(self, names: Iterable[str], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
         """Some columns of some files, a row group at a time. A dataset would read far ahead."""
         for name in names:
-            path = self.storage.path(f"{self.folder}/{name}")
-            with pq.ParquetFile(path, filesystem=self.storage.filesystem) as file:
+            with self._open_file(name) as file:
                 for group in range(file.num_row_groups):
                     # Parquet takes a dot in a name for a path, which can only select too much.
                     for batch in file.read_row_group(
@@ -124,6 +143,15 @@ class Delta:
                         yield conform(batch, schema)
                     # Arrow's allocator would otherwise hold on to several freed row groups.
                     pa.default_memory_pool().release_unused()
+
+    def _open_file(self, name: str) -> pq.ParquetFile:
+        path = self.storage.path(f"{self.folder}/{name}")
+        try:
+            return pq.ParquetFile(path, filesystem=self.storage.filesystem)
+        except FileNotFoundError as error:
+            if self.is_latest():
+                raise
+            raise Conflict(self.url) from error
 
     def write(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> list[AddAction]:
         """Writes data files. They are no part of the table until they are committed."""
@@ -167,24 +195,20 @@ class Delta:
         for action in added:
             action.data_change = changes_data
             actions.append(action)
-        with self._committing(lsn) as properties:
-            self.table.create_write_transaction(
-                actions, "append", self.table.schema(), commit_properties=properties
-            )
+        with self._committing(lsn) as keywords:
+            self.table.create_write_transaction(actions, "append", self.table.schema(), **keywords)
 
     def overwrite(self, added: Sequence[AddAction], schema: pa.Schema, lsn: int | None) -> None:
         """Replaces the rows and the schema at once."""
         naive = pa.timestamp("us")
         needs_feature = any(type in (naive, pa.list_(naive)) for type in schema.types)
         if needs_feature and "timestampNtz" not in (self.table.protocol().reader_features or ()):
-            with self._committing(None) as properties:
+            with self._committing(None) as keywords:
                 self.table.alter.add_feature(
-                    TableFeatures.TimestampWithoutTimezone, True, commit_properties=properties
+                    TableFeatures.TimestampWithoutTimezone, True, **keywords
                 )
-        with self._committing(lsn) as properties:
-            self.table.create_write_transaction(
-                list(added), "overwrite", schema, commit_properties=properties
-            )
+        with self._committing(lsn) as keywords:
+            self.table.create_write_transaction(list(added), "overwrite", schema, **keywords)
 
     def merge(self, source: pa.Table, on: str, lsn: int, clauses: Callable[..., Any]) -> None:
         """`clauses` adds the WHEN clauses, over `source` and `target`. They must change a row."""
@@ -195,14 +219,14 @@ class Delta:
             default_column_properties=ColumnProperties(statistics_enabled="NONE"),
             column_properties=dict.fromkeys(bounded_columns(self.schema), bounded),
         )
-        with self._committing(lsn) as properties:
+        with self._committing(lsn) as keywords:
             merger = self.table.merge(
                 source,
                 on,
                 "source",
                 "target",
                 writer_properties=writing,
-                commit_properties=properties,
+                **keywords,
             )
             clauses(merger).execute()
         for file in self.files():
@@ -210,14 +234,14 @@ class Delta:
                 self.storage.sync(f"{self.folder}/{file.name}")
 
     def add_columns(self, fields: Sequence[pa.Field]) -> None:
-        with self._committing(None) as properties:
+        with self._committing(None) as keywords:
             added = Schema.from_arrow(pa.schema(fields)).fields
-            self.table.alter.add_columns(added, commit_properties=properties)
+            self.table.alter.add_columns(added, **keywords)
 
     def set_property(self, name: str, value: str) -> None:
-        with self._committing(None) as properties:
+        with self._committing(None) as keywords:
             self.table.alter.set_table_properties(
-                {name: value}, raise_if_not_exists=False, commit_properties=properties
+                {name: value}, raise_if_not_exists=False, **keywords
             )
 
     def compact(self) -> None:
@@ -229,33 +253,39 @@ class Delta:
             joined = self.write(self.read((file.name for file in small), schema), schema)
             self.commit(joined, small, changes_data=False)
 
-    def vacuum(self) -> None:
-        """Deletes removed files, and those that a killed writer left, once they are a week old."""
-        if self.table.vacuum(dry_run=True, full=True):
-            self.table.vacuum(dry_run=False, full=True)
-            self.table.update_incremental()
-            if (self.table.transaction_version(APPLICATION) or 0) != self.lsn:
-                raise Conflict(self.url)
-
     @contextmanager
-    def _committing(self, lsn: int | None) -> Iterator[CommitProperties]:
-        """An application transaction does not deduplicate; refusing to retry does."""
+    def _committing(self, lsn: int | None) -> Iterator[dict[str, Any]]:
+        """Gives a commit's keywords. A marker does not deduplicate; refusing to retry does."""
         version = self.table.version() + 1
         marks = [] if lsn is None else [Transaction(APPLICATION, lsn)]
         try:
-            yield CommitProperties(max_commit_retries=0, app_transactions=marks)
-        except CommitFailedError as error:
-            if self.storage.exists(_log_entry(self.folder, version)):
+            yield {
+                "commit_properties": CommitProperties(max_commit_retries=0, app_transactions=marks),
+                "post_commithook_properties": _NO_HOOKS,
+            }
+        except DeltaError as error:
+            if not self.is_latest():
                 raise Conflict(self.url) from error
+            if "append-only" in str(error):
+                raise LakeError(
+                    f"rows of {self.url} must be replaced, which its delta.appendOnly forbids",
+                    "set that property to false, or set another target_table",
+                ) from None
             raise
         self.storage.sync(_log_entry(self.folder, version))
         if self.table.version() != version:
             self.table.load_as_version(version)
         self.lsn = self.lsn if lsn is None else lsn
-        # delta-rs writes no checkpoint after a commit of files that it did not write.
-        if version % _CHECKPOINT_INTERVAL == 0:
-            self.table.create_checkpoint()
-            self.storage.sync(f"{self.folder}/_delta_log/{version:020}.checkpoint.parquet")
+        self._checkpoint(version)
+
+    def _checkpoint(self, version: int) -> None:
+        """delta-rs writes none after a commit of files that it did not write."""
+        written = self.get_property("delta.checkpointInterval") or ""
+        if version % ((written.isdecimal() and int(written)) or _CHECKPOINT_INTERVAL):
+            return
+        self.table.create_checkpoint()
+        self.storage.sync(f"{self.folder}/_delta_log/{version:020}.checkpoint.parquet")
+        if self.is_set("delta.enableExpiredLogCleanup", True) and self.understands(LOG_RETENTION):
             self.table.cleanup_metadata()
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from pg_changelog.lake import engine, rows
-from pg_changelog.lake.errors import Unreplayable
+from pg_changelog.lake.errors import Unreplayable, report
 from pg_changelog.lake.history import History, as_stored
 from pg_changelog.lake.progress import Source
 from pg_changelog.lake.replay import Replay
@@ -32,6 +32,9 @@ def expire(history: History, source: Source, days: float, limit: int) -> None:
     cut = _find_cut(history, cutoff, overdue, limit)
     if not cut:
         return
+    if delta.is_set("delta.appendOnly", False):
+        hint = 'set that property to false, or retention_days = "forever"'
+        return report("warning", f"{delta.url} has delta.appendOnly, so no row of it expires", hint)
     replaced = [file for file in delta.files() if file.may_hold(0, cut.lsn)]
     schema, is_old = history.schema, rows.up_to((cut.lsn, LAST_SEQ))
     straddling = (file.name for file in replaced if file.may_hold(cut.lsn + 1, LAST_SEQ))

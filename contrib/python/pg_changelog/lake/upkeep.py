@@ -12,6 +12,7 @@ from pg_changelog.lake.errors import LakeError, Unreplayable, report
 from pg_changelog.lake.expiry import expire
 from pg_changelog.lake.history import History
 from pg_changelog.lake.targets import Targets
+from pg_changelog.lake.vacuum import vacuum
 
 _HOUR = 3600
 _RETRY_SECONDS = 60
@@ -58,7 +59,7 @@ class Upkeep:
                 expire(history, self._targets.source, settings.retention_days, limit)
                 for delta in (history.delta, dimension and dimension.delta):
                     if delta:
-                        delta.vacuum()
+                        vacuum(delta.storage, delta.folder)
             target = settings.target(history.name) if settings.enabled else None
             self._tend(history.delta, target, at_once)
 
