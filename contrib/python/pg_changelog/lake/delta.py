@@ -144,6 +144,12 @@ class Delta:
                     # Arrow's allocator would otherwise hold on to several freed row groups.
                     pa.default_memory_pool().release_unused()
 
+    def greatest(self, column: str) -> Any:
+        """None if the column has no value."""
+        schema = pa.schema([self.schema.field(column)])
+        batches = self.read((file.name for file in self.files()), schema)
+        return max(filter(None, (pc.max(batch[0]).as_py() for batch in batches)), default=None)
+
     def _open_file(self, name: str) -> pq.ParquetFile:
         path = self.storage.path(f"{self.folder}/{name}")
         try:

@@ -156,8 +156,10 @@ class Dimension:
                     {replay.cell_list}
                 FROM incoming WHERE {touched if only_touched else "true"}""",
             )
-            ids = self.delta.read(names, pa.schema({"_row_id": pa.int64()}))
-            last_id = max((pc.max(batch[0]).as_py() or 0 for batch in ids), default=0)
+            last_id = self.delta.greatest("_row_id") or 0
+            if self._is_type_2 and self._settings.sequence_by == "_commit_timestamp":
+                times = filter(None, map(self.delta.greatest, RESERVED[1:]))
+                replay.latest_time = max(times, default=None)
         execute(connection, f"CREATE TABLE seeds AS SELECT row_id, {key} AS key FROM state")
         return last_id
 

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from pg_changelog.lake import engine, rows
+from pg_changelog.lake import engine, rows, timeline
 from pg_changelog.lake.errors import Unreplayable, report
 from pg_changelog.lake.history import History, as_stored
 from pg_changelog.lake.progress import Source
@@ -47,22 +46,17 @@ def expire(history: History, source: Source, days: float, limit: int) -> None:
 
 
 def _find_cut(history: History, cutoff: datetime, overdue: datetime, limit: int) -> Stamp | None:
-    """The last change that can go. Commit times do not strictly rise, so it goes by the LSNs."""
-    columns = ["_commit_timestamp", "_truncate_reason"]
-    time, reason = map(pc.field, columns)
-    for batch in history.scan(columns):
-        young = pa.table(batch).filter(time >= cutoff)
-        if young.num_rows:
-            limit = min(limit, pc.min(young["_commit_version"]).as_py() - 1)
-    is_due, cut = False, None
-    latest_first = [("_commit_version", "descending"), ("_sequence", "descending")]
-    for batch in history.scan(columns, last=(limit, LAST_SEQ)):
-        old = pa.table(batch).filter(reason.is_null() | (reason != _BASELINE))
-        is_due = is_due or old.filter(time < overdue).num_rows > 0
-        for row in old.sort_by(latest_first).slice(0, 1).to_pylist():
-            stamp = Stamp(row["_commit_version"], row["_sequence"], row["_commit_timestamp"])
-            cut = stamp if cut is None or stamp.position > cut.position else cut
-    return cut if is_due else None
+    """The last change that can go. A doubtful time goes only with a later one that is old."""
+    with engine.connect() as connection:
+        timeline.load(connection, history)
+        found = connection.sql(
+            """WITH old AS (
+                FROM commits WHERE rises AND NOT is_baseline AND time < $cutoff AND version <= $limit)
+            SELECT version, seq, time FROM old WHERE (SELECT min(time) FROM old) < $overdue
+            ORDER BY version DESC LIMIT 1""",
+            params={"cutoff": cutoff, "overdue": overdue, "limit": limit},
+        ).to_arrow_table()
+    return next((Stamp(*row.values()) for row in found.to_pylist()), None)
 
 
 def _baseline(history: History, source: Source, cut: Stamp) -> Iterator[pa.RecordBatch]:

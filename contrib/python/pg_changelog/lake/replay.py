@@ -2,12 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pg_changelog import format_lsn
-from pg_changelog.lake import cells, matching, rows
+from pg_changelog.lake import cells, matching, rows, timeline
 from pg_changelog.lake.engine import Connection, execute, literal
 from pg_changelog.lake.errors import Unreplayable
 from pg_changelog.lake.history import History
@@ -56,6 +57,8 @@ class Replay:
         self._tracked = tracked
         self._skips_idle_updates = skips_idle_updates
         self._table_id = 0
+        self.latest_time: datetime | None = None
+        """On the axis of time, the changes are placed after this."""
         self.columns: list[Column] = []
         self.reset(0, [])
 
@@ -75,12 +78,19 @@ class Replay:
         emptied = self.last_truncate(first, until) if skips else None
         first = emptied or first
         self._require_no_gap(first, until)
+        if self._is_by_time:
+            timeline.load(self._connection, self._history, first, until)
+            timeline.straighten(self._connection, self.latest_time)
         shapes = [self._history.shape_at(first)]
         shapes += [s for s in self._history.shapes if shapes[0].position < s.position <= until]
         lasts = [*(rows.just_before(shape.position) for shape in shapes[1:]), until]
         for shape, last in zip(shapes, lasts, strict=True):
             self.convert(shape)
             self._apply(max(first, shape.position), last)
+
+    @property
+    def _is_by_time(self) -> bool:
+        return self._keeps_versions and self._axis == "_commit_timestamp"
 
     def last_truncate(self, first: Position, until: Position) -> Position | None:
         found = None
@@ -256,6 +266,12 @@ class Replay:
                 {self.cell_list}
             FROM incoming""",
         )
+        if self._is_by_time:
+            execute(
+                self._connection,
+                """UPDATE work SET started = commits.time FROM commits
+                WHERE kind <> 'SEED' AND work.version = commits.version""",
+            )
 
     def _cells_with_holes(self) -> list[int]:
         holes = ", ".join(f"bool_or(c{n} IS NULL)" for n in range(len(self.columns)))

@@ -5,11 +5,10 @@ from datetime import datetime
 from typing import BinaryIO
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from pg_changelog import format_lsn
-from pg_changelog.lake import cells, config, engine, rows
+from pg_changelog.lake import cells, config, engine, rows, timeline
 from pg_changelog.lake.errors import LakeError, report
 from pg_changelog.lake.history import History, open_history
 from pg_changelog.lake.names import free_name
@@ -57,11 +56,19 @@ def resolve(history: History, point: Point) -> int:
         return history.end
     if isinstance(point, int) and history.start <= point <= history.end:
         return point
-    first, last, later = _survey(history, point if isinstance(point, datetime) else None)
+    with engine.connect() as connection:
+        timeline.load(connection, history)
+        first, last = timeline.span(connection)
+        cut = timeline.cut_at(connection, point) if isinstance(point, datetime) else (None, None)
     last = max(filter(None, (last, history.end_time)), default=None)
-    lsn = history.end if later is None else later - 1
+    earliest, lsn = (history.end if later is None else later - 1 for later in cut)
     if isinstance(point, datetime) and last and point <= last and lsn >= history.start:
-        return lsn
+        if earliest == lsn:
+            return lsn
+        raise LakeError(
+            f"the changes to {history.name} around {_time(point)} have no true commit times",
+            f"give an LSN from {format_lsn(max(earliest, history.start))} to {format_lsn(lsn)}",
+        )
     is_early = point < history.start if isinstance(point, int) else lsn < history.start
     raise LakeError(
         f"{format_lsn(point) if isinstance(point, int) else _time(point)} is "
@@ -70,20 +77,6 @@ def resolve(history: History, point: Point) -> int:
         f"to {format_lsn(history.end)} ({_time(last)})",
         "choose a point in that range" + ("" if is_early else ", or latest, or run sync first"),
     )
-
-
-def _survey(
-    history: History, moment: datetime | None
-) -> tuple[datetime | None, datetime | None, int | None]:
-    """The first and the last commit time, and the LSN of the first commit after `moment`."""
-    times: list[datetime] = []
-    later: list[int] = []
-    for batch in history.scan(["_commit_timestamp"]):
-        column = batch["_commit_timestamp"]
-        times += filter(None, pc.min_max(column).as_py().values())
-        is_later = pc.greater(column, pa.scalar(moment, column.type))
-        later += filter(None, [pc.min(batch["_commit_version"].filter(is_later)).as_py()])
-    return min(times, default=None), max(times, default=None), min(later, default=None)
 
 
 def _time(moment: datetime | None) -> str:

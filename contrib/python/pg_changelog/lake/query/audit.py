@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterator
 
 from pg_changelog import Unknown
-from pg_changelog.lake import config, engine, rows
+from pg_changelog.lake import config, engine, rows, timeline
 from pg_changelog.lake.engine import Connection, execute, literal
 from pg_changelog.lake.errors import LakeError, report
 from pg_changelog.lake.history import History, open_history
@@ -41,6 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
                 "check the value, and that sync has written the row and not yet expired it",
             )
         _load_values(connection, history, key, (first, 0), (last, rows.LAST_SEQ))
+        _hide_doubtful_times(connection, history)
         execute(connection, _TRAIL)
         with printer.open_output(arguments.output) as out:
             shown = printer.Rows(_fields(arguments.format == "table"), "trail", "ordinal")
@@ -100,6 +101,14 @@ def _load_values(
             FROM incoming JOIN steps ON place = {_PLACE} AND op = split_part(_change_type, '_', 1)
             WHERE op <> 'INSERT' OR new_key = {key.of_row(shape)}""",
         )
+
+
+def _hide_doubtful_times(connection: Connection, history: History) -> None:
+    timeline.load(connection, history)
+    hide = """UPDATE images SET time = NULL
+        WHERE place >> 64 IN (SELECT version FROM commits WHERE is_doubtful)"""
+    if execute(connection, hide).fetchall()[0][0]:
+        report("warning", "some of these changes have no true commit time, so none is shown")
 
 
 def _entries(history: History, shape: Shape, key: Key) -> Iterator[str]:
