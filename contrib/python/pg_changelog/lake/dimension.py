@@ -45,6 +45,15 @@ class Dimension:
     def lsn(self) -> int:
         return self.delta.lsn if self.delta else 0
 
+    @property
+    def is_behind(self) -> bool:
+        return self._history.lsn > self.lsn or self._may_hold_dropped_values()
+
+    def _may_hold_dropped_values(self) -> bool:
+        """In its current versions, unless its record says that they were ended."""
+        record = self._record() if self.delta else {}
+        return DROPPED in record.get("column_ids", ()) and not record.get("ends_dropped")
+
     def _record(self) -> dict[str, Any]:
         assert self.delta
         schema = self.delta.schema
@@ -79,7 +88,7 @@ class Dimension:
             report("warning", f"{self.url} lacks the versions up to a reload: {error.message}")
 
     def _update(self, skips: bool) -> None:
-        first, until = (self.lsn + 1, 0), (self._history.lsn, LAST_SEQ)
+        first, until = (self.lsn + 1, 0), (max(self._history.lsn, self.lsn), LAST_SEQ)
         with engine.connect() as connection:
             replay = Replay(
                 connection,
@@ -121,6 +130,8 @@ class Dimension:
         """Fills the table `touched`, unless the changes are too many, or not of single rows."""
         shape = self._history.shape_at(until)
         if not self.delta or not self.lsn or shape.position[0] > self.lsn:
+            return False
+        if self._may_hold_dropped_values():
             return False
         replay.convert(shape)
         if not self._schema(replay).equals(self.delta.schema, check_metadata=False):
@@ -190,6 +201,7 @@ class Dimension:
             "table_id": replay.shape.table_id,
             "column_ids": [column.id for column in replay.columns],
             "key": replay.shape.key,
+            "ends_dropped": True,
         }
         axis = rows.OWN.field(self._settings.sequence_by).type
         return pa.schema(

@@ -16,7 +16,7 @@ from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.names import Name, Pattern
 from pg_changelog.lake.progress import Progress, Source
-from pg_changelog.lake.rows import LAST_SEQ, Position
+from pg_changelog.lake.rows import LAST_SEQ, Position, Stamp
 from pg_changelog.lake.shapes import Shape, place
 from pg_changelog.lake.storage import Storage, from_document, to_document
 
@@ -117,6 +117,16 @@ class History:
         for source in (batches, (rows.conform(batch, schema) for batch in tuple(self._held))):
             for batch in source:
                 yield from pa.table(batch).filter(inside).to_batches()
+
+    def first_change(self, first: Position, last: Position) -> Stamp:
+        """Of those from one position to another. Another program may have deleted them all."""
+        order = [("_commit_version", "ascending"), ("_sequence", "ascending")]
+        stamps = (
+            Stamp(row["_commit_version"], row["_sequence"], row["_commit_timestamp"])
+            for batch in self.scan(["_commit_timestamp"], first, last)
+            for row in batch.sort_by(order).slice(0, 1).to_pylist()
+        )
+        return min(stamps, key=lambda stamp: stamp.position, default=Stamp(*first, None))
 
     def reshape(self, name: Name, table: Table, names: Sequence[str], position: Position) -> None:
         """Says whose rows come next."""

@@ -86,6 +86,7 @@ class Replay:
         lasts = [*(rows.just_before(shape.position) for shape in shapes[1:]), until]
         for shape, last in zip(shapes, lasts, strict=True):
             self.convert(shape)
+            self._end_dropped_values(shape.position, until)
             self._apply(max(first, shape.position), last)
 
     @property
@@ -125,7 +126,7 @@ class Replay:
         """A name that is missing counts as changed, so that a misspelled one hides nothing."""
         names = {c.name: n for n, c in enumerate(self.columns) if c.id != DROPPED}
         if self._tracked is None or not names.keys() >= set(self._tracked):
-            return list(names.values())
+            return list(range(len(self.columns)))
         return [names[name] for name in self._tracked]
 
     def load(
@@ -214,6 +215,35 @@ class Replay:
             end_version, is_quiet {selected} FROM state, fill""",
         )
         self._connection.unregister("fill")
+
+    def _end_dropped_values(self, position: Position, until: Position) -> None:
+        """A column that left the stream may be a secret, so live rows change to NULL in it."""
+        connection = self._connection
+        types = cells.sql_types(connection, self.columns)
+        nulls = {
+            f"c{n}": cells.null(types[n]) for n, c in enumerate(self.columns) if c.id == DROPPED
+        }
+        differs = ", ".join(f"{cell} IS DISTINCT FROM {null}" for cell, null in nulls.items())
+        holds = f"end_version IS NULL AND list_bool_or([{differs}])"
+        if not nulls or not execute(connection, f"FROM state WHERE {holds} LIMIT 1").fetchall():
+            return
+        stamp = self._history.first_change(position, until)
+        when = f"TRY_CAST({literal(str(stamp.time))} AS TIMESTAMPTZ)"
+        point = str(stamp.lsn)
+        if self._is_by_time:
+            point = f"coalesce((SELECT time FROM commits WHERE version = {stamp.lsn}), {when})"
+        version, point = f"greatest(version, {stamp.lsn})", f"greatest(started, {point})"
+        execute(
+            connection,
+            f"""CREATE OR REPLACE TABLE state AS FROM state WHERE NOT ({holds})
+            UNION ALL
+            SELECT * REPLACE ({version} AS end_version, {point} AS ended) FROM state WHERE {holds}
+            UNION ALL
+            SELECT * REPLACE (NULL AS row_id, {version} AS version, {point} AS started,
+                if(version < {stamp.lsn}, {when}, time) AS time, false AS is_quiet,
+                {", ".join(f"{null} AS {cell}" for cell, null in nulls.items())})
+            FROM (FROM state WHERE {holds})""",
+        )
 
     def _require_no_gap(self, first: Position, until: Position) -> None:
         for position, cause in self._history.gaps.items():

@@ -72,7 +72,7 @@ class Upkeep:
             opened = Dimension(targets.storage, settings, history, targets.source)
             self._dimensions[history.url, target] = opened
         dimension = self._dimensions[history.url, target]
-        is_behind = history.lsn > max(dimension.lsn, self._tried.get(dimension.url, 0))
+        is_behind = history.lsn > self._tried.get(dimension.url, 0) and dimension.is_behind
         if is_behind and (at_once or self._timers.is_due(dimension, settings.batch_interval)):
             self._timers.restart(dimension)
             self._tried[dimension.url] = history.lsn

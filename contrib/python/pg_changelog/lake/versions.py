@@ -2,7 +2,7 @@
 
 from pg_changelog.lake import cells
 from pg_changelog.lake.engine import Connection, execute
-from pg_changelog.lake.replay import DROPPED, Replay
+from pg_changelog.lake.replay import Replay
 
 LONG_ENDED = -1
 """The `end_version` of a version that was already closed in the target."""
@@ -49,14 +49,12 @@ def join_versions(connection: Connection, replay: Replay) -> None:
             FROM marked
         ) GROUP BY key, span""",
     )
-    dropped = [f"c{n}" for n, column in enumerate(replay.columns) if column.id == DROPPED]
-    from_first = ", ".join(f"oldest.{name} AS {name}" for name in ("row_id", "started", *dropped))
     execute(
         connection,
         f"""CREATE OR REPLACE TABLE state AS
         FROM state WHERE end_version = {LONG_ENDED}
         UNION ALL
-        SELECT newest.* REPLACE ({from_first}) FROM spans
+        SELECT newest.* REPLACE (oldest.row_id AS row_id, oldest.started AS started) FROM spans
         JOIN state oldest ON oldest.rowid = first_place
         JOIN state newest ON newest.rowid = last_place""",
     )
