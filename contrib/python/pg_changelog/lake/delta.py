@@ -70,6 +70,7 @@ class Delta:
         self.table = table
         self.url = storage.url(folder)
         self.lsn = table.transaction_version(APPLICATION) or 0
+        """0 also where a checkpoint dropped the marker. The table's owner then goes by its rows."""
 
     @classmethod
     def open(cls, storage: Storage, folder: str) -> "Delta | None":
@@ -263,7 +264,7 @@ class Delta:
     def _committing(self, lsn: int | None) -> Iterator[dict[str, Any]]:
         """Gives a commit's keywords. A marker does not deduplicate; refusing to retry does."""
         version = self.table.version() + 1
-        marks = [] if lsn is None else [Transaction(APPLICATION, lsn)]
+        marks = [] if lsn is None else [Transaction(APPLICATION, lsn, _now())]
         try:
             yield {
                 "commit_properties": CommitProperties(max_commit_retries=0, app_transactions=marks),

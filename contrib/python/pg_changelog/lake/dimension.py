@@ -5,7 +5,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pg_changelog.lake import cells, engine, rows, versions
+from pg_changelog.lake import cells, engine, recovery, rows, versions
 from pg_changelog.lake.config import AutoCdc
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.engine import Connection, execute
@@ -40,6 +40,8 @@ class Dimension:
         self.url = storage.url(self._folder)
         self.delta = Delta.open(storage, self._folder)
         self._check_owner()
+        if self.delta and not self.delta.lsn and self._is_type_2:
+            self.delta.lsn = recovery.last_lsn(self.delta, history, *self._stored_columns())
 
     @property
     def lsn(self) -> int:
@@ -120,9 +122,14 @@ class Dimension:
 
     def _adopt_columns(self, replay: Replay) -> None:
         if self.delta:
-            record = self._record()
-            fields = zip(record["column_ids"], self.delta.schema, strict=False)
-            replay.reset(record["table_id"], [Column(id, f.name, f.type) for id, f in fields])
+            replay.reset(*self._stored_columns())
+
+    def _stored_columns(self) -> tuple[int, list[Column]]:
+        """After the id of the source table."""
+        assert self.delta
+        record = self._record()
+        fields = zip(record["column_ids"], self.delta.schema, strict=False)
+        return record["table_id"], [Column(id, f.name, f.type) for id, f in fields]
 
     def _find_touched_keys(
         self, connection: Connection, replay: Replay, first: rows.Position, until: rows.Position
@@ -172,6 +179,9 @@ class Dimension:
                 times = filter(None, map(self.delta.greatest, RESERVED[1:]))
                 replay.latest_time = max(times, default=None)
         execute(connection, f"CREATE TABLE seeds AS SELECT row_id, {key} AS key FROM state")
+        if not self.lsn:
+            # Type 1 without its marker is computed from the whole history, and keeps only its ids.
+            connection.execute("DELETE FROM state")
         return last_id
 
     def _check_columns(self, replay: Replay) -> None:

@@ -45,6 +45,9 @@ class History:
         self.delta = Delta.open(storage, folder)
         self.stored = self._read_record(name)
         self.name = Name(self.stored["schema"], self.stored["name"]) if self.stored else name
+        if self.delta and not self.delta.lsn:
+            # Commits hold whole transactions, so none up to the last row's is missing.
+            self.delta.lsn = self.delta.greatest("_commit_version") or 0
         shapes = map(Shape.from_json, self.stored.get("shapes", ()))
         self.shapes = [shape for shape in shapes if shape.position[0] <= self.lsn]
         self.gaps: dict[Position, str] = {

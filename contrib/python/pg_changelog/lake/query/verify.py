@@ -92,6 +92,9 @@ def _verify_dimension(settings: config.Config, name: Name) -> bool:
     # Before the history, which is then sure to have come as far.
     dimension = Delta.open(Storage(settings.storage, settings.s3), target.folder)
     history = open_history(settings, str(name))
+    if dimension and not dimension.lsn and dimension.files():
+        report("warning", f"{target} does not say how far it has come", "run sync if it differs")
+        dimension.lsn = history.lsn
     if not dimension or dimension.lsn < history.start:
         report("error", f"{target} is missing or far behind", "run sync, and heed its warnings")
         return False

@@ -1,0 +1,52 @@
+"""Where a table of type 2 goes on after a checkpoint has dropped its marker."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from pg_changelog.lake import engine
+from pg_changelog.lake.delta import Delta
+from pg_changelog.lake.errors import LakeError
+from pg_changelog.lake.history import History
+from pg_changelog.lake.replay import DROPPED, Replay
+from pg_changelog.lake.rows import LAST_SEQ
+from pg_changelog.lake.shapes import Column
+
+
+def last_lsn(delta: Delta, history: History, table_id: int, columns: list[Column]) -> int:
+    """That of the last transaction that left a trace in the table, or 0 if it has no rows.
+
+    Later ones that it had seen did nothing, or removed rows at a time that does not tell their LSN.
+    To apply those again does no harm where rows have a key.
+    """
+    lsn, ended = delta.greatest("_commit_version"), delta.greatest("__END_AT")
+    if lsn is None:
+        return 0
+    lsn = max(lsn, ended if isinstance(ended, int) else _first_at(history, ended))
+    kept = [(c.id, c.name, c.arrow) for c in columns if c.id != DROPPED]
+    in_force = history.shape_at((lsn, LAST_SEQ))
+    for shape in (in_force, *(each for each in history.shapes if each.position[0] > lsn)):
+        if shape.table_id == table_id and kept == [(c.id, c.name, c.arrow) for c in shape.columns]:
+            lsn = lsn if shape is in_force else shape.position[0]
+            if lsn <= history.lsn and (shape.key or _has_as_many_rows(delta, history, lsn)):
+                return int(lsn)
+            break
+    raise LakeError(
+        f"{delta.url} has lost the marker of its position, and its rows do not tell it",
+        "choose another target_table, or remove the table to rebuild it from the history",
+    )
+
+
+def _first_at(history: History, time: object) -> int:
+    if time is None:
+        return 0
+    batches = history.scan(["_commit_timestamp"])
+    found = (batch.filter(pc.equal(batch["_commit_timestamp"], time)) for batch in batches)
+    return min((pc.min(b["_commit_version"]).as_py() for b in found if b.num_rows), default=0)
+
+
+def _has_as_many_rows(delta: Delta, history: History, lsn: int) -> bool:
+    ends = delta.read((f.name for f in delta.files()), pa.schema([delta.schema.field("__END_AT")]))
+    with engine.connect() as connection:
+        Replay(connection, history).run((lsn, LAST_SEQ))
+        [(count,)] = connection.execute("SELECT count(*) FROM state").fetchall()
+    return bool(count == sum(batch[0].null_count for batch in ends))
