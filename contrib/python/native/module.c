@@ -40,6 +40,7 @@ static int fill_module(PyObject *module)
     if (PyModule_AddFunctions(module, reader_methods) < 0 ||
         PyModule_AddFunctions(module, table_methods) < 0 ||
         PyModule_AddFunctions(module, arrow_methods) < 0 ||
+        PyModule_AddFunctions(module, selection_methods) < 0 ||
         PyModule_AddIntMacro(module, CHANGELOG_DELTA_TYPES) < 0 ||
         PyModule_AddIntMacro(module, CHANGELOG_NO_BEFORE_IMAGE) < 0 ||
         PyModule_AddIntMacro(module, CHANGELOG_LEAVE_OUT) < 0)

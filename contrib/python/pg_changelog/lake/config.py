@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from pg_changelog._selection import Pattern, parse
 from pg_changelog.lake import settings
 from pg_changelog.lake.errors import LakeError
-from pg_changelog.lake.names import BOOKKEEPING, Name, Pattern, folder_name
+from pg_changelog.lake.names import BOOKKEEPING, Name, folder_name
+from pg_changelog.lake.partitions import Partitions
 
 
 class Target(NamedTuple):
@@ -28,9 +30,14 @@ class Target(NamedTuple):
 @dataclass(frozen=True)
 class Output:
     enabled: bool = False
-    tables: tuple[Pattern, ...] = (Pattern(None, None),)
+    tables: tuple[Pattern, ...] = parse("*")
     exclude_tables: tuple[Pattern, ...] = ()
     batch_interval: float = 60
+
+    def wants(self, *lineage: Name) -> bool:
+        """`lineage` is a table's name, and those of its leaf and root."""
+        wanted = any(pattern.covers(*lineage) for pattern in self.tables)
+        return wanted and not any(pattern.covers(*lineage) for pattern in self.exclude_tables)
 
 
 @dataclass(frozen=True)
@@ -116,13 +123,13 @@ Kind = TypeVar("Kind", bound=Output)
 class Section(Generic[Kind]):
     default: Kind
     overrides: Mapping[Name, Kind]
+    partitions: Partitions = dataclasses.field(default_factory=Partitions, compare=False)
 
     def of(self, name: Name) -> Kind | None:
-        """A table's settings; None if it does not go to this output."""
+        """A table's settings; None if no partition of it goes to this output."""
         found = self.overrides.get(name, self.default)
-        wanted = any(pattern.matches(name) for pattern in found.tables)
-        unwanted = any(pattern.matches(name) for pattern in found.exclude_tables)
-        return found if found.enabled and wanted and not unwanted else None
+        wanted = (found.wants(*lineage) for lineage in self.partitions.lineages(name))
+        return found if found.enabled and any(wanted) else None
 
     @property
     def enabled(self) -> list[Kind]:
@@ -140,8 +147,21 @@ class Config:
     auto_cdc: Section[AutoCdc]
     files: Section[Files]
     rename_columns: Mapping[Name, Mapping[str, str]]
+    """For each table that has a section."""
     s3: Mapping[str, str]
     unity_catalog: Mapping[str, Any]
+
+    @property
+    def outputs(self) -> dict[str, Section[Any]]:
+        return {title: getattr(self, title) for title in _OUTPUTS}
+
+    def knowing(self, partitions: Partitions) -> "Config":
+        """The same, with lists that also cover a table through its partitions and its root."""
+        sections: dict[str, Any] = {
+            title: dataclasses.replace(section, partitions=partitions)
+            for title, section in self.outputs.items()
+        }
+        return dataclasses.replace(self, **sections)
 
     def history(self, name: Name) -> ChangeHistory | None:
         """Like `change_history.of`, with the unlisted histories, which are not `enabled`."""
@@ -149,7 +169,10 @@ class Config:
         if listed or not current:
             return listed
         return ChangeHistory(
-            batch_interval=current.batch_interval, retention_days=_UNLISTED_HISTORY_DAYS
+            tables=current.tables,
+            exclude_tables=current.exclude_tables,
+            batch_interval=current.batch_interval,
+            retention_days=_UNLISTED_HISTORY_DAYS,
         )
 
 

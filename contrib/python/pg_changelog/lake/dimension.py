@@ -11,6 +11,7 @@ from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.engine import Connection, execute
 from pg_changelog.lake.errors import LakeError, Unreplayable, report
 from pg_changelog.lake.history import History, shared_target
+from pg_changelog.lake.partitions import Partitions, Parts
 from pg_changelog.lake.progress import Source
 from pg_changelog.lake.replay import DROPPED, Replay
 from pg_changelog.lake.rows import LAST_SEQ
@@ -30,22 +31,37 @@ _MERGE_BYTES = 32 << 20
 class Dimension:
     """`_row_id` is what MERGE matches, since a key may be missing, repeated, or change."""
 
-    def __init__(self, storage: Storage, settings: AutoCdc, history: History, source: Source):
+    def __init__(
+        self,
+        storage: Storage,
+        settings: AutoCdc,
+        history: History,
+        source: Source,
+        partitions: Partitions,
+    ):
         self._storage = storage
         self._settings = settings
         self._history = history
         self._source = source
+        self._partitions = partitions
+        self._untrackable: tuple[str, str] | None = None
         self._is_type_2 = settings.scd_type == 2
         self._folder = settings.target(history.name).folder
         self.url = storage.url(self._folder)
         self.delta = Delta.open(storage, self._folder)
         self._check_owner()
         if self.delta and not self.delta.lsn and self._is_type_2:
-            self.delta.lsn = recovery.last_lsn(self.delta, history, *self._stored_columns())
+            self.delta.lsn = recovery.last_lsn(
+                self.delta, history, self._left_out, *self._stored_columns()
+            )
 
     @property
     def lsn(self) -> int:
         return self.delta.lsn if self.delta else 0
+
+    @property
+    def _left_out(self) -> Parts:
+        return self._partitions.left_out(self._history.name, self._settings.wants)
 
     @property
     def is_behind(self) -> bool:
@@ -99,6 +115,7 @@ class Dimension:
                 axis=self._settings.sequence_by,
                 tracked=self._settings.track_columns,
                 skips_idle_updates=True,
+                left_out=self._left_out,
             )
             self._adopt_columns(replay)
             merges = self._find_touched_keys(connection, replay, first, until)
@@ -192,12 +209,13 @@ class Dimension:
                     f'the column "{column}" of {name} is named like one that [auto_cdc] adds',
                     f"give it another name with rename_columns in [{name.section}]",
                 )
-        missing = set(self._settings.track_columns or ()) - set(names)
-        if missing and self._is_type_2:
+        said, self._untrackable = self._untrackable, replay.untrackable()
+        if self._untrackable and self._untrackable != said and self._is_type_2:
+            written, problem = self._untrackable
             report(
                 "warning",
-                f'{name} has no column "{min(missing)}", so all its columns are tracked',
-                f"correct track_columns in [auto_cdc] or [{name.section}.auto_cdc]",
+                f'{name} has no column "{written}", so all its columns are tracked',
+                f"{problem}; correct track_columns in [auto_cdc] or [{name.section}.auto_cdc]",
             )
 
     def _schema(self, replay: Replay) -> pa.Schema:

@@ -51,7 +51,8 @@ def _find_cut(history: History, cutoff: datetime, overdue: datetime, limit: int)
         timeline.load(connection, history)
         found = connection.sql(
             """WITH old AS (
-                FROM commits WHERE rises AND NOT is_baseline AND time < $cutoff AND version <= $limit)
+                FROM commits
+                WHERE rises AND NOT is_baseline AND time < $cutoff AND version <= $limit)
             SELECT version, seq, time FROM old WHERE (SELECT min(time) FROM old) < $overdue
             ORDER BY version DESC LIMIT 1""",
             params={"cutoff": cutoff, "overdue": overdue, "limit": limit},

@@ -9,12 +9,12 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from deltalake.transaction import AddAction
 
-from pg_changelog import Table
+from pg_changelog import Table, _selection
 from pg_changelog.lake import rows
 from pg_changelog.lake.config import Config
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import LakeError
-from pg_changelog.lake.names import Name, Pattern
+from pg_changelog.lake.names import Name
 from pg_changelog.lake.progress import Progress, Source
 from pg_changelog.lake.rows import LAST_SEQ, Position, Stamp
 from pg_changelog.lake.shapes import Shape, place
@@ -207,7 +207,8 @@ def open_history(config: Config, table: str) -> History:
     storage = Storage(config.storage, config.s3)
     # Before the table: what the progress says of it must be true of the version that is opened.
     progress = Progress(storage, config.subscriber)
-    name = _resolve(table, [naming.name for naming in progress.first_namings()], config)
+    config = config.knowing(progress.partitions)
+    [name] = find_tables(table, config, progress, one=True)
     settings = config.history(name)
     if not settings:
         raise LakeError(f"{name} has no history", f"enable [change_history] in {config.path}")
@@ -223,21 +224,28 @@ def open_history(config: Config, table: str) -> History:
     return history
 
 
-def _resolve(typed: str, known: Sequence[Name], config: Config) -> Name:
+def find_tables(typed: str, config: Config, progress: Progress, *, one: bool) -> list[Name]:
+    """Those with a history that a list covers. For `one` table, only its own name counts."""
     try:
-        pattern = Pattern.parse(typed)
+        patterns, hint = _selection.parse(typed), "write TABLE or SCHEMA.TABLE"
     except ValueError as error:
-        pattern, hint = Pattern(None, None), str(error)
-    else:
-        hint = "write TABLE or SCHEMA.TABLE"
-    kept = [name for name in known if config.history(name)]
-    found = [name for name in kept if pattern.table and pattern.matches(name)]
+        patterns, hint = (), f'{error}; write TABLE or SCHEMA.TABLE, with "quotes" as in SQL'
+    kept = sorted(each.name for each in progress.first_namings() if config.history(each.name))
+    found = [
+        name
+        for name in kept
+        if any(
+            pattern.covers(*lineage)
+            for lineage in ([(name,)] if one else progress.partitions.lineages(name))
+            for pattern in patterns
+        )
+    ]
+    is_plain = len(patterns) == 1 and not patterns[0].is_wild
     # A shell removes the quotes of "Orders".
-    found = found or [name for name in kept if typed in (name.table, ".".join(name))]
-    if len(found) > 1:
+    literal = [name for name in kept if typed in (name.table, ".".join(name))]
+    found = (found or literal) if is_plain else (literal or found)
+    if one and len(found) > 1:
         raise LakeError(f"{typed} could be {' or '.join(map(str, found))}", "write SCHEMA.TABLE")
-    if found:
-        return found[0]
-    if pattern.table is None:
-        raise LakeError(f"{typed} does not name one table", hint)
-    return Name(pattern.schema or "public", pattern.table)
+    if not found and not is_plain:
+        raise LakeError(f"{typed} names no table that has a history", hint)
+    return found or [Name(patterns[0].schema or "public", patterns[0].table)]

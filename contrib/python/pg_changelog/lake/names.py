@@ -1,4 +1,4 @@
-"""Names of tables: as people write them, and as folders."""
+"""Names of tables: as SQL and TOML spell them, and as folders."""
 
 import json
 import re
@@ -6,10 +6,6 @@ from typing import NamedTuple
 
 BOOKKEEPING = "_pg_changelog"
 """The folder for what is ours in a place that users read. Engines skip names that begin with _."""
-
-_PART = r'\s*("(?:[^"]|"")+"|[^\s".,]+)\s*'
-_QUALIFIED = re.compile(rf"(?:{_PART}\.)?{_PART}")
-_LOWER_ASCII = {code: code + 32 for code in range(ord("A"), ord("Z") + 1)}
 
 
 class Name(NamedTuple):
@@ -25,30 +21,6 @@ class Name(NamedTuple):
     def section(self) -> str:
         """The table's section in the configuration, as TOML spells it."""
         return ".".join(["table", *map(toml_key, self)])
-
-
-class Pattern(NamedTuple):
-    """None matches anything."""
-
-    schema: str | None
-    table: str | None
-
-    @classmethod
-    def parse(cls, text: str) -> "Pattern":
-        """Reads `orders`, `sales.*` or `public."Order Items"`, with case and quotes as in SQL."""
-        match = _QUALIFIED.fullmatch(text)
-        if not match:
-            raise ValueError('write TABLE, SCHEMA.TABLE or SCHEMA.*, with "quotes" as in SQL')
-        return cls(*map(_identifier, match.groups()))
-
-    def matches(self, name: Name) -> bool:
-        return self.schema in (None, name.schema) and self.table in (None, name.table)
-
-
-def _identifier(text: str | None) -> str | None:
-    if text is None or text == "*":
-        return None
-    return text[1:-1].replace('""', '"') if text[0] == '"' else text.translate(_LOWER_ASCII)
 
 
 def quote(identifier: str) -> str:

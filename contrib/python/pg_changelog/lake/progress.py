@@ -6,8 +6,10 @@ from collections import defaultdict
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from pg_changelog import Event
 from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.names import BOOKKEEPING, Name, folder_name
+from pg_changelog.lake.partitions import Partitions, name_of
 from pg_changelog.lake.rows import Position
 from pg_changelog.lake.storage import Storage
 
@@ -64,6 +66,11 @@ class Progress:
         self.began_late: bool = stored.get("began_late", False)
         """The log's beginning was gone, so only tables in `created` are known to start empty."""
         self.created: set[int] = set(stored.get("created", ()))
+        self.partitions = Partitions(stored.get("partitions", ()))
+        self.left_out: dict[str, list[int | None]] = stored.get("left_out", {})
+        """By `key`, the partitions that a target does not get."""
+        self.announced = {Name(*name) for name in stored.get("announced", ())}
+        """The tables and partitions that DDL changes named. They may never have had a row."""
         self._by_id: dict[int, list[Naming]] = defaultdict(list)
         self._by_name: dict[Name, list[Naming]] = defaultdict(list)
         for lsn, seq, table_id, *name in stored.get("namings", ()):
@@ -87,6 +94,9 @@ class Progress:
             "no_snapshot": self.no_snapshot,
             "began_late": self.began_late,
             "created": sorted(self.created),
+            "partitions": self.partitions.to_json(),
+            "left_out": self.left_out,
+            "announced": sorted(self.announced),
             "namings": [[*each.position, each.table_id, *each.name] for each in namings],
         }
         self._storage.write_document(self._path, fields)
@@ -95,6 +105,9 @@ class Progress:
         if naming not in self._by_id[naming.table_id]:
             bisect.insort(self._by_id[naming.table_id], naming)
             bisect.insort(self._by_name[naming.name], naming)
+
+    def announce(self, event: Event) -> None:
+        self.announced.update(map(name_of, filter(None, (event.table, event.partition))))
 
     def first_namings(self) -> list[Naming]:
         return [namings[0] for namings in self._by_name.values() if namings]

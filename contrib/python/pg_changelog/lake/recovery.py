@@ -7,12 +7,15 @@ from pg_changelog.lake import engine
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.history import History
+from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.replay import DROPPED, Replay
 from pg_changelog.lake.rows import LAST_SEQ
 from pg_changelog.lake.shapes import Column
 
 
-def last_lsn(delta: Delta, history: History, table_id: int, columns: list[Column]) -> int:
+def last_lsn(
+    delta: Delta, history: History, left_out: Parts, table_id: int, columns: list[Column]
+) -> int:
     """That of the last transaction that left a trace in the table, or 0 if it has no rows.
 
     Later ones that it had seen did nothing, or removed rows at a time that does not tell their LSN.
@@ -27,7 +30,9 @@ def last_lsn(delta: Delta, history: History, table_id: int, columns: list[Column
     for shape in (in_force, *(each for each in history.shapes if each.position[0] > lsn)):
         if shape.table_id == table_id and kept == [(c.id, c.name, c.arrow) for c in shape.columns]:
             lsn = lsn if shape is in_force else shape.position[0]
-            if lsn <= history.lsn and (shape.key or _has_as_many_rows(delta, history, lsn)):
+            if lsn <= history.lsn and (
+                shape.key or _has_as_many_rows(delta, history, left_out, lsn)
+            ):
                 return int(lsn)
             break
     raise LakeError(
@@ -44,9 +49,9 @@ def _first_at(history: History, time: object) -> int:
     return min((pc.min(b["_commit_version"]).as_py() for b in found if b.num_rows), default=0)
 
 
-def _has_as_many_rows(delta: Delta, history: History, lsn: int) -> bool:
+def _has_as_many_rows(delta: Delta, history: History, left_out: Parts, lsn: int) -> bool:
     ends = delta.read((f.name for f in delta.files()), pa.schema([delta.schema.field("__END_AT")]))
     with engine.connect() as connection:
-        Replay(connection, history).run((lsn, LAST_SEQ))
+        Replay(connection, history, left_out=left_out).run((lsn, LAST_SEQ))
         [(count,)] = connection.execute("SELECT count(*) FROM state").fetchall()
     return bool(count == sum(batch[0].null_count for batch in ends))

@@ -1,13 +1,14 @@
 """Applies a history's changes in DuckDB, one shape after another, to find the table's rows."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pg_changelog import format_lsn
+from pg_changelog._selection import columns_named
 from pg_changelog.lake import cells, matching, rows, timeline
 from pg_changelog.lake.engine import Connection, execute, literal
 from pg_changelog.lake.errors import Unreplayable
@@ -49,12 +50,14 @@ class Replay:
         axis: str = "_commit_version",
         tracked: Sequence[str] | None = None,
         skips_idle_updates: bool = False,
+        left_out: Collection[int | None] = (),
     ) -> None:
         self._connection = connection
         self._history = history
         self._keeps_versions = keeps_versions
         self._axis = axis
         self._tracked = tracked
+        self._left_out = left_out
         self._skips_idle_updates = skips_idle_updates
         self._table_id = 0
         self.latest_time: datetime | None = None
@@ -124,10 +127,20 @@ class Replay:
 
     def tracked_cells(self) -> list[int]:
         """A name that is missing counts as changed, so that a misspelled one hides nothing."""
-        names = {c.name: n for n, c in enumerate(self.columns) if c.id != DROPPED}
-        if self._tracked is None or not names.keys() >= set(self._tracked):
-            return list(range(len(self.columns)))
-        return [names[name] for name in self._tracked]
+        names = [column.name for column in self.columns]
+        if self._tracked is None or self.untrackable():
+            return list(range(len(names)))
+        found = {name for written in self._tracked for name in columns_named(written, names)}
+        return sorted(map(names.index, found))
+
+    def untrackable(self) -> tuple[str, str] | None:
+        """The first of the `tracked` that names no column, and why."""
+        for written in self._tracked or ():
+            try:
+                columns_named(written, [c.name for c in self.columns if c.id != DROPPED])
+            except ValueError as error:
+                return written, str(error)
+        return None
 
     def load(
         self, batches: Iterable[pa.RecordBatch], sources: Sequence[str | None], statement: str
@@ -166,7 +179,7 @@ class Replay:
             if self._skips_idle_updates:
                 counts = pc.list_value_length(batch["_changed_columns"])
                 batch = batch.filter(pc.not_equal(counts, 0).fill_null(True))
-            yield batch
+            yield rows.without(batch, self._left_out)
 
     def convert(self, shape: Shape) -> None:
         """Gives the state another shape's columns: by id or, from another table, by name."""

@@ -7,15 +7,16 @@ import pyarrow as pa
 
 from pg_changelog import Chunk, Event, Plan, Relation, Table
 from pg_changelog.lake import dimension, engine, rows
-from pg_changelog.lake.config import Config
+from pg_changelog.lake.config import Config, Output
 from pg_changelog.lake.errors import LakeError, Unreplayable, report
 from pg_changelog.lake.history import History
 from pg_changelog.lake.names import Name, quote, toml_key
+from pg_changelog.lake.partitions import name_of
 from pg_changelog.lake.progress import Naming
 from pg_changelog.lake.replay import Replay
 from pg_changelog.lake.rows import Position, Stamp
 from pg_changelog.lake.shapes import Shape
-from pg_changelog.lake.targets import Targets
+from pg_changelog.lake.targets import Targets, Writer
 
 _HELD_BYTES = 32 << 20
 
@@ -33,10 +34,6 @@ class _Description(NamedTuple):
 Step = _Rows | Event | _Description
 
 
-def name_of(table: Table | Relation) -> Name:
-    return Name(table.schema, table.name)
-
-
 class Router:
     """It decides by positions alone, so a run that repeats part of the log decides the same."""
 
@@ -44,12 +41,14 @@ class Router:
         self._config = config
         self._targets = targets
         self._progress = targets.progress
+        self._partitions = targets.progress.partitions
         self._descriptions: list[_Description] = []
 
     def plan(self, table: Table, lsn: int, seq: int) -> Plan | None:
         """For the exporter, which calls it before it hands over the earlier changes."""
         name = name_of(table)
         self._descriptions.append(_Description(table, Stamp(lsn, seq, None)))
+        self._partitions.record(table, (lsn, seq))
         history = self._config.history(name)
         wanted = history or self._config.files.of(name)
         # A table that leaves for a name that is not wanted still needs its first change's time.
@@ -64,9 +63,12 @@ class Router:
         # A swap goes through a temporary name, which deserves no target.
         last_alters = {(e.lsn, e.table.id): e for e in chunk.events if e.action == "alter"}
         events = [e for e in chunk.events if e.action != "alter"] + list(last_alters.values())
+        for event in events:
+            self._progress.announce(event)
         steps: list[tuple[Position, Step]] = []
         for batch in chunk.batches:
             cuts = [(e.lsn, e.seq) for e in events if e.table.id == batch.table.id]
+            cuts += map(rows.just_before, self._partitions.renamings(name_of(batch.table)))
             cuts += [end] if batch.last_lsn > chunk.position else []
             for piece in _cut(pa.record_batch(batch), sorted(cuts)):
                 steps.append((Stamp.of_first(piece).position, _Rows(batch.table, piece)))
@@ -110,6 +112,11 @@ class Router:
         name = name_of(table)
         if history := self._targets.history(name):
             history.witness(table, self._column_names(name, table))
+            own = self._config.history(name)
+            if own and self._partitions.enters(table, own.wants, stamp.position):
+                self._note_gap(
+                    name, stamp, f"earlier changes to {name_of(table.leaf)} were left out"
+                )
         elif not self._holds(table.id, name, (stamp.lsn, stamp.seq + 1)):
             self._progress.record(Naming(stamp.position, table.id, name))
 
@@ -119,9 +126,17 @@ class Router:
         history = self._targets.history(name)
         if not self._holds(table.id, name, stamp.position):
             self._arrive(table, name, stamp, empties)
-        elif history and not history.shapes and not empties:
+        elif history and not history.shapes and not empties and self._missed_rows(name, stamp):
             self._note_gap(name, stamp, "its earlier rows were not recorded")
         self._emit(name, batch, table)
+
+    def _missed_rows(self, name: Name, stamp: Stamp) -> bool:
+        """A history may begin late if the table's earlier changes were to other partitions."""
+        own, naming = self._config.history(name), self._progress.of_name(name, stamp.position)
+        if not own or not naming or self._progress.began_late:
+            return True
+        span = naming.position, stamp.position
+        return not self._partitions.were_all_left_out(name, own.wants, *span)
 
     def _follow_ddl(self, event: Event) -> None:
         name = name_of(event.table)
@@ -142,7 +157,9 @@ class Router:
         if event.partition and event.action == "detach":
             self._gains_rows(event.partition, stamp, "it was detached with its rows")
         had_rows = event.partition and self._progress.of_table(event.partition.id, stamp.position)
-        if had_rows and event.action == "attach":
+        own = self._config.history(name)
+        is_left_out = own and event.partition and not own.wants(name, name_of(event.partition))
+        if had_rows and event.action == "attach" and not is_left_out:
             self._gains_rows(event.table, stamp, f"{had_rows.name} was attached with its rows")
 
     def _gains_rows(self, table: Relation, stamp: Stamp, cause: str) -> None:
@@ -216,16 +233,29 @@ class Router:
     ) -> None:
         """Rows without `table` are truncates, which do not go to the history `spared`."""
         history, landing = self._targets.history(name), self._targets.landing(name)
-        if history and (new := rows.after(batch, history.lsn)).num_rows:
+        config = self._config
+        if history and (new := self._new_rows(batch, name, config.history(name), history)).num_rows:
             if table:
                 position = Stamp.of_first(new).position
                 history.reshape(name, table, self._column_names(name, table), position)
                 history.append(new)
             elif history.shapes and history.name == name and history is not spared:
                 history.append(new)
-        if landing and (new := rows.after(batch, landing.lsn)).num_rows:
+        if (
+            landing
+            and (new := self._new_rows(batch, name, config.files.of(name), landing)).num_rows
+        ):
             landing.append(new)
         self._bound_memory()
+
+    def _new_rows(
+        self, batch: pa.RecordBatch, name: Name, own: Output | None, writer: Writer
+    ) -> pa.RecordBatch:
+        new = rows.after(batch, writer.lsn)
+        if not own or not new.num_rows:
+            return new
+        position = Stamp.of_first(new).position
+        return rows.without(new, self._partitions.left_out(name, own.wants, position))
 
     def _bound_memory(self) -> None:
         writers = self._targets.writers

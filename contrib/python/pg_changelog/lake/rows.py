@@ -1,6 +1,6 @@
 """Record batches in history form: our columns, positions, and the rows that sync adds."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
 
@@ -93,6 +93,15 @@ def after(batch: pa.RecordBatch, lsn: int) -> pa.RecordBatch:
     if not batch.num_rows or batch["_commit_version"][0].as_py() > lsn:
         return batch
     return batch.slice(count_up_to(batch, (lsn, LAST_SEQ)))
+
+
+def without(batch: pa.RecordBatch, partitions: Collection[int | None]) -> pa.RecordBatch:
+    """Leaves out the rows of these partitions. A truncate of the whole table always stays."""
+    if not partitions:
+        return batch
+    ids = batch["_partition_id"]
+    empties = pc.and_(pc.equal(batch["_change_type"], "TRUNCATE"), ids.is_null())
+    return batch.filter(pc.or_(empties, pc.invert(pc.is_in(ids, pa.array(partitions, ids.type)))))
 
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:

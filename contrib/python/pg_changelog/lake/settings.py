@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from pg_changelog import _selection
 from pg_changelog.lake.errors import LakeError, UsageError
-from pg_changelog.lake.names import Pattern
 
 Parser = Callable[[Any], Any]
 """Gives a setting's value, or raises ValueError with the way out."""
@@ -106,8 +106,17 @@ def texts(value: Any) -> tuple[str, ...]:
     return tuple(map(text, value))
 
 
-def patterns(value: Any) -> tuple[Pattern, ...]:
-    return tuple(map(Pattern.parse, texts(value)))
+def patterns(value: Any) -> tuple[_selection.Pattern, ...]:
+    found: list[_selection.Pattern] = []
+    for item in texts(value):
+        try:
+            found += _selection.parse(item.strip())
+        except ValueError as error:
+            raise ValueError(
+                f"in {item}, {error}; write TABLE or SCHEMA.TABLE, with * for any characters and "
+                '"quotes" as in SQL'
+            ) from None
+    return tuple(found)
 
 
 def renames(value: Any) -> dict[str, str]:

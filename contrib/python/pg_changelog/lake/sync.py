@@ -11,6 +11,7 @@ from pg_changelog.lake.errors import Conflict, LakeError, report
 from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING, Source
 from pg_changelog.lake.router import Router
 from pg_changelog.lake.targets import Targets, Writer
+from pg_changelog.lake.unmatched import warn_of_unmatched
 from pg_changelog.lake.upkeep import Timers, Upkeep
 
 _CHUNK_BYTES = 8 << 20
@@ -39,7 +40,7 @@ class _Stop:
 
 
 def sync(config: Config, once: bool) -> None:
-    if not any(each.enabled for each in (config.change_history, config.auto_cdc, config.files)):
+    if not any(each.enabled for each in config.outputs.values()):
         raise LakeError(
             f"{config.path} enables no output",
             "set enabled = true in [change_history], [auto_cdc] or [files]",
@@ -49,6 +50,7 @@ def sync(config: Config, once: bool) -> None:
 
 
 def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
+    said: set[str] = set()
     while not stop.is_requested:
         state = log_state(config.log)
         if state.system is None or state.database is None:
@@ -61,7 +63,7 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
             if state.no_snapshot and not targets.progress.no_snapshot:
                 report("warning", NO_SNAPSHOT_WARNING, "copy a table with changelog resnapshot")
                 targets.progress.no_snapshot = True
-            return _Run(config, targets, stop).follow(once)
+            return _Run(targets, stop, said).follow(once)
         except Conflict as conflict:
             report("warning", f"another writer changed {conflict}; going on from what it wrote")
             time.sleep(random.uniform(0, 0.5))
@@ -70,11 +72,13 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
 class _Run:
     """Lasts until another writer gets in the way, since what is in memory is then void."""
 
-    def __init__(self, config: Config, targets: Targets, stop: _Stop) -> None:
-        self._config = config
+    def __init__(self, targets: Targets, stop: _Stop, said: set[str]) -> None:
+        """`said` outlasts the run, and names the warnings that are given only once."""
+        self._config = targets.config
+        self._said = said
         self._targets = targets
         self._stop = stop
-        self._upkeep = Upkeep(config, targets)
+        self._upkeep = Upkeep(targets.config, targets)
         self._timers = Timers()
         self._timers.restart("backlog")
         self._horizon = self._look_ahead()
@@ -92,6 +96,9 @@ class _Run:
                 router.route(ended)
                 if chunk.whole or chunk.position > position:
                     position = max(position, chunk.position)
+                    if chunk.caught_up and (position or once) and "names" not in self._said:
+                        self._said.add("names")
+                        warn_of_unmatched(self._config, self._targets.progress)
                     is_last = self._stop.is_requested or (once and chunk.caught_up)
                     self._between_transactions(reader, chunk, is_last)
                     if is_last:

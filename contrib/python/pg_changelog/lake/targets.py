@@ -1,35 +1,46 @@
 """Opens the targets of a table's name, and notices those that are behind the rest of the lake."""
 
-from pg_changelog.lake.config import Config
+import contextlib
+from collections.abc import Iterator
+
+from pg_changelog import Error, Exporter, Reader, Table
+from pg_changelog.lake.config import Config, Output
 from pg_changelog.lake.errors import report
 from pg_changelog.lake.history import History
 from pg_changelog.lake.landing import Landing
 from pg_changelog.lake.names import Name
+from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.progress import Progress, Source
 from pg_changelog.lake.storage import Storage
 
 Writer = History | Landing
 
+_TRIMMED = "the log no longer holds all changes that it needs"
+_RELOAD = "copy the table again with changelog resnapshot"
+
 
 class Targets:
     def __init__(self, config: Config, source: Source, log_start: int) -> None:
-        self._config = config
         self.source = source
         self.storage = Storage(config.storage, config.s3)
         self.progress = Progress(self.storage, config.subscriber)
+        self.config = config.knowing(self.progress.partitions)
         self.histories: dict[str, History] = {}
         self.landings: dict[Name, Landing] = {}
         self._places: dict[str, Storage] = {}
         self._began_at = 0
         if self.progress.stored:
             source.require(self.progress.stored, self.progress.url)
+            if "partitions" not in self.progress.stored:
+                self._survey(log_start)
             self._rewind(log_start)
+            self._check_partitions()
         else:
             self._began_at = self.progress.lsn = log_start
             self.progress.began_late = log_start > 0
 
     def history(self, name: Name) -> History | None:
-        settings = self._config.history(name)
+        settings = self.config.history(name)
         if not settings:
             return None
         folder = settings.folder(name)
@@ -39,10 +50,10 @@ class Targets:
         return self.histories[folder]
 
     def landing(self, name: Name) -> Landing | None:
-        settings = self._config.files.of(name)
+        settings = self.config.files.of(name)
         if settings and name not in self.landings:
             if settings.path not in self._places:
-                self._places[settings.path] = Storage(settings.path, self._config.s3)
+                self._places[settings.path] = Storage(settings.path, self.config.s3)
             self.landings[name] = Landing(self._places[settings.path], name, settings.format)
             self._check(self.landings[name])
         return self.landings.get(name)
@@ -56,7 +67,51 @@ class Targets:
 
     def save_progress(self) -> None:
         self.progress.targets = {self.progress.key(each.url): each.lsn > 0 for each in self.writers}
+        left_out = self.progress.left_out | {key: list(ids) for key, ids, _ in self._left_out()}
+        self.progress.left_out = {key: ids for key, ids in left_out.items() if ids}
         self.progress.save(self.source)
+
+    def _left_out(self) -> Iterator[tuple[str, Parts, Writer | None]]:
+        """For each target of a partitioned table: its key, what it does not get, and its writer."""
+        config, progress = self.config, self.progress
+        for name in progress.partitions.names:
+            found: list[tuple[Output | None, Writer | None]] = [
+                (config.history(name), self.history(name)),
+                (config.files.of(name), self.landing(name)),
+            ]
+            for own, writer in found:
+                if own and writer:
+                    yield (
+                        progress.key(writer.url),
+                        progress.partitions.left_out(name, own.wants),
+                        writer,
+                    )
+            if current := config.auto_cdc.of(name):
+                parts = progress.partitions.left_out(name, current.wants)
+                yield current.target(name).folder, parts, None
+
+    def _check_partitions(self) -> None:
+        cause = "it now gets partitions whose earlier changes were left out"
+        for key, parts, writer in self._left_out():
+            if not parts.issuperset(self.progress.left_out.get(key, ())):
+                if writer:
+                    self._note_hole(writer, cause)
+                else:
+                    report("warning", f"{self.storage.url(key)}: {cause}", _RELOAD)
+
+    def _survey(self, log_start: int) -> None:
+        """Completes a record that lacks the names of partitions, as far as the log allows."""
+        progress = self.progress
+
+        def leave_out(table: Table, lsn: int, seq: int) -> None:
+            progress.partitions.record(table, (lsn, seq))
+
+        with contextlib.suppress(Error), Reader(self.config.log, after=log_start) as reader:
+            for chunk in Exporter(reader, plan=leave_out):
+                for event in chunk.events:
+                    progress.announce(event)
+                if chunk.position >= progress.lsn:
+                    break
 
     def _check(self, writer: Writer) -> None:
         if writer.stored:
@@ -79,11 +134,8 @@ class Targets:
         if progress.lsn < reached:
             progress.complete, progress.time = progress.lsn, None
 
-    def _note_hole(self, writer: Writer) -> None:
-        cause = "the log no longer holds all changes that it needs"
-        report(
-            "warning", f"{writer.url}: {cause}", "copy the table again with changelog resnapshot"
-        )
+    def _note_hole(self, writer: Writer, cause: str = _TRIMMED) -> None:
+        report("warning", f"{writer.url}: {cause}", _RELOAD)
         if isinstance(writer, History) and writer.lsn:
             writer.gaps[writer.lsn + 1, 0] = cause
             writer.save_record(self.source)

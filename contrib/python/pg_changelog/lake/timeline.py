@@ -35,11 +35,11 @@ def load(
 ) -> None:
     """Makes the table `commits`, with a row for each transaction:
 
-    | version, seq | The position of its last change                             |
-    | time         | NULL if it was never set, or is yet to come                 |
-    | is_baseline  | Expiry wrote all its rows                                   |
+    | version, seq | The position of its last change                                |
+    | time         | NULL if it was never set, or is yet to come                    |
+    | is_baseline  | Expiry wrote all its rows                                      |
     | rises        | The time is later than all before it, and the next one differs |
-    | is_doubtful  | The time is not when it happened                            |
+    | is_doubtful  | The time is not when it happened                               |
     """
     connection.execute(
         """CREATE OR REPLACE TABLE commits (
@@ -101,7 +101,7 @@ def span(connection: Connection) -> tuple[datetime | None, datetime | None]:
 
 
 def straighten(connection: Connection, after: datetime | None) -> None:
-    """Makes each time in `commits` later than `after` and than the one before, by the least step."""
+    """Makes each time in `commits` later than `after` and the one before, by the least step."""
     connection.register("start", pa.table({"time": pa.array([after], pa.timestamp("us", "UTC"))}))
     execute(
         connection,

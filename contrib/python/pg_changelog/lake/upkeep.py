@@ -69,7 +69,9 @@ class Upkeep:
             return None
         target, targets = settings.target(history.name), self._targets
         if (history.url, target) not in self._dimensions:
-            opened = Dimension(targets.storage, settings, history, targets.source)
+            opened = Dimension(
+                targets.storage, settings, history, targets.source, targets.progress.partitions
+            )
             self._dimensions[history.url, target] = opened
         dimension = self._dimensions[history.url, target]
         is_behind = history.lsn > self._tried.get(dimension.url, 0) and dimension.is_behind

@@ -38,7 +38,12 @@ def add_commands(commands: "argparse._SubParsersAction[Parser]") -> None:
     _add_output(audit, "table", "jsonl", "csv")
 
     verify = _add(commands, "verify", "compare the rows that the history implies with the source")
-    verify.add_argument("tables", metavar="TABLE", nargs="*", help="by default, all with a history")
+    verify.add_argument(
+        "tables",
+        metavar="TABLE",
+        nargs="*",
+        help="such as orders or 'sales.*'; by default, all with a history",
+    )
     verify.add_argument("-d", "--dbname", default="", metavar="CONNINFO", help="the source")
     verify.add_argument(
         "--wait",

@@ -10,6 +10,7 @@ from pg_changelog.lake import cells, engine, rows
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.engine import Connection, execute, literal
 from pg_changelog.lake.history import History
+from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.query import source, values
 from pg_changelog.lake.replay import Replay
 from pg_changelog.lake.shapes import Column
@@ -46,10 +47,10 @@ def with_source(history: History, table_id: int, copy: source.Copy, lsn: int) ->
         return _differences(connection, "the lake")
 
 
-def with_dimension(history: History, dimension: Delta) -> Verdict:
+def with_dimension(history: History, dimension: Delta, left_out: Parts) -> Verdict:
     """The current rows of an [auto_cdc] table, against the history at that table's LSN."""
     with engine.connect() as connection:
-        replay = Replay(connection, history)
+        replay = Replay(connection, history, left_out=left_out)
         replay.run(until=(dimension.lsn, rows.LAST_SEQ))
         names = [column.name for column in replay.columns]
         if missing := [name for name in names if name not in dimension.schema.names]:

@@ -13,6 +13,7 @@ import pyarrow as pa
 from pg_changelog import parse_lsn
 from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.names import Name, quote
+from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.progress import Source
 from pg_changelog.lake.shapes import Shape
 
@@ -57,8 +58,8 @@ class Snapshot:
         )
         self.lsn = parse_lsn(self._cursor.fetchall()[0][1])
 
-    def copy(self, name: Name, shape: Shape, file: Path) -> Copy:
-        """A table that does not exist gives no rows."""
+    def copy(self, name: Name, shape: Shape, without: Parts, file: Path) -> Copy:
+        """A table that does not exist gives no rows, nor do the partitions `without`."""
         cursor = self._cursor
         file.touch()
         cursor.execute(_FIND, name)
@@ -79,6 +80,8 @@ class Snapshot:
             else:
                 left_out.append(column)
         table = ("" if is_partitioned else "ONLY ") + ".".join(map(quote, name))
+        if partitions := ",".join(str(part) for part in without if part):
+            table += f" WHERE tableoid <> ALL ('{{{partitions}}}'::oid[])"
         with file.open("wb") as out:
             cursor.copy_expert(f"COPY (SELECT {selected} FROM {table}) TO STDOUT (FORMAT csv)", out)
         cursor.execute(_REWRITTEN, {"id": table_id})

@@ -9,8 +9,9 @@ from pg_changelog import Error, format_lsn, log_state
 from pg_changelog.lake import config
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import LakeError, Unreplayable, printable, report
-from pg_changelog.lake.history import History, open_history
+from pg_changelog.lake.history import History, find_tables, open_history
 from pg_changelog.lake.names import Name
+from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.progress import Progress, Source
 from pg_changelog.lake.query import compare, source
 from pg_changelog.lake.storage import Storage
@@ -20,7 +21,15 @@ _POLL_SECONDS = 0.25
 
 def run(arguments: argparse.Namespace) -> int:
     settings = config.load(arguments.config)
-    histories = [open_history(settings, name) for name in arguments.tables] or _all(settings)
+    progress = Progress(Storage(settings.storage, settings.s3), settings.subscriber)
+    settings = settings.knowing(progress.partitions)
+    names = (n for t in arguments.tables for n in find_tables(t, settings, progress, one=False))
+    histories = [open_history(settings, str(name)) for name in dict.fromkeys(names)]
+    histories = histories or _all(settings, progress)
+
+    def left_out(name: Name, own: config.Output | None) -> Parts:
+        return progress.partitions.left_out(name, own.wants) if own else frozenset()
+
     with tempfile.TemporaryDirectory(prefix="changelog-lake.") as folder:
         with source.connect(arguments.dbname) as snapshot:
             ours = Source(histories[0].stored["system"], histories[0].stored["database"])
@@ -31,7 +40,12 @@ def run(arguments: argparse.Namespace) -> int:
                 )
             snapshot.begin()
             copies = [
-                snapshot.copy(history.name, history.shapes[-1], Path(folder, f"{n}.csv"))
+                snapshot.copy(
+                    history.name,
+                    history.shapes[-1],
+                    left_out(history.name, settings.history(history.name)),
+                    Path(folder, f"{n}.csv"),
+                )
                 for n, history in enumerate(histories)
             ]
         deadline = time.monotonic() + arguments.wait
@@ -39,13 +53,16 @@ def run(arguments: argparse.Namespace) -> int:
             _verify(settings, history, copy, snapshot.lsn, deadline)
             for history, copy in zip(histories, copies, strict=True)
         ]
-    results += [_verify_dimension(settings, history.name) for history in histories]
+    results += [
+        _verify_dimension(settings, h.name, left_out(h.name, settings.auto_cdc.of(h.name)))
+        for h in histories
+    ]
     return 0 if all(results) else 1
 
 
-def _all(settings: config.Config) -> list[History]:
+def _all(settings: config.Config, progress: Progress) -> list[History]:
     storage = Storage(settings.storage, settings.s3)
-    names = sorted({each.name for each in Progress(storage, settings.subscriber).first_namings()})
+    names = sorted({each.name for each in progress.first_namings()})
     kept = [(name, own) for name in names if (own := settings.history(name))]
     found = [History(storage, own.folder(name), name) for name, own in kept]
     written = {history.name for history in found if history.shapes}
@@ -85,7 +102,7 @@ def _verify(
     return is_equal
 
 
-def _verify_dimension(settings: config.Config, name: Name) -> bool:
+def _verify_dimension(settings: config.Config, name: Name, left_out: Parts) -> bool:
     if not (own := settings.auto_cdc.of(name)):
         return True
     target = own.target(name)
@@ -99,7 +116,7 @@ def _verify_dimension(settings: config.Config, name: Name) -> bool:
         report("error", f"{target} is missing or far behind", "run sync, and heed its warnings")
         return False
     try:
-        verdict = compare.with_dimension(history, dimension)
+        verdict = compare.with_dimension(history, dimension, left_out)
     except Unreplayable as error:
         report("error", error.message, error.hint)
         return False
