@@ -1,9 +1,12 @@
 """The lake and landed files on a real S3 server."""
 
 import json
+import socket
 
 import pyarrow.parquet as pq
 import pytest
+from deltalake import DeltaTable
+from pg_changelog.lake.storage import Storage
 
 from integration.lake import s3
 from lake import kills
@@ -83,3 +86,14 @@ def test_a_wrong_key_is_an_error(db, lake, monkeypatch):
     lake.capture()
     said = run(COMMAND, "sync", lake.config, "--once", status=1).stderr
     assert "error:" in said and s3.BUCKET in said
+
+
+def test_a_silent_server_is_an_error(lake):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        address = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        storage = Storage(lake.storage, {"endpoint": address, "region": s3.REGION})
+        with pytest.raises(OSError, match="Timeout"):
+            storage.exists("t")
+        with pytest.raises(OSError, match="timed out") as raised:
+            DeltaTable(storage.url("t"), storage_options=storage.delta_options)
+    assert "retries" not in str(raised.value)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 import urllib.error
 import urllib.parse
 import urllib.request
@@ -17,6 +18,7 @@ from pg_changelog.lake.errors import LakeError
 _API = "/api/2.1/unity-catalog"
 _TOKEN = "UNITY_CATALOG_TOKEN"
 _TIMEOUT = 30
+_REST_SECONDS = 60
 _TYPE_NAMES = {"integer": "INT"}
 _SQL_NAMES = {"short": "smallint", "integer": "int", "long": "bigint"}
 
@@ -25,6 +27,8 @@ class Catalog:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._url = settings["url"].removesuffix(_API)
         self._updates_columns = settings.get("update_columns", False)
+        self._silence: tuple[float, LakeError] | None = None
+        """When a request last timed out. To wait as long for each table would hold up sync."""
 
     def register(self, target: Target, delta: Delta) -> None:
         if any("." in part for part in target):
@@ -66,6 +70,8 @@ class Catalog:
 
     def _call(self, method: str, kind: str, name: str = "", body: object = None) -> Any:
         """None where a GET finds nothing."""
+        if self._silence and time.monotonic() - self._silence[0] < _REST_SECONDS:
+            raise self._silence[1]
         path = f"{kind}/{urllib.parse.quote(name, safe='')}" if name else kind
         data = None if body is None else json.dumps(body).encode()
         headers = {"Content-Type": "application/json"}
@@ -83,7 +89,10 @@ class Catalog:
             message = f"Unity Catalog answered {method} {path} with {error.code}: {said}"
             raise LakeError(message, hint) from None
         except (OSError, HTTPException, json.JSONDecodeError) as error:
-            raise LakeError(f"cannot use Unity Catalog at {self._url}: {error}", hint) from None
+            failure = LakeError(f"cannot use Unity Catalog at {self._url}: {error}", hint)
+            if isinstance(getattr(error, "reason", error), TimeoutError):
+                self._silence = time.monotonic(), failure
+            raise failure from None
 
 
 def _column(position: int, field: dict[str, Any]) -> dict[str, Any]:

@@ -45,7 +45,8 @@ class Storage:
         endpoint = s3.get("endpoint") or os.environ.get("AWS_ENDPOINT_URL")
         variables = (os.environ.get(name) for name in ("AWS_REGION", "AWS_DEFAULT_REGION"))
         region = s3.get("region") or next(filter(None, variables), "us-east-1")
-        self.delta_options = {"aws_region": region}
+        # A silent request ends after 30 s, and delta-rs would repeat it for three minutes.
+        self.delta_options = {"aws_region": region, "retry_timeout": "25s"}
         if endpoint:
             self.delta_options["aws_endpoint_url"] = endpoint
             self.delta_options["aws_allow_http"] = str(endpoint.startswith("http:")).lower()

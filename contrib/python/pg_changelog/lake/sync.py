@@ -17,6 +17,7 @@ from pg_changelog.lake.upkeep import Timers, Upkeep
 _CHUNK_BYTES = 8 << 20
 _POLL_SECONDS = 0.2
 _PROGRESS_SECONDS = 10
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30
 
 
 class _Stop:
@@ -33,6 +34,11 @@ class _Stop:
     def __exit__(self, *raised: object) -> None:
         for number, handler in self._handlers.items():
             signal.signal(number, handler)
+
+    def sleep(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        while not self.is_requested and (left := end - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_SECONDS))
 
     def _request(self, number: int, frame: object) -> None:
         self.is_requested = True
@@ -51,11 +57,16 @@ def sync(config: Config, once: bool) -> None:
 
 def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
     said: set[str] = set()
+    pause = _FIRST_PAUSE
     while not stop.is_requested:
+        began = time.monotonic()
         state = log_state(config.log)
         if state.system is None or state.database is None:
             if once:
                 return
+            if "source" not in said:
+                said.add("source")
+                report("note", f"waiting for changelog capture to begin {config.log}")
             time.sleep(_POLL_SECONDS)
             continue
         try:
@@ -65,8 +76,12 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
                 targets.progress.no_snapshot = True
             return _Run(targets, stop, said).follow(once)
         except Conflict as conflict:
-            report("warning", f"another writer changed {conflict}; going on from what it wrote")
-            time.sleep(random.uniform(0, 0.5))
+            has_lasted = time.monotonic() - began > _LONGEST_PAUSE
+            pause = _FIRST_PAUSE if has_lasted else min(2 * pause, _LONGEST_PAUSE)
+            seconds = random.uniform(pause / 4, pause)
+            then = f"going on from what it wrote in {seconds:.1f} s"
+            report("warning", f"another writer changed {conflict}; {then}")
+            stop.sleep(seconds)
 
 
 class _Run:

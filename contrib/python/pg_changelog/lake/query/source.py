@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,20 +15,36 @@ from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.names import Name, quote
 from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.progress import Source
+from pg_changelog.lake.query import connection
 from pg_changelog.lake.shapes import Shape
 
 # The settings under which the plugin makes text forms, and those that could hide or cut off rows.
-_SETTINGS = """SET DateStyle = ISO; SET TimeZone = UTC; SET IntervalStyle = postgres;
-    SET extra_float_digits = 3; SET bytea_output = hex; SET lc_monetary = 'C';
-    SET search_path = pg_catalog; SET quote_all_identifiers = off;
-    SET row_security = off; SET statement_timeout = 0"""
+# With this search path, no name, operator or type below can be another role's.
+_SETTINGS = {
+    "search_path": "pg_catalog, pg_temp",
+    "DateStyle": "ISO",
+    "TimeZone": "UTC",
+    "IntervalStyle": "postgres",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "lc_monetary": "'C'",
+    "quote_all_identifiers": "off",
+    "row_security": "off",
+    "statement_timeout": "0",
+}
+# A table's owner could put a view in its place, whose functions would run as our role.
+_NO_VIEWS = """SELECT set_config(name, 'view', true) FROM pg_settings
+    WHERE name = 'restrict_nonsystem_relation_kind'"""
 _FIND = """SELECT c.oid, c.relkind = 'p' FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
-    WHERE nspname = %s AND relname = %s AND relkind IN ('r', 'p')"""
+    WHERE nspname = %s::name AND relname = %s::name AND relkind IN ('r', 'p')"""
 _COLUMNS = """SELECT attnum, attname, atttypid FROM pg_attribute
-    WHERE attrelid = %s AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v' ORDER BY 1"""
-# A snapshot does not see the rows of a table that was rewritten or truncated after it.
+    WHERE attrelid = %s::oid AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v'
+    ORDER BY 1"""
+# A snapshot does not see the rows of a table that was rewritten or truncated after it, and a name
+# in a query stands for the table that has it now.
 _REWRITTEN = """SELECT 1 FROM pg_class WHERE relfilenode <> pg_relation_filenode(oid)
-    AND (oid = %(id)s OR oid IN (SELECT relid FROM pg_partition_tree(%(id)s)))"""
+    AND (oid = %(id)s::oid OR oid IN (SELECT relid FROM pg_partition_tree(%(id)s::oid::regclass)))
+    UNION ALL SELECT 1 WHERE to_regclass(%(name)s::text)::oid IS DISTINCT FROM %(id)s::oid"""
 
 
 class Copy(NamedTuple):
@@ -50,13 +66,14 @@ class Snapshot:
 
     def begin(self) -> None:
         """Only a new slot gives a snapshot together with its exact position."""
-        self._cursor.execute(_SETTINGS)
         self._cursor.execute("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ")
+        self._cursor.execute("; ".join(f"SET LOCAL {k} = {v}" for k, v in _SETTINGS.items()))
         self._cursor.execute(
             f"CREATE_REPLICATION_SLOT changelog_lake_verify_{os.urandom(6).hex()} "
             "TEMPORARY LOGICAL pg_changelog USE_SNAPSHOT"
         )
         self.lsn = parse_lsn(self._cursor.fetchall()[0][1])
+        self._cursor.execute(_NO_VIEWS)
 
     def copy(self, name: Name, shape: Shape, without: Parts, file: Path) -> Copy:
         """A table that does not exist gives no rows, nor do the partitions `without`."""
@@ -79,43 +96,47 @@ class Snapshot:
                 ids.append(own.id)
             else:
                 left_out.append(column)
-        table = ("" if is_partitioned else "ONLY ") + ".".join(map(quote, name))
+        qualified = ".".join(map(quote, name))
+        table = qualified if is_partitioned else f"ONLY {qualified}"
         if partitions := ",".join(str(part) for part in without if part):
             table += f" WHERE tableoid <> ALL ('{{{partitions}}}'::oid[])"
         with file.open("wb") as out:
             cursor.copy_expert(f"COPY (SELECT {selected} FROM {table}) TO STDOUT (FORMAT csv)", out)
-        cursor.execute(_REWRITTEN, {"id": table_id})
+        cursor.execute(_REWRITTEN, {"id": table_id, "name": qualified})
         if cursor.fetchone():
-            raise LakeError(f"{name} was rewritten or truncated while it was read", "verify again")
+            raise LakeError(
+                f"{name} was rewritten, truncated or replaced meanwhile", "verify again"
+            )
         return Copy(file, ids, left_out)
 
 
 def _expression(column: str, arrow: pa.DataType) -> str:
-    """An array that the lake keeps as a list comes as J and JSON; any other as its text form."""
+    """An array that the lake keeps as a list comes as J and JSON; any other as its text form.
+
+    The column is never cast, since the owner of its type decides what a cast does.
+    """
     if not pa.types.is_list(arrow):
         return column
+    text = f"format('%s', {column})"
     fits = f"coalesce(array_ndims({column}) = 1 AND array_lower({column}, 1) = 1, true)"
     if pa.types.is_temporal(arrow.value_type) or pa.types.is_decimal(arrow.value_type):
-        fits += f" AND {column}::text !~ 'NaN|infinity|BC|[0-9]{{5}}-'"
-    each = f"SELECT CASE WHEN e.e IS NOT NULL THEN format('%s', e.e) END FROM unnest({column}) e(e)"
-    listed = f"'J' || to_json(ARRAY({each}))::text"
-    return f"CASE WHEN {column} IS NOT NULL AND {fits} THEN {listed} ELSE {column}::text END"
+        fits += f" AND {text} !~ 'NaN|infinity|BC|[0-9]{{5}}-'"
+    listed = f"'J' || to_json({text}::text[])::text"
+    return f"CASE WHEN {column} IS NULL THEN NULL WHEN {fits} THEN {listed} ELSE {text} END"
 
 
 @contextmanager
-def connect(dbname: str) -> Iterator[Snapshot]:
-    """`dbname` is what psql's -d takes."""
-    is_conninfo = "=" in dbname or dbname.startswith(("postgres://", "postgresql://"))
+def connect(dbname: str, folder: Path) -> Iterator[Snapshot]:
+    """`dbname` is what psql's -d takes, and the copies are to go to `folder`."""
+
+    def copied() -> list[int]:
+        return [file.stat().st_size for file in folder.iterdir()]
+
     try:
-        connection = psycopg2.connect(
-            dbname if is_conninfo else psycopg2.extensions.make_dsn(dbname=dbname or None),
-            replication="database",
-            client_encoding="UTF8",
-            fallback_application_name="changelog-lake verify",
-        )
-        with closing(connection):
-            connection.autocommit = True
-            yield Snapshot(connection.cursor())
+        with connection.connect(
+            dbname, copied, replication="database", client_encoding="UTF8"
+        ) as opened:
+            yield Snapshot(opened.cursor())
     except psycopg2.Error as error:
         raise LakeError(
             f"cannot read the source: {' '.join(str(error).split())}",

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
         return progress.partitions.left_out(name, own.wants) if own else frozenset()
 
     with tempfile.TemporaryDirectory(prefix="changelog-lake.") as folder:
-        with source.connect(arguments.dbname) as snapshot:
+        with source.connect(arguments.dbname, Path(folder)) as snapshot:
             ours = Source(histories[0].stored["system"], histories[0].stored["database"])
             if snapshot.source != ours:
                 raise LakeError(
@@ -82,6 +82,8 @@ def _verify(
     try:
         verdict = compare.with_source(history, table_id, copy, min(lsn, history.end))
         if verdict.findings and history.end < lsn:
+            if time.monotonic() < deadline and _is_captured(settings):
+                report("note", f"waiting for sync to bring {history.name} to {format_lsn(lsn)}")
             while history.end < lsn and time.monotonic() < deadline and _is_captured(settings):
                 time.sleep(_POLL_SECONDS)
                 history = open_history(settings, str(history.name))

@@ -1,0 +1,143 @@
+"""A connection to PostgreSQL that notices a dead peer within about a minute."""
+
+import configparser
+import os
+import select
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any
+
+import psycopg2
+import psycopg2.extensions
+
+from pg_changelog.lake.errors import LakeError
+
+Connection = psycopg2.extensions.connection
+
+_DEFAULTS = {
+    "connect_timeout": "20",
+    "keepalives_idle": "15",
+    "keepalives_interval": "10",
+    "keepalives_count": "3",
+    "tcp_user_timeout": "45000",
+}
+_LOOKS_PER_TIMEOUT = 9
+_BYTES_RECEIVED = slice(128, 136)  # In Linux's struct tcp_info.
+_WAIT_EVENT = "SELECT wait_event FROM pg_catalog.pg_stat_get_activity(%s::pg_catalog.int4)"
+
+
+def parameters(dbname: str) -> dict[str, Any]:
+    """`dbname` is what psql's -d takes. The user's settings win, wherever libpq finds them."""
+    is_conninfo = "=" in dbname or dbname.startswith(("postgres://", "postgresql://"))
+    given = psycopg2.extensions.parse_dsn(dbname) if is_conninfo else {"dbname": dbname or None}
+    elsewhere = _keys_of_service(given.get("service") or os.environ.get("PGSERVICE", ""))
+    elsewhere += ["connect_timeout"] if os.environ.get("PGCONNECT_TIMEOUT") else []
+    return {key: value for key, value in _DEFAULTS.items() if key not in elsewhere} | given
+
+
+def _keys_of_service(service: str) -> list[str]:
+    own = os.environ.get("PGSERVICEFILE") or os.path.expanduser("~/.pg_service.conf")
+    shared = os.environ.get("PGSYSCONFDIR")
+    for path in filter(None, (own, shared and f"{shared}/pg_service.conf")) if service else ():
+        file = configparser.RawConfigParser(strict=False, allow_no_value=True)
+        with suppress(configparser.Error, UnicodeError):
+            file.read(path)
+            return file.options(service)
+    return []
+
+
+@contextmanager
+def connect(dbname: str, progress: Callable[[], object], **more: Any) -> Iterator[Connection]:
+    """In autocommit mode. What `progress` returns must change while rows arrive."""
+    given: dict[str, Any] = parameters(dbname) | {
+        "fallback_application_name": "changelog-lake verify"
+    }
+    with closing(psycopg2.connect(**given | more)) as connection, _socket_of(connection) as peer:
+        connection.autocommit = True
+        watch = _Watch(connection, peer, given, progress)
+        threading.Thread(target=watch.run, daemon=True).start()
+        try:
+            # A pooler gives its clients another number than the server's.
+            with connection.cursor() as cursor:
+                cursor.execute("SELECT pg_catalog.pg_backend_pid()")
+                [(watch.pid,)] = cursor.fetchall()
+            yield connection
+        except psycopg2.Error:
+            if not watch.has_cut:
+                raise
+            raise LakeError(
+                "cannot read the source: the connection went silent, and no query is under way",
+                "check the network and any proxy, and verify again",
+            ) from None
+        finally:
+            watch.ended.set()
+
+
+class _Watch:
+    """Keepalives cannot see past a proxy, and a slow query is silent too. So it asks the server."""
+
+    def __init__(
+        self,
+        connection: Connection,
+        peer: socket.socket,
+        given: dict[str, Any],
+        progress: Callable[[], object],
+    ) -> None:
+        used = connection.info.dsn_parameters
+        self._pause = int(used.get("tcp_user_timeout", 0)) / 1000 / _LOOKS_PER_TIMEOUT
+        self._patience = max(int(used.get("connect_timeout", 0)), 0) or None
+        reached = {"host": connection.info.host, "port": connection.info.port}
+        self._given = given if "hostaddr" in used else given | reached
+        self._peer = peer
+        self._progress = progress
+        self.pid = connection.info.backend_pid
+        self.ended = threading.Event()
+        self.has_cut = False
+
+    def run(self) -> None:
+        """It takes two looks, since an answer may be on its way at the first."""
+        seen, strikes = None, 0
+        with suppress(OSError, ValueError):  # The socket was closed meanwhile.
+            while self._pause > 0 and not self.ended.wait(self._pause):
+                is_stuck = self._arrivals() == seen and not self._server_may_be_working()
+                now, is_unread = self._arrivals(), select.select([self._peer], [], [], 0)[0]
+                strikes = strikes + 1 if is_stuck and now == seen and not is_unread else 0
+                seen = now
+                if strikes == 2:
+                    self.has_cut = True
+                    return _cut(self._peer)
+
+    def _arrivals(self) -> object:
+        received = b""
+        if hasattr(socket, "TCP_INFO") and self._peer.family != socket.AF_UNIX:
+            info = self._peer.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, _BYTES_RECEIVED.stop)
+            received = info[_BYTES_RECEIVED]
+        return received, self.pid, self._progress()
+
+    def _server_may_be_working(self) -> bool:
+        try:
+            with closing(psycopg2.connect(**self._given)) as other, _socket_of(other) as peer:
+                other.autocommit = True
+                limit = threading.Timer(self._patience or threading.TIMEOUT_MAX, _cut, [peer])
+                limit.daemon = True
+                limit.start()
+                try:
+                    cursor = other.cursor()
+                    cursor.execute(_WAIT_EVENT, [self.pid])
+                    return any(event not in ("ClientRead", "ClientWrite") for (event,) in cursor)
+                finally:
+                    limit.cancel()
+        except psycopg2.Error as error:
+            # A refusal, as in "FATAL:  too many connections", shows that the server is there.
+            return ":  " in str(error) or error.pgcode is not None
+
+
+def _socket_of(connection: Connection) -> socket.socket:
+    return socket.socket(fileno=os.dup(connection.fileno()))
+
+
+def _cut(peer: socket.socket) -> None:
+    with suppress(OSError):
+        peer.shutdown(socket.SHUT_RDWR)
