@@ -3,5 +3,5 @@
 .PHONY: lint-spark
 lint-python: lint-spark
 lint-spark: venv
-	MYPYPATH=contrib/spark $(VENV)/bin/mypy --cache-dir $(BUILD)/lint/mypy-spark \
+	MYPYPATH=contrib/spark:contrib/python $(VENV)/bin/mypy --cache-dir $(BUILD)/lint/mypy-spark \
 		--no-site-packages --ignore-missing-imports contrib/spark

@@ -49,6 +49,10 @@ def union(frames: Iterable[DataFrame]) -> DataFrame:
     return functools.reduce(lambda left, right: left.union(right), frames)
 
 
+def names_in(changes: DataFrame) -> set[TableName]:
+    return {TableName(*name) for name in changes.select("schema", "table").distinct().collect()}
+
+
 def read_delta(spark: SparkSession, path: str) -> DataFrame | None:
     try:
         table = spark.read.format("delta").load(path)
@@ -90,6 +94,10 @@ class Bronze:
         if (stored := read_delta(self.spark, self.path)) is not None:
             changes = changes.join(stored.where(_since(start)), IDENTITY, "left_anti")
         changes.write.format("delta").mode("append").save(self.path)
+
+    def names(self) -> set[TableName]:
+        stored = read_delta(self.spark, self.path)
+        return set() if stored is None else names_in(stored)
 
     def read(self, name: TableName, start: Position = (0, 0)) -> DataFrame:
         of_table = (F.col("schema") == name.schema) & (F.col("table") == name.table)

@@ -9,8 +9,8 @@ from pyspark.errors import StreamingQueryException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from changelog_spark import JobError
-from changelog_spark.bronze import Bronze
+from changelog_spark import JobError, lists, times
+from changelog_spark.bronze import Bronze, TableName, names_in
 from changelog_spark.files import FileSource
 from changelog_spark.kafka import KafkaSource
 from changelog_spark.silver import Silver
@@ -25,10 +25,6 @@ def _assignment(text: str) -> tuple[str, str]:
     return name.strip(), value.strip()
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
-
-
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description="Keeps Delta tables equal to PostgreSQL's.")
     source = parser.add_mutually_exclusive_group(required=True)
@@ -39,7 +35,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     add = parser.add_argument
     add("--target", metavar="PATH", required=True, help="holds bronze, silver and the checkpoint")
     add("--topic-prefix", metavar="PREFIX", default="changelog", help="default: %(default)s")
-    add("--tables", metavar="LIST", type=_names, help="only these: public.orders, sales.items")
+    add("--tables", metavar="LIST", type=lists.items, help="only these: public.orders, sales.*")
     for flag, form, purpose in (
         ("--key", "SCHEMA.TABLE=COLUMNS", "with --files: a table's key"),
         ("--option", "NAME=VALUE", "an option of Spark's source, such as maxOffsetsPerTrigger"),
@@ -50,29 +46,56 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     arguments = parser.parse_args(argv)
     if arguments.key and not arguments.files:
         parser.error("--key applies only to --files; Kafka's messages name their key")
+    try:
+        for table in (*(arguments.tables or ()), *dict(arguments.key)):
+            lists.check_table(table)
+        for name, value in arguments.option:
+            if name.lower() in times.TIME_OPTIONS:
+                times.unambiguous(value)
+        arguments.interval = times.interval(arguments.interval)
+    except ValueError as error:
+        parser.error(str(error))
     return arguments
 
 
-def _choose_source(arguments: argparse.Namespace) -> Source:
+def _choose_source(arguments: argparse.Namespace, seen: set[TableName]) -> Source:
     options = dict(arguments.option)
     if arguments.files:
-        keys = {table: _names(columns) for table, columns in arguments.key}
-        return FileSource(arguments.files, keys, options)
+        keys = {table: lists.items(columns) for table, columns in arguments.key}
+        return FileSource(arguments.files, keys, options, arguments.tables, seen)
     return KafkaSource(arguments.brokers, arguments.topic_prefix, options)
 
 
-def apply_changes(changes: DataFrame, target: str, tables: Sequence[str] | None) -> None:
-    """Running this twice for the same changes does no harm, so a restart needs nothing more."""
+def apply_changes(changes: DataFrame, target: str, tables: Sequence[str] | None) -> set[TableName]:
+    """Running this twice for the same changes does no harm, so a restart needs nothing more.
+
+    Returns the names of the tables that it met, wanted or not.
+    """
+    names = names_in(changes) if tables else set()
     if tables:
-        changes = changes.where(F.concat_ws(".", "schema", "table").isin(*tables))
+        wanted = [F.lit(list(name)) for name in names if lists.wants(tables, name)]
+        changes = changes.where(F.array("schema", "table").isin(wanted))
     bronze = Bronze(changes.sparkSession, f"{target}/bronze")
-    for table, start in bronze.add(changes).items():
+    starts = bronze.add(changes)
+    for table, start in starts.items():
         Silver(bronze, table, f"{target}/silver").catch_up(start)
+    return names | starts.keys()
+
+
+def _warn_of_unmatched(arguments: argparse.Namespace, seen: set[TableName], bronze: Bronze) -> None:
+    def warnings(known: set[TableName]) -> list[str]:
+        of_tables = lists.unmatched("--tables", arguments.tables or (), known)
+        return of_tables + lists.unmatched("--key", dict(arguments.key), known)
+
+    # Bronze is read only if this run has not seen them all.
+    for warning in warnings(seen) and warnings(seen | bronze.names()):
+        print(f"changelog-spark: warning: {warning}", file=sys.stderr, flush=True)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
-    source = _choose_source(arguments)
+    seen: set[TableName] = set()
+    source = _choose_source(arguments, seen)
     target = arguments.target.rstrip("/")
     if ":/" not in target and not target.startswith("/"):
         target = os.path.abspath(target)
@@ -91,7 +114,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     def process(batch: DataFrame, _number: int) -> None:
         try:
             if (changes := source.changes(batch)) is not None:
-                apply_changes(changes, target, arguments.tables)
+                seen.update(apply_changes(changes, target, arguments.tables))
         except JobError as refusal:
             refusals.append(refusal)
             raise
@@ -103,7 +126,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         writer = writer.trigger(processingTime=arguments.interval)
     try:
-        writer.start().awaitTermination()
+        query = writer.start()
+        query.processAllAvailable()
+        _warn_of_unmatched(arguments, set(seen), Bronze(spark, f"{target}/bronze"))
+        query.awaitTermination()
     except StreamingQueryException:
         if not refusals:
             raise

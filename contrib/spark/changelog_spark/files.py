@@ -1,16 +1,16 @@
 """Changes from the Parquet files that changelog-lake lands."""
 
+import dataclasses
 import json
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 from pyspark.sql.types import ArrayType, BinaryType, DataType, StringType, StructField, StructType
 
-from changelog_spark import JobError
+from changelog_spark import JobError, lists
 from changelog_spark.bronze import TableName, as_changes, union
 from changelog_spark.shapes import quoted
 from changelog_spark.values import members
@@ -90,8 +90,10 @@ def _changes(rows: DataFrame, name: TableName, key: Sequence[str]) -> DataFrame:
     fields = [field for field in rows.schema.fields if field.name not in HISTORY_COLUMNS]
     if not fields:  # Such a file holds only the truncate for a dropped or renamed table.
         key = ()
-    if missing := set(key) - {field.name for field in fields}:
-        raise JobError(f"--key names {', '.join(sorted(missing))}, which a file of {name} lacks")
+    try:
+        key = lists.columns_named(key, [field.name for field in fields])
+    except ValueError as missing:
+        raise JobError(f"--key names {missing}, which a file of {name} lacks") from None
     columns = [{"id": f.name, "name": f.name, "type": _type_name(f.dataType)} for f in fields]
     kind = F.col("_change_type")
     op, other_key = _op_and_other_key(fields, key)
@@ -113,11 +115,14 @@ def _changes(rows: DataFrame, name: TableName, key: Sequence[str]) -> DataFrame:
     ).where(F.col("op").isNotNull())
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class FileSource:
     path: str
     keys: Mapping[str, Sequence[str]]
     options: Mapping[str, str]
+    tables: Sequence[str] | None = None
+    seen: set[TableName] = dataclasses.field(default_factory=set)
+    """Gains the name of each table that has a file, wanted or not."""
 
     def stream(self, spark: SparkSession) -> DataFrame:
         """Only the names are streamed, because a stream has one schema and the files have many."""
@@ -137,9 +142,16 @@ class FileSource:
             if landed[3] != "parquet":
                 raise JobError(f'{path} has no types: set format = "parquet" under [files]')
             name = TableName(_from_folder(landed[1]), _from_folder(landed[2]))
-            alike[name, parquet(path).schema.json()].append(path)
+            self.seen.add(name)
+            if lists.wants(self.tables, name):
+                alike[name, parquet(path).schema.json()].append(path)
         frames = [
-            _changes(parquet(*paths), name, self.keys.get(str(name), ()))
+            _changes(parquet(*paths), name, self._key_of(name))
             for (name, _), paths in alike.items()
         ]
         return union(frames) if frames else None
+
+    def _key_of(self, name: TableName) -> Sequence[str]:
+        """The one given for its exact name, or else the first that covers it."""
+        covering = (key for table, key in self.keys.items() if lists.covers(table, name))
+        return self.keys.get(str(name), next(covering, ()))

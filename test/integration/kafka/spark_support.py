@@ -69,10 +69,12 @@ def submit_environment():
     return os.environ | ENVIRONMENT
 
 
-def delta_rows(folder):
+def delta_rows(folder, condition="true"):
     """Read by delta-rs, so that Spark does not vouch for itself."""
     delta = DeltaTable(folder)
-    result = QueryBuilder().register("t", delta).execute("SELECT * FROM t").read_all()
+    result = (
+        QueryBuilder().register("t", delta).execute(f"SELECT * FROM t WHERE {condition}").read_all()
+    )
     return pyarrow.table(result).to_pylist()
 
 

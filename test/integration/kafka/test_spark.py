@@ -6,6 +6,7 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from pyspark.sql import SparkSession
 
@@ -50,11 +51,11 @@ def apply(spark, job, pipeline, target):
     """apply(condition) makes one batch of the Kafka records that meet an SQL condition."""
     source = job.KafkaSource(pipeline.broker.address, pipeline.prefix, {})
 
-    def run_batch(condition="true"):
+    def run_batch(condition="true", tables=None):
         reader = spark.read.format("kafka").option("subscribePattern", rf"{source.prefix}\..*")
         reader = reader.option("kafka.bootstrap.servers", source.brokers)
         records = reader.option("includeHeaders", "true").load().where(condition)
-        job.apply_changes(source.changes(records), str(target), None)
+        job.apply_changes(source.changes(records), str(target), tables)
 
     return run_batch
 
@@ -209,3 +210,82 @@ def test_the_files_and_history_of_changelog_lake(spark, job, pipeline, db, tmp_p
     land()
     assert job.main([*flags, "--target", str(target), "--once"]) == 0
     assert silver_rows(target, "t") == []
+
+
+def silver_tables(target):
+    return sorted(path.name for path in target.glob("silver/*/*"))
+
+
+def test_tables_are_chosen_as_in_the_plugin(pipeline, db, apply, target):
+    for table in ("tmp_1", '"Exact"', "other"):
+        db.sql(f"CREATE TABLE {table} AS SELECT 1 AS id")
+    pipeline.deliver()
+    apply(tables=['"tmp_*"'])
+    assert silver_tables(target) == []
+    apply(tables=["TMP_*", "public.Exact"])
+    assert silver_tables(target) == ["Exact", "tmp_1"]
+
+
+def test_lists_exclusions_and_nan_from_files(job, pipeline, db, tmp_path, target, capsys):
+    config = tmp_path / "lake.toml"
+    config.write_text('log = "log"\nstorage = "lake"\n[files]\nenabled = true\npath = "landing"')
+    flags = ["--files", str(tmp_path / "landing"), "--target", str(target), "--once"]
+    flags += ["--tables", "Order*, custmers", "--key", "*=ID"]
+
+    def run_job(*capture_flags, status=0):
+        pipeline.capture(*capture_flags)
+        run(Path(sys.executable).with_name("changelog-lake"), "sync", config, "--once")
+        assert job.main(flags) == status
+        return [line for line in capsys.readouterr().err.splitlines() if "-spark: " in line]
+
+    db.sql("""CREATE TABLE customers AS SELECT 1 AS n;
+        CREATE TABLE orders (id int PRIMARY KEY, f float8, l real[], born date);
+        INSERT INTO orders VALUES (1, 1, '{1,NaN}', 'infinity'), (2, 'NaN', '{1}', '2000-01-01')""")
+    db.sql("INSERT INTO orders SELECT n, n FROM generate_series(3, 20) n")
+    [warning] = run_job()
+    assert warning.endswith("matches no table so far; the nearest name is public.customers")
+    assert silver_tables(target) == ["orders"]
+    for file in target.glob("silver/public/orders/*.parquet"):
+        rows, group = pq.read_table(file), pq.ParquetFile(file).metadata.row_group(0)
+        for number in (1, 2):
+            bounds = group.column(number).statistics
+            if "nan" in str(rows[number].to_pylist()) and bounds and bounds.has_min_max:
+                assert str(bounds.max) == "nan"
+    assert [row["id"] for row in delta_rows(target / "silver/public/orders", "f > 100")] == [2]
+
+    assert len(run_job("-o", "exclude-columns=orders(born)", "--change-options")) == 1
+    rows = silver_rows(target, "orders")
+    assert [("born" in row, row["_rescued"]) for row in rows] == [(False, None)] * 20
+
+    flags += ["--key", "public.orders=nope"]
+    db.sql("DELETE FROM orders")
+    assert "--key names nope" in run_job("-o", "exclude-columns=orders(born)", status=1)[0]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (["--interval", "6M"], "6min or 180d"),
+        (["--option", "maxFileAge=6 M"], "6min or 180d"),
+        (["--tables", "public.tmp_%"], "straight double quotes"),
+        (["--key", "t?=id"], "straight double quotes"),
+    ],
+)
+def test_usage_errors(job, target, capsys, flags, said):
+    with pytest.raises(SystemExit) as stopped:
+        job.main(["--files", str(target), "--target", str(target), *flags])
+    assert stopped.value.code == 2 and said in capsys.readouterr().err
+
+
+def test_spark_takes_the_spellings_that_are_offered(spark, job):
+    trigger = spark._jvm.org.apache.spark.sql.streaming.Trigger.ProcessingTime
+    for text, seconds in {"6min": 360, "180d": 180 * 86400, "1m30s": 90, "5 seconds": 5}.items():
+        assert trigger(job.times.interval(text)).intervalMs() == 1000 * seconds
+
+
+def test_without_the_package_names_must_be_exact(job, monkeypatch):
+    monkeypatch.setattr(job.lists, "_HAS_PACKAGE", False)
+    assert job.lists.wants([job.lists.check_table("public.A b")], job.TableName("public", "A b"))
+    for item in ("orders", "public.tmp_*"):
+        with pytest.raises(ValueError, match="install the Python package"):
+            job.lists.check_table(item)
