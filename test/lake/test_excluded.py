@@ -1,5 +1,8 @@
 """A column that leaves the stream leaves all current rows."""
 
+import shutil
+
+import pyarrow.parquet as pq
 import pytest
 from pg_changelog.lake import dimension, replay
 
@@ -82,3 +85,34 @@ def test_current_versions_that_were_stored_with_it_are_ended(db, lake, monkeypat
     assert_gone(lake)
     assert closed(lake) == KEPT
     assert set(values(lake.read("now/t"), "__END_AT")) == {(None,), (dropped,)}
+
+
+@pytest.mark.parametrize("keeps_the_past", [False, True])
+def test_the_manuals_ways_to_be_rid_of_old_values(db, lake, keeps_the_past):
+    def advance(*flags):
+        lake.capture(*EXCLUDE, "--segment-size", "1", "--retain-size", "1", *flags)
+        lake.run("sync", "--once")
+
+    def stored_values():
+        files = (pq.read_table(file) for file in lake.folder.rglob("part-*.parquet"))
+        rows = (row for file in files for row in file.to_pylist())
+        return [row for row in rows if row.get("born") or row["_rescued"]]
+
+    lake.configure(TYPE_2)
+    db.sql(TABLE)
+    lake.sync()
+    advance("--change-options")
+    assert stored_values()
+    for n in range(2):
+        db.sql("UPDATE t SET city = %s WHERE id = 3", str(n))
+        advance()
+    for target in ("cdc/t_changes", "now/t"):
+        if keeps_the_past:
+            lake.delta(target).update({"born": "NULL", "_rescued": "NULL"})
+            lake.delta(target).vacuum(0, dry_run=False, enforce_retention_duration=False)
+        else:
+            shutil.rmtree(f"{lake.storage}/main/{target}")
+    lake.resnapshot("t")
+    advance()
+    assert_gone(lake)
+    assert stored_values() == []
