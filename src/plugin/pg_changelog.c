@@ -74,8 +74,9 @@ static void begin_whole(Session *session, ReorderBufferTXN *txn, bool provisiona
 static void end(Session *session, ReorderBufferTXN *txn, cl_frame_kind kind, XLogRecPtr lsn)
 {
     MemoryContext caller = session_enter(session);
+    TimestampTz time = commit_time(&session->origin_times, txn, session->ctx->reader);
 
-    session_end(session, transaction_head(session->current, txn, session->ctx->reader, kind, lsn));
+    session_end(session, transaction_head(session->current, txn, kind, lsn, time));
     session_leave(session, caller);
 }
 

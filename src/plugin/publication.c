@@ -189,9 +189,10 @@ static bool agrees_with_list(const Membership *membership, Relation relation, co
 
     if (own)
         return bms_equal(own, list);
-    return bms_equal(all_columns(relation, true), list) ||
-           bms_equal(all_columns(relation, counts_generated_columns(membership->publication)),
-                     list);
+    if (bms_equal(all_columns(relation, true), list))
+        return true;
+    return !counts_generated_columns(membership->publication) &&
+           bms_equal(all_columns(relation, false), list);
 }
 
 static void combine_columns(List *memberships, Relation relation, Published *published)

@@ -46,6 +46,7 @@ Session *session_create(LogicalDecodingContext *ctx)
         StartTransactionCommand();
     MemoryContextSwitchTo(ctx->context);
     session->ctx = ctx;
+    session->origin_times.memory = ctx->context;
     session->on_reset = (MemoryContextCallback){.func = release, .arg = session};
     MemoryContextRegisterResetCallback(ctx->context, &session->on_reset);
     session->encoder = encoder_create(ctx->output_plugin_options, NameStr(ctx->slot->data.name),

@@ -2,6 +2,7 @@
 #ifndef PG_CHANGELOG_SESSION_H
 #define PG_CHANGELOG_SESSION_H
 
+#include "plugin/commit_time.h"
 #include "plugin/encoder.h"
 #include "plugin/transaction.h"
 
@@ -10,6 +11,7 @@ typedef struct Session {
     Encoder *encoder;
     Transaction *current;
     Transaction whole; /* for each transaction that is not streamed */
+    OriginTimes origin_times;
     unsigned unreported_changes;
     bool shut_down; /* in good order */
     MemoryContextCallback on_reset;

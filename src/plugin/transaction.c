@@ -88,30 +88,13 @@ void transaction_roll_back(Transaction *transaction, TransactionId subxid)
     }
 }
 
-/*
- * Under a replication origin the server reports the origin's time, which the session may never have
- * set. The record always has this server's.
- */
-static TimestampTz local_time(ReorderBufferTXN *txn, XLogReaderState *record)
-{
-    uint8 action = XLogRecGetInfo(record) & XLOG_XACT_OPMASK;
-
-    if (XLogRecGetRmid(record) != RM_XACT_ID)
-        return txn_time(txn);
-    if (action == XLOG_XACT_COMMIT || action == XLOG_XACT_COMMIT_PREPARED)
-        return ((xl_xact_commit *)XLogRecGetData(record))->xact_time;
-    if (action == XLOG_XACT_PREPARE)
-        return ((xl_xact_prepare *)XLogRecGetData(record))->prepared_at;
-    return txn_time(txn);
-}
-
-cl_head transaction_head(const Transaction *transaction, ReorderBufferTXN *txn,
-                         XLogReaderState *record, cl_frame_kind kind, XLogRecPtr lsn)
+cl_head transaction_head(const Transaction *transaction, ReorderBufferTXN *txn, cl_frame_kind kind,
+                         XLogRecPtr lsn, TimestampTz time)
 {
     return (cl_head){.kind = kind,
                      .lsn = lsn,
                      .has_time = true,
-                     .time = local_time(txn, record),
+                     .time = time,
                      .has_origin = transaction->origin_known,
                      .origin = transaction->origin,
                      .origin_lsn = txn->origin_lsn,

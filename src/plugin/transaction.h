@@ -37,8 +37,7 @@ bool transaction_begins_rewrite(Transaction *transaction, Oid transient);
 /* Forgets what an aborted subtransaction did, and lowers `changes` to those that remain. */
 void transaction_roll_back(Transaction *transaction, TransactionId subxid);
 
-/* `record` is the reader at the WAL record that ends or prepares the transaction. */
-cl_head transaction_head(const Transaction *transaction, ReorderBufferTXN *txn,
-                         XLogReaderState *record, cl_frame_kind kind, XLogRecPtr lsn);
+cl_head transaction_head(const Transaction *transaction, ReorderBufferTXN *txn, cl_frame_kind kind,
+                         XLogRecPtr lsn, TimestampTz time);
 
 #endif

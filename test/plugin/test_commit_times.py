@@ -1,4 +1,4 @@
-"""A commit's time is this server's, also under a replication origin."""
+"""Under a replication origin that gives no usable time, a commit has this server's."""
 
 from datetime import datetime
 
@@ -7,7 +7,7 @@ import pytest
 from plugin.reading import read, stream_early
 
 
-@pytest.mark.parametrize("claimed", [None, "1999-01-01", "2100-01-01"])
+@pytest.mark.parametrize("claimed", [None, "1970-01-01", "2100-01-01"])
 @pytest.mark.parametrize("two_phase", [False, True])
 def test_time_under_an_origin(db, claimed, two_phase):
     db.sql("CREATE TABLE t (id int); SELECT pg_replication_origin_create(%s)", db.name)
@@ -33,3 +33,20 @@ def test_time_under_an_origin(db, claimed, two_phase):
             before, after = windows[int(change["after"]["id"])]
             assert before <= datetime.fromisoformat(change["time"]) <= after
     db.sql("SELECT pg_replication_origin_drop(%s)", db.name)
+
+
+def test_a_given_time_counts_for_one_transaction(db):
+    db.sql("CREATE TABLE t (id int); SELECT pg_replication_origin_create(%s)", db.name)
+    slot = db.create_slot()
+    began = db.value("SELECT clock_timestamp()")
+    db.psql(f"""
+        SELECT pg_replication_origin_session_setup('{db.name}');
+        BEGIN; SELECT pg_replication_origin_xact_setup('0/1', '2021-07-01 10:00+00');
+        INSERT INTO t VALUES (1); COMMIT;
+        INSERT INTO t VALUES (2); INSERT INTO t VALUES (3);
+        SELECT pg_replication_origin_session_reset();
+        SELECT pg_replication_origin_drop('{db.name}');
+    """)
+    given, second, third = (datetime.fromisoformat(each["time"]) for each in read(slot))
+    assert given == datetime.fromisoformat("2021-07-01T10:00Z")
+    assert began < second < third

@@ -161,7 +161,8 @@ def test_list_without_the_generated_columns_beside_no_list(db, names):
         pytest.skip("column lists begin with PostgreSQL 15")
     virtual = ", w int GENERATED ALWAYS AS (v + 1) VIRTUAL" if db.server.major >= 18 else ""
     db.sql(f"""
-        CREATE TABLE t (id int PRIMARY KEY, v int, g int GENERATED ALWAYS AS (v * 2) STORED{virtual});
+        CREATE TABLE t (id int PRIMARY KEY, v int,
+                        g int GENERATED ALWAYS AS (v * 2) STORED{virtual});
         CREATE PUBLICATION listed FOR TABLE t (id, v);
         CREATE PUBLICATION whole FOR TABLE t
     """)
