@@ -66,7 +66,9 @@ def test_a_running_capture_waits_for_room(stuck):
     process.stop()
 
 
-def test_a_position_is_saved_without_a_free_block(stuck, disk):
+@pytest.mark.parametrize("filter_size", [1, 3000])
+def test_a_position_is_saved_without_a_free_block(stuck, disk, filter_size):
+    changelog("subscribers", "--log", stuck.log, "filter", "a", "-T", "x" * filter_size)
     stuck.once(status=1)
     with pytest.raises(OSError, match="No space"):
         (disk / "other").write_bytes(bytes(1 << 20))

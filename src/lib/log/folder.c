@@ -95,21 +95,41 @@ changelog_status cl_folder_read(const cl_folder *folder, const char *name, cl_bu
     return done ? CHANGELOG_OK : cl_folder_fail(folder, "read", name, error);
 }
 
-static bool write_file(int fd, cl_span bytes)
-{
-    bool done = fd >= 0 && cl_write_at(fd, bytes, 0) && fdatasync(fd) == 0;
+/* No file system allocates less, so a file can grow to a multiple of this without free space. */
+#define SMALLEST_BLOCK 1024
+/* What the contents of a file that is written in place may grow by. */
+#define GROWTH 32
 
+static bool write_and_sync(int fd, cl_span bytes, uint64_t offset)
+{
+    return cl_write_at(fd, bytes, offset) && fdatasync(fd) == 0;
+}
+
+/* The second half comes first, so that one half is always whole. */
+static bool write_both_halves(const cl_folder *folder, const char *name, cl_span bytes)
+{
+    int fd = openat(folder->fd, name, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat file;
+    bool done = fd >= 0 && fstat(fd, &file) == 0;
+
+    if (done) {
+        size_t size = ((size_t)file.st_size + SMALLEST_BLOCK - 1) / SMALLEST_BLOCK * SMALLEST_BLOCK;
+
+        done = bytes.size <= size / 2 && ftruncate(fd, (off_t)size) == 0 &&
+               write_and_sync(fd, bytes, size / 2) && write_and_sync(fd, bytes, 0);
+    }
     cl_close(&fd);
     return done;
 }
 
-/* Only within the blocks that the file has, so that the write cannot stop halfway. */
-static bool overwrite(const cl_folder *folder, const char *name, cl_span bytes)
+static bool allocate_both_halves(int fd, size_t size)
 {
-    struct stat file;
+    size_t wanted = 2 * (size + GROWTH);
 
-    return fstatat(folder->fd, name, &file, 0) == 0 && bytes.size <= (size_t)file.st_blocks * 512 &&
-           write_file(openat(folder->fd, name, O_WRONLY | O_NOFOLLOW | O_CLOEXEC), bytes);
+    if (wanted <= SMALLEST_BLOCK)
+        return true;
+    errno = posix_fallocate(fd, 0, (off_t)wanted);
+    return errno == 0;
 }
 
 changelog_status cl_folder_replace(const cl_folder *folder, const char *name, cl_span bytes,
@@ -117,15 +137,19 @@ changelog_status cl_folder_replace(const cl_folder *folder, const char *name, cl
 {
     char temporary[CL_FILE_NAME_SIZE];
     changelog_status status;
-    bool is_full;
+    bool done, is_full;
+    int fd;
 
     (void)snprintf(temporary, sizeof(temporary), "%s.new", name);
-    if (write_file(cl_folder_create(folder, temporary, O_WRONLY | O_TRUNC), bytes) &&
-        renameat(folder->fd, temporary, folder->fd, name) == 0)
+    fd = cl_folder_create(folder, temporary, O_WRONLY | O_TRUNC);
+    done = fd >= 0 && (!or_overwrite || allocate_both_halves(fd, bytes.size)) &&
+           write_and_sync(fd, bytes, 0);
+    cl_close(&fd);
+    if (done && renameat(folder->fd, temporary, folder->fd, name) == 0)
         return cl_folder_sync(folder, error);
     is_full = errno == ENOSPC || errno == EDQUOT;
     status = cl_folder_fail(folder, "write", name, error);
-    if (or_overwrite && is_full && overwrite(folder, name, bytes))
+    if (or_overwrite && is_full && write_both_halves(folder, name, bytes))
         return CHANGELOG_OK;
     return status;
 }

@@ -32,8 +32,8 @@ changelog_status cl_folder_read(const cl_folder *folder, const char *name, cl_bu
                                 changelog_error *error);
 /*
  * Atomically and durably, by way of NAME.new. If the disk has no room for that, `or_overwrite`
- * writes over the file's beginning instead, which a power cut can tear if it takes more than one
- * sector.
+ * writes the bytes at the middle of the file and then at its beginning. A reader that finds the
+ * beginning damaged must then look at the middle.
  */
 changelog_status cl_folder_replace(const cl_folder *folder, const char *name, cl_span bytes,
                                    bool or_overwrite, changelog_error *error);

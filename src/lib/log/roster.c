@@ -39,6 +39,18 @@ cl_member_file cl_member_lock_file(const cl_member *member)
     return file_of(member, LOCK_SUFFIX);
 }
 
+static cl_cursor open_record(cl_span file, cl_arena *arena)
+{
+    cl_cursor first = cl_record_open(file, "subscriber", 2, arena);
+    cl_cursor second;
+
+    if (first.fault != CL_FAULT_MALFORMED || file.size == 0)
+        return first;
+    second =
+        cl_record_open((cl_span){file.data + file.size / 2, file.size / 2}, "subscriber", 2, arena);
+    return second.fault ? first : second;
+}
+
 changelog_status cl_member_read(const cl_folder *roster, cl_member *member, changelog_error *error)
 {
     cl_member_file file = cl_member_position_file(member);
@@ -47,7 +59,7 @@ changelog_status cl_member_read(const cl_folder *roster, cl_member *member, chan
     changelog_status status = cl_folder_read(roster, file.text, &bytes, error);
 
     if (status == CHANGELOG_OK) {
-        cl_cursor in = cl_record_open(cl_buffer_span(&bytes), "subscriber", 2, &arena);
+        cl_cursor in = open_record(cl_buffer_span(&bytes), &arena);
 
         member->position = cl_read_uint(&in, UINT64_MAX);
         cl_pairs_read(&in, &arena, &member->filters);
