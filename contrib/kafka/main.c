@@ -39,19 +39,25 @@ static outcome open_log(relay *run)
 
 static outcome send_changes(relay *run)
 {
+    enum { LONGEST_PAUSE_S = 8, HEALTHY_ATTEMPT_MS = 60000 };
     const changelog_log *log = run->feed.state;
-    outcome result;
 
     if (getentropy(&run->self.instance, sizeof run->self.instance) != 0)
         run->self.instance = (uint64_t)getpid() << 32 ^ (uint64_t)clock_ms();
     buffer_format(&run->self.source, "%s %s", changelog_log_source(log, "system"),
                   changelog_log_source(log, "database"));
-    while ((result = relay_attempt(run)) == RETRY) {
-        sleep(1);
+    for (unsigned pause_s = 1;; pause_s = pause_s < LONGEST_PAUSE_S ? 2 * pause_s : pause_s) {
+        int64_t began = clock_ms();
+        outcome result = relay_attempt(run);
+
+        if (result != RETRY)
+            return result;
+        if (clock_ms() - began > HEALTHY_ATTEMPT_MS)
+            pause_s = 1;
+        sleep(pause_s);
         if (stop_requested)
             return STOPPED;
     }
-    return result;
 }
 
 static int run_relay(const options *chosen)
