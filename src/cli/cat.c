@@ -214,9 +214,11 @@ static progress resume_script(cat *state)
         report_hint("If they were not, go back with: changelog subscribers --log DIR move %s %s",
                     name, lsn_text(position).text);
     }
-    state->options.format->resume(state->print, &(subscriber_start){name, position,
-                                                                    note_or_empty(log, NOTE_SYSTEM),
-                                                                    note_or_empty(log, NOTE_SLOT)});
+
+    subscriber_start start = {name, position,
+                              (uint64_t)changelog_log_get(log, CHANGELOG_LOG_LAST_LSN),
+                              note_or_empty(log, NOTE_SYSTEM), note_or_empty(log, NOTE_SLOT)};
+    state->options.format->resume(state->print, &start);
     changelog_log_close(log);
     return GO_ON;
 }

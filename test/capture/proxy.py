@@ -12,10 +12,10 @@ class Proxy:
         self.listener = socket.create_server(("127.0.0.1", 0))
         self.port = self.listener.getsockname()[1]
         self.refuses_new = False  # New connections are accepted, and then ignored too.
-        self.trigger = None  # A connection falls silent after it has forwarded these bytes.
+        self.trigger = None  # All that are open fall silent after these bytes have passed.
         self._peers = {}
         self._held = []
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._running = True
         self._thread = threading.Thread(target=self._run)
         self._thread.start()
@@ -55,13 +55,11 @@ class Proxy:
         with contextlib.suppress(OSError):
             data = origin.recv(65536)
             self._peers[origin].sendall(data)
-        if data and not (self.trigger and self.trigger in data):
-            return
-        pair = [origin, self._peers.pop(origin)]
-        del self._peers[pair[1]]
-        if data:
+        if not data:
+            peer = self._peers.pop(origin)
+            del self._peers[peer]
+            origin.close()
+            peer.close()
+        elif self.trigger and self.trigger in data:
             self.trigger = None
-            self._held += pair
-        else:
-            for each in pair:
-                each.close()
+            self.silence()

@@ -70,11 +70,10 @@ def test_each_step_of_capture(db, capture, proxy, through, step):
     db.sql("INSERT INTO t SELECT generate_series(2, 500)")
     proxy.trigger = step
     process = capture.start(*through)
-    process.until_it_says("the server has not answered")
-    if step == b"IDENTIFY_SYSTEM":  # A first connection that fails is reported, not repeated.
-        assert process.wait() == 1
-        return
     process.until_it_says("following slot")
+    assert proxy.trigger is None
+    left = "SELECT 1 FROM pg_stat_activity WHERE datname = %s AND state = 'idle in transaction'"
+    assert db.sql(left, db.name) == []
     capture.catch_up(process)
     capture.assert_matches("t")
 

@@ -5,21 +5,21 @@ import shlex
 
 import pytest
 
-from ops.site import Site
 from support.programs import CHANGELOG, changelog, run
 
 
 class Copy:
     def __init__(self, source, target, folder):
-        self.source, self.target, self.site = source, target, Site(source, folder)
-        self.cat = [CHANGELOG, "cat", self.site.log, "--subscriber", "copy", "--format", "sql"]
+        self.source, self.target, self.log = source, target, folder / "log"
+        self.cat = [CHANGELOG, "cat", self.log, "--subscriber", "copy", "--format", "sql"]
         self.psql = [target.server.bin / "psql", "-Xq"]
         for db in source, target:
             db.sql("CREATE TABLE t (id int); CREATE TABLE noise (id int)")
 
     def write(self, script):
         self.source.psql(script)
-        self.site.capture()
+        flags = ["--slot", self.source.name, "--log", self.log, "--once"]
+        run(CHANGELOG, "capture", *flags, env=self.source.env)
 
     def pipe(self, *flags, status=0):
         line = f"{shlex.join(map(str, [*self.cat, *flags]))} | {shlex.join(map(str, self.psql))}"
@@ -70,7 +70,7 @@ def test_a_later_script_stops_rather_than_skip(copy, way_back):
 
     said = taken.stderr if way_back == "printed by cat" else refusal.partition("would skip")[2]
     position = re.search(r"move copy (\w+/\w+)", said)[1]
-    changelog("subscribers", "--log", copy.site.log, "move", "copy", position)
+    changelog("subscribers", "--log", copy.log, "move", "copy", position)
     copy.pipe()
     assert copy.ids() == [1, 2, 3, 4, 5]
 
@@ -107,3 +107,10 @@ def test_another_roles_table_is_not_written(copy):
     assert "another role owns" in copy.pipe()
     assert copy.ids() == [1]
     assert copy.target.sql("TABLE changelog.sql_positions") == []
+
+
+def test_a_copy_that_is_ahead_of_the_log_is_refused(copy):
+    copy.pipe()
+    copy.target.sql("UPDATE changelog.sql_positions SET lsn = 'FF/0'")
+    copy.write("INSERT INTO t VALUES (2)")
+    assert "beyond the end of the log" in copy.pipe(status=3)

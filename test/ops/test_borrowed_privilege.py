@@ -3,11 +3,11 @@
 import pytest
 
 TRAP = "LANGUAGE plpgsql AS $$ BEGIN RAISE 'the trap ran as %', current_user; END $$"
-SNAPSHOT = "TABLE (frame bytea, changes bigint, blocks_read bigint)"
+ROWS = "TABLE (frame bytea, changes bigint, blocks_read bigint)"
 
 # Each is a closer match than the real function for a call with some argument left uncast.
 OVERLOADS = [
-    f"pg_changelog_snapshot({relation}, boolean, {first}, {end}, VARIADIC text[]) RETURNS {SNAPSHOT}"
+    f"pg_changelog_snapshot({relation}, boolean, {first}, {end}, VARIADIC text[]) RETURNS {ROWS}"
     for relation in ("regclass", "text", "oid")
     for first in ("int", "bigint")
     for end in ("int", "bigint")

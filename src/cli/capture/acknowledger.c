@@ -20,7 +20,7 @@
 #define FILE_NAME "interim"
 #define FILE_SUFFIX ".frames"
 
-enum { RETRY_PAUSE_MS = 5000 };
+enum { RETRY_PAUSE_MS = 1000 };
 
 /* In memory that both processes share. */
 struct acknowledger {

@@ -24,14 +24,19 @@ static PGconn *connect_control(capture *run)
 {
     PGconn *control = server_connect(&run->address, SERVER_REPLICATION, &run->failure);
 
-    if (control != NULL && !run->connected)
-        unmatched_report(control, &run->options, warn, NULL);
-    if (control != NULL)
-        run->connected = true;
+    if (run->connected)
+        return control;
     /* At first a failure is most likely a mistake, unless a known log's server is merely down. */
-    else if (!run->connected && run->failure.transient)
-        run->failure.transient =
-            !run->once && note(run, NOTE_SLOT) != NULL && !server_answers(&run->address);
+    if (control == NULL && run->failure.transient && !run->once && note(run, NOTE_SLOT) != NULL) {
+        if (!server_answers(&run->address))
+            return NULL;
+        /* It may have come up this very moment. */
+        control = server_connect(&run->address, SERVER_REPLICATION, &run->failure);
+    }
+    run->failure.transient = false;
+    run->connected = control != NULL;
+    if (run->connected)
+        unmatched_report(control, &run->options, warn, NULL);
     return control;
 }
 

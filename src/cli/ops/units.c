@@ -98,8 +98,8 @@ bool duration_option(const char *name, const char *text, int64_t *micros)
 
     if (reason == NULL)
         return true;
-    refuse(name, text, reason);
-    report_hint("Give a duration, such as 90s, 5min or 2h.");
+    report_error("invalid value \"%s\" for --%s: give a duration, such as 90s, 5min or 2h (%s)",
+                 text, name, reason);
     return false;
 }
 

@@ -25,6 +25,7 @@ typedef struct printer {
 typedef struct subscriber_start {
     const char *name;
     uint64_t position;
+    uint64_t log_end;
     const char *system;
     const char *slot;
 } subscriber_start;

@@ -1,7 +1,7 @@
 #include "sql_position.h"
 
 /*
- * Writing to a table runs code of its owner's, so one whose owner lacks our privileges is not used.
+ * Writing to a table runs code of its owner's, so none is used that a lesser role could replace.
  * Without the table the script still works, and only warns.
  */
 static const char CHECK[] =
@@ -14,6 +14,10 @@ static const char CHECK[] =
     "    END IF;\n"
     "    IF to_regnamespace('changelog') IS NULL THEN\n"
     "        CREATE SCHEMA changelog;\n"
+    "    END IF;\n"
+    "    IF NOT (SELECT pg_has_role(nspowner, current_user, 'MEMBER') FROM pg_namespace\n"
+    "            WHERE nspname = 'changelog') THEN\n"
+    "        RAISE insufficient_privilege USING MESSAGE = 'another role owns the schema';\n"
     "    END IF;\n"
     "    IF to_regclass('changelog.sql_positions') IS NULL THEN\n"
     "        CREATE TABLE changelog.sql_positions\n"
@@ -36,6 +40,10 @@ static const char CHECK[] =
     "            start, stored USING HINT = format('Run: changelog subscribers --log DIR move %s "
     "'\n"
     "            '%s. To skip them on purpose, run here: %s', its_name, stored, forget);\n"
+    "    ELSIF stored > log_end THEN\n"
+    "        RAISE 'this copy is at %, beyond the end of the log at %', stored, log_end\n"
+    "            USING HINT = 'If the log is a new one, move the subscriber to start, and run '\n"
+    "            'here: ' || forget;\n"
     "    ELSIF stored > start THEN\n"
     "        RAISE NOTICE 'leaving out the changes up to %, which this copy has', stored\n"
     "            USING HINT = 'To apply them again, first run here: ' || forget;\n"
@@ -64,6 +72,8 @@ void sql_position_check(buffer *out, const subscriber_start *start)
                   plain_length(start->system), start->system, plain_length(start->slot),
                   start->slot, start->name);
     buffer_add_lsn(out, start->position);
+    buffer_add(out, "';\n    log_end pg_lsn := '");
+    buffer_add_lsn(out, start->log_end);
     buffer_add(out, "';\n");
     buffer_add(out, CHECK);
 }

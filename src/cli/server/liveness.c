@@ -27,16 +27,38 @@ void liveness_reset(PGconn *connection)
     state->suspect = false;
 }
 
+#define OUR_PROCESSES                                                                              \
+    "FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND usename = session_user "              \
+    "AND application_name = current_setting('application_name')"
+
 /* Behind a pooler the process is not known, so any of this command's counts. */
-static void add_processes(const session *state, buffer *sql)
+static void add_condition(const session *state, buffer *sql)
 {
-    buffer_add(sql, "FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND ");
     if (state->pid != 0)
         buffer_format(sql, "pid = %d AND (backend_start <= '%s') IS NOT FALSE", state->pid,
                       state->seen_at);
     else
-        buffer_add(sql, "application_name = current_setting('application_name') "
-                        "AND backend_type = 'client backend'");
+        buffer_add(sql, "backend_type = 'client backend'");
+}
+
+/*
+ * The command's other connections have most likely fallen silent too, and it closes them next.
+ * Their processes would hold slots, snapshots and locks for as long as the proxy holds on.
+ */
+static void end_processes(PGconn *probe)
+{
+    buffer conditions = {0};
+    problem ignored;
+
+    for (const session *each = session_first(); each != NULL; each = each->next) {
+        if (each->pid == 0)
+            continue;
+        buffer_add(&conditions, " OR ");
+        add_condition(each, &conditions);
+    }
+    server_run(probe, &ignored, "SELECT pg_terminate_backend(pid) " OUR_PROCESSES " AND (false%s)",
+               buffer_string(&conditions));
+    buffer_free(&conditions);
 }
 
 static void explain_silence(const session *state, const char *reason)
@@ -46,17 +68,17 @@ static void explain_silence(const session *state, const char *reason)
                     (clock_ms() - state->heard_ms) / 1000, reason);
 }
 
-static peer_state ask(PGconn *probe, const session *state, const char *processes)
+static peer_state ask(PGconn *probe, const session *state, const char *condition)
 {
     problem failure = {0};
     /* Creating a slot waits for WAL too, and only a stream must answer meanwhile. */
-    PGresult *found = server_query(
-        probe, &failure,
-        "SELECT coalesce(wait_event IN ('ClientRead', 'ClientWrite') "
-        "  OR (%s AND wait_event LIKE 'WalSender%%'), false), "
-        " coalesce('it waits for ' || wait_event_type || ':' || wait_event, 'it is working') "
-        "%s ORDER BY 1",
-        state->streaming ? "true" : "false", processes);
+    PGresult *found =
+        server_query(probe, &failure,
+                     "SELECT coalesce(wait_event IN ('ClientRead', 'ClientWrite') "
+                     "  OR (%s AND wait_event LIKE 'WalSender%%'), false), "
+                     " coalesce('it waits for ' || wait_event_type || ':' || wait_event, 'it is "
+                     "working') " OUR_PROCESSES " AND %s ORDER BY 1",
+                     state->streaming ? "true" : "false", condition);
     peer_state result = PEER_BUSY;
 
     if (found == NULL && failure.sqlstate[0] == '\0')
@@ -73,26 +95,24 @@ static peer_state ask(PGconn *probe, const session *state, const char *processes
 static bool probe_finds_life(PGconn *connection, session *state)
 {
     problem failure = {0};
-    buffer processes = {0};
+    buffer condition = {0};
     bool answers;
     PGconn *probe =
         server_connect_beside(connection, state->patience_ms / LATER_PROBES, &answers, &failure);
     peer_state peer = answers ? PEER_BUSY : PEER_GONE;
 
-    add_processes(state, &processes);
+    add_condition(state, &condition);
     if (probe != NULL)
-        peer = ask(probe, state, buffer_string(&processes));
+        peer = ask(probe, state, buffer_string(&condition));
     else if (answers)
         explain_silence(state, failure.error.message);
 
     bool given_up = peer == PEER_UNHEARD && state->suspect;
-    /* It would hold its slot, its snapshot and its locks for as long as the proxy holds on. */
-    if (given_up && state->pid != 0)
-        server_run(probe, &failure, "SELECT pg_terminate_backend(pid) %s",
-                   buffer_string(&processes));
+    if (given_up)
+        end_processes(probe);
     state->suspect = peer == PEER_UNHEARD;
     state->probed_ms = clock_ms();
-    buffer_free(&processes);
+    buffer_free(&condition);
     PQfinish(probe);
     return peer != PEER_GONE && !given_up;
 }

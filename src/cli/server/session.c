@@ -3,11 +3,28 @@
 #include <libpq-events.h>
 #include <stdlib.h>
 
+static session *open_sessions;
+
+const session *session_first(void)
+{
+    return open_sessions;
+}
+
+static void forget(session *state)
+{
+    session **link = &open_sessions;
+
+    while (*link != state)
+        link = &(*link)->next;
+    *link = state->next;
+    free(state);
+}
+
 static int on_event(PGEventId event, void *details, void *unused)
 {
     (void)unused;
     if (event == PGEVT_CONNDESTROY)
-        free(PQinstanceData(((PGEventConnDestroy *)details)->conn, on_event));
+        forget(PQinstanceData(((PGEventConnDestroy *)details)->conn, on_event));
     return true;
 }
 
@@ -21,6 +38,8 @@ session *session_of(PGconn *connection)
     if (!PQregisterEventProc(connection, on_event, "changelog", NULL) ||
         !PQsetInstanceData(connection, on_event, state))
         allocated(NULL);
+    state->next = open_sessions;
+    open_sessions = state;
     return state;
 }
 

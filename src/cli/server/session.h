@@ -11,6 +11,7 @@
 #include "server/problem.h"
 
 typedef struct session {
+    struct session *next;
     bool replication; /* it leads to a WAL sender, which is never shared */
     bool streaming;   /* the server answers each request for its position */
     int pid;          /* of the server's process; 0 until known, and behind a pooler */
@@ -26,6 +27,8 @@ typedef struct session {
 
 /* It starts zeroed, and ends with the connection. */
 session *session_of(PGconn *connection);
+/* The list of all that are open. */
+const session *session_first(void);
 
 /* Appends statements that each end in a semicolon. `command` is "SET" or "SET LOCAL". */
 void session_add_settings(PGconn *connection, const char *command, buffer *sql);
