@@ -60,7 +60,7 @@
 #else
 #define attribute_is_virtual(attribute) false
 #define attribute_is_not_null(tuple, index) (TupleDescAttr(tuple, index)->attnotnull)
-#define counts_generated_columns(publication) true
+#define counts_generated_columns(publication) (PG_VERSION_NUM < 160000)
 #define expand_virtual_columns(node, relation) (node)
 #endif
 

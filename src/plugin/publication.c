@@ -182,7 +182,7 @@ static Expr *combined_filter(List *memberships, Relation relation, changelog_op 
     return list_length(filters) > 1 ? make_orclause(filters) : filters ? linitial(filters) : NULL;
 }
 
-/* From 18 on, pgoutput may take a publication without a list to leave out the generated columns. */
+/* From 16 on, pgoutput may take a publication without a list to leave out the generated columns. */
 static bool agrees_with_list(const Membership *membership, Relation relation, const Bitmapset *list)
 {
     Bitmapset *own = listed_columns(membership, relation);

@@ -169,7 +169,7 @@ def test_list_without_the_generated_columns_beside_no_list(db, names):
     slot, theirs = db.create_slot(), db.create_slot("pgoutput")
     db.sql("INSERT INTO t VALUES (1, 1)")
     pgoutput = ["proto_version=1", f"publication_names={names}"]
-    if db.server.major < 18:
+    if db.server.major < 16:
         assert "different column lists" in refusal(theirs, *pgoutput).message_primary
         assert "different column lists" in refusal(slot, f"publications={names}").message_primary
     else:
