@@ -120,7 +120,7 @@ static bool take_window(capture *run, PGconn *connection, const positions *now, 
                  confirm(run, connection);
 
     if (taken)
-        retry_progressed(run->tries);
+        retry_progressed(&run->tries);
     return taken;
 }
 

@@ -33,7 +33,7 @@ typedef struct capture {
     bool connected;    /* at some time in this run */
     bool created_slot; /* in this run */
     uint64_t goal;     /* of --once; 0 until known */
-    retries *tries;
+    retries tries;
     int request_failures;
     int outdated_copies;        /* snapshots in a row that some table was too new for */
     acknowledger *acknowledger; /* NULL unless one is running */

@@ -157,6 +157,6 @@ bool reload_commit(capture *run, const source *server, const staging *staged)
         staging_list(run, &rest) && tidy(run);
     free(rest.copies);
     if (committed)
-        retry_progressed(run->tries);
+        retry_progressed(&run->tries);
     return committed;
 }

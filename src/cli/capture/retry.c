@@ -47,9 +47,9 @@ bool retry_cause_read(const char *log, problem *cause)
     return found;
 }
 
-void retry_begin(retries *tries)
+void retry_begin(retries *tries, const char *log, bool limited)
 {
-    tries->cause_stored = true;
+    *tries = (retries){.log = log, .limited = limited, .cause_stored = true};
     retry_resumed(tries);
 }
 

@@ -4,7 +4,6 @@
 
 #include "server/problem.h"
 
-/* Set `log` and `limited`, and leave the rest zero. */
 typedef struct retries {
     const char *log;
     bool limited;     /* give up after a while, as --once does */
@@ -15,8 +14,8 @@ typedef struct retries {
     bool cause_stored;
 } retries;
 
-/* Removes the cause that an earlier run has left. */
-void retry_begin(retries *tries);
+/* Also removes the cause that another process has left. */
+void retry_begin(retries *tries, const char *log, bool limited);
 /* Says why, and waits longer each time. Returns false to give up. */
 bool retry_pause(retries *tries, const problem *failure);
 /* Work is going on again, so status has nothing to show. The pauses keep growing. */

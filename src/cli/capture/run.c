@@ -108,7 +108,7 @@ static bool make_room(capture *run)
     if (capture_open_log(run) != EXIT_SUCCESS)
         return false;
     /* --once waits for no subscriber, and so goes on only while it gets somewhere. */
-    run->failure.transient = !run->once || run->tries->pause_ms == 0;
+    run->failure.transient = !run->once || run->tries.pause_ms == 0;
     /* A whole window might never fit, and streaming syncs much sooner. */
     run->window = 0;
     return true;
@@ -121,7 +121,7 @@ static bool may_try_again(capture *run)
         return run->failure.error.code == CHANGELOG_OK;
     if (retention_may_help(run) && !make_room(run))
         return false;
-    return retry_pause(run->tries, &run->failure);
+    return retry_pause(&run->tries, &run->failure);
 }
 
 static int report_end(const capture *run, bool done)
@@ -163,15 +163,11 @@ static int keep_trying(capture *run)
 
 int capture_run(capture *run)
 {
-    retries tries = {.log = run->log, .limited = run->once};
-
-    run->tries = &tries;
-    retry_begin(&tries);
+    retry_begin(&run->tries, run->log, run->once);
 
     int status = keep_trying(run);
     acknowledger_stop(run);
-    retry_resumed(&tries);
-    run->tries = NULL;
+    retry_resumed(&run->tries);
     return status;
 }
 

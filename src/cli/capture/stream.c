@@ -60,7 +60,7 @@ static bool make_durable(stream *flow)
     flow->next_sync_ms = now + (now - began > SYNC_PAUSE_MS ? now - began : SYNC_PAUSE_MS);
     /* A stream beside a copy says nothing about how the copy fares. */
     if (flow->admits == NULL)
-        retry_progressed(flow->run->tries);
+        retry_progressed(&flow->run->tries);
     return true;
 }
 
@@ -133,7 +133,7 @@ static void check_caught_up(stream *flow)
     }
     flow->present = 0;
     acknowledger_retire(run);
-    retry_resumed(run->tries);
+    retry_resumed(&run->tries);
 }
 
 /* Asking for the server's position moves the slot on even while nothing is sent. */

@@ -82,7 +82,7 @@ static bool end_task(crew *team, worker *one)
         return true;
     }
     team->progress.tables_done++;
-    retry_progressed(team->run->tries);
+    retry_progressed(&team->run->tries);
     return staging_finish(team->run, &table->output);
 }
 
@@ -235,7 +235,7 @@ bool workers_copy(capture *run, plan *work, const shared_snapshot *snapshot)
         copied = connect_worker(&team, &team.workers[team.size++]);
     /* The cause of an outdated copy stands until a copy has proved it gone. */
     if (copied && run->outdated_copies == 0)
-        retry_resumed(run->tries);
+        retry_resumed(&run->tries);
     copied = copied && work_through(&team);
     progress_end(&team.progress, copied);
     for (size_t i = 0; i < team.size; i++) {
