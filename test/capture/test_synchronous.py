@@ -61,6 +61,27 @@ def test_commits_go_on_during_a_reload(db, capture, names):
     )
 
 
+def test_a_failure_to_confirm_shows_in_status_until_it_is_over(db, capture):
+    def status():
+        return run(CHANGELOG, "status", "--log", capture.log, "--no-server", status=None).stderr
+
+    process = follow_as_standby(db, capture)
+    db.sql("BEGIN; SELECT pg_current_xact_id()")
+    capture.resnapshot("--no-wait", "t")
+    admin = db.server.admin
+    admin.sql("SET synchronous_commit = local")
+    blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'transactionid'"
+    process.until(lambda: admin.sql(blocked), "the snapshot waits")
+
+    admin.sql(f"ALTER DATABASE {db.name} ALLOW_CONNECTIONS false")
+    admin.sql("""SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots
+                 WHERE starts_with(slot_name, 'changelog_interim')""")
+    process.until(lambda: "could not confirm synchronous commits" in status(), "status says why")
+    admin.sql(f"ALTER DATABASE {db.name} ALLOW_CONNECTIONS true")
+    db.psql("INSERT INTO t VALUES (11)")
+    process.until(lambda: status() == "", "status is green")
+
+
 def test_a_real_standby_is_left_to_confirm(db, capture, start_server):
     start_server(standby_of=db.server)
     streaming = "SELECT 1 FROM pg_stat_replication WHERE flush_lsn IS NOT NULL"

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -11,7 +12,6 @@
 #include "capture/folder.h"
 #include "capture/notes.h"
 #include "capture/protocol.h"
-#include "report.h"
 #include "server/liveness.h"
 #include "server/query.h"
 #include "server/synchronous.h"
@@ -19,8 +19,6 @@
 
 #define FILE_NAME "interim"
 #define FILE_SUFFIX ".frames"
-
-enum { RETRY_PAUSE_MS = 1000 };
 
 /* In memory that both processes share. */
 struct acknowledger {
@@ -82,7 +80,10 @@ static void acknowledge(capture *run, PGconn *connection, FILE *file)
         }
         if (!protocol_confirm(connection, reached, asks, failure))
             return;
-        run->acknowledger->confirmed = reached;
+        if (reached > 0 && reached >= run->acknowledger->confirmed) {
+            run->acknowledger->confirmed = reached;
+            retry_progressed(&run->tries);
+        }
         if (asks)
             asked_ms = clock_ms();
         if (!server_receive(connection, failure))
@@ -98,13 +99,15 @@ static _Noreturn void run_child(capture *run, pid_t parent, PGconn *connection, 
     /* The parent ends it. */
     signal(SIGINT, SIG_IGN);
     signal(SIGTERM, SIG_IGN);
+    retry_begin(&run->tries, run->log, false);
     while (getppid() == parent && !stop_requested()) {
         if (connection != NULL)
             acknowledge(run, connection, file);
         PQfinish(connection);
-        report_warning("could not confirm synchronous commits: %s; trying again",
-                       run->failure.error.message);
-        wait_for(NULL, 0, RETRY_PAUSE_MS);
+        problem_prefix(&run->failure, "could not confirm synchronous commits");
+        /* Whatever the cause, the commits have nobody else to wait for. */
+        run->failure.transient = true;
+        retry_pause(&run->tries, &run->failure);
         connection = start_stream(run);
     }
     _exit(EXIT_SUCCESS);
@@ -167,6 +170,8 @@ void acknowledger_stop(capture *run)
     if (shared->child > 0) {
         kill(shared->child, SIGKILL);
         waitpid(shared->child, NULL, 0);
+        /* It may have been trying again, and status must not go on saying so. */
+        retry_begin(&run->tries, run->log, run->once);
     }
     /* This process does not know where in the protocol the child was, and so may send nothing. */
     shutdown(PQsocket(shared->connection), SHUT_RDWR);
