@@ -2,7 +2,7 @@
 #ifndef CL_CATALOG_H
 #define CL_CATALOG_H
 
-#include "lib/error.h"
+#include "common/error.h"
 #include "lib/objects.h"
 
 typedef struct cl_filters {

@@ -2,9 +2,9 @@
 #ifndef CL_INPUT_H
 #define CL_INPUT_H
 
+#include "common/error.h"
 #include "format/envelope.h"
 #include "format/pack.h"
-#include "lib/error.h"
 
 typedef struct cl_input_file {
     char *name;

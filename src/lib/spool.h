@@ -2,8 +2,8 @@
 #ifndef CL_SPOOL_H
 #define CL_SPOOL_H
 
+#include "common/error.h"
 #include "format/frame.h"
-#include "lib/error.h"
 
 /* The changes of one frame, still encoded. */
 typedef struct cl_part {

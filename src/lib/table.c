@@ -1,5 +1,5 @@
 /* Table descriptions and their columns. */
-#include "lib/error.h"
+#include "common/error.h"
 #include "lib/objects.h"
 #include "lib/render/json.h"
 

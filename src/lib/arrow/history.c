@@ -1,7 +1,7 @@
 #include "lib/arrow/history.h"
 
+#include "common/error.h"
 #include "lib/arrow/column.h"
-#include "lib/error.h"
 #include "lib/render/json.h"
 
 /* One row of history that an update gives. */

@@ -2,8 +2,8 @@
  * Records through Arrow's C data interface. A consumer may move a child out of its parent, so each
  * node owns what it points to.
  */
+#include "common/error.h"
 #include "lib/arrow/records.h"
-#include "lib/error.h"
 
 #include <stdlib.h>
 

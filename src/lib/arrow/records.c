@@ -1,7 +1,7 @@
 #include "lib/arrow/records.h"
 
+#include "common/error.h"
 #include "common/utf8.h"
-#include "lib/error.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 /* One table through Arrow's C stream interface. */
+#include "common/error.h"
 #include "lib/arrow/records.h"
-#include "lib/error.h"
 
 #include <errno.h>
 #include <stdio.h>

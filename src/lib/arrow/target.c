@@ -1,6 +1,6 @@
 #include "lib/arrow/target.h"
 
-#include "lib/error.h"
+#include "common/error.h"
 
 #include <stdlib.h>
 

@@ -2,8 +2,8 @@
 #ifndef CL_FOLDER_H
 #define CL_FOLDER_H
 
+#include "common/error.h"
 #include "common/memory.h"
-#include "lib/error.h"
 
 #define CL_FILE_NAME_SIZE 128
 #define CL_SPACE_HINT "Check the folder's permissions, and the free space on its disk."

@@ -1,4 +1,4 @@
-#include "lib/error.h"
+#include "common/error.h"
 
 #include <errno.h>
 #include <stdarg.h>
