@@ -26,6 +26,10 @@ LIB_CFLAGS = $(BASE_CFLAGS) -Isrc $(CODEC_CFLAGS) -fPIC -fvisibility=hidden -ftr
 
 LIB_SOURCES = $(wildcard src/common/*.c src/format/*.c src/lib/*.c src/lib/*/*.c)
 LIB_OBJECTS = $(LIB_SOURCES:%.c=$(BUILD)/%.o)
+# What the commands share beyond the library. Each links only the parts that it uses.
+ROOMS = common/program state server capture sink
+ROOM_SOURCES = $(wildcard $(ROOMS:%=src/%/*.c) $(ROOMS:%=src/%/*/*.c))
+ROOM_OBJECTS = $(ROOM_SOURCES:%.c=$(BUILD)/%.o)
 CLI_SOURCES = $(wildcard src/cli/*.c src/cli/*/*.c)
 CLI_OBJECTS = $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
@@ -48,11 +52,13 @@ $(LIB_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(LIB_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
-$(CLI_OBJECTS): $(BUILD)/%.o: %.c
+$(ROOM_OBJECTS) $(CLI_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) -Isrc -Isrc/cli $(LIBPQ_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libchangelog.a: $(LIB_OBJECTS)
+$(BUILD)/librooms.a: $(ROOM_OBJECTS)
+$(BUILD)/libchangelog.a $(BUILD)/librooms.a:
 	rm -f $@
 	$(AR) rcs $@ $^
 
@@ -60,7 +66,7 @@ $(BUILD)/$(SONAME): $(LIB_OBJECTS)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(SONAME) $^ $(CODEC_LIBS) -o $@
 	ln -sf $(SONAME) $(BUILD)/libchangelog.so
 
-$(BUILD)/changelog: $(CLI_OBJECTS) $(BUILD)/libchangelog.a
+$(BUILD)/changelog: $(CLI_OBJECTS) $(BUILD)/librooms.a $(BUILD)/libchangelog.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(LIBPQ_LIBS) -o $@
 
 $(BUILD)/%.1: $(BUILD)/% scripts/help-to-man
@@ -106,5 +112,5 @@ uninstall-plugin:
 clean:
 	rm -rf $(BUILD)
 
--include $(LIB_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
+-include $(LIB_OBJECTS:.o=.d) $(ROOM_OBJECTS:.o=.d) $(CLI_OBJECTS:.o=.d)
 include $(wildcard test/*.mk contrib/*/*.mk packaging/*.mk)

@@ -7,7 +7,7 @@ PACKAGES_fuzz += $(filter-out postgresql,$(BUILD_PACKAGES)) clang libclang-rt-de
 $(foreach target,$(FUZZ_TARGETS),$(eval PACKAGES_fuzz-$(target) += $(PACKAGES_fuzz)))
 
 FUZZ_SHARED = test/fuzz/consume.c $(LIB_SOURCES) \
-	$(patsubst %,src/cli/%.c,buffer escape moment output report) \
+	$(wildcard src/common/program/*.c) \
 	$(patsubst %,src/cli/server/%.c,plugin_options sql_text)
 FUZZ_SOURCES = $(sort $(wildcard test/fuzz/*.c) $(FUZZ_SHARED))
 FUZZ_OBJECTS = $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)

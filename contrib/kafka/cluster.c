@@ -50,8 +50,8 @@ rd_kafka_t *cluster_connect(cluster *kafka, rd_kafka_type_t type, rd_kafka_conf_
 
     rd_kafka_t *client = rd_kafka_new(type, conf, reason, sizeof reason);
     if (!client) {
-        report_error("could not set up the Kafka client: %s", reason);
-        report_hint("Correct the settings given with -X or --config.");
+        notice_error("could not set up the Kafka client: %s", reason);
+        notice_hint("Correct the settings given with -X or --config.");
         rd_kafka_conf_destroy(conf);
     }
     return client;
@@ -63,8 +63,8 @@ outcome cluster_wait(cluster *kafka, rd_kafka_t *client)
 
     int64_t now = clock_ms();
     if (kafka->refused) {
-        report_error("Kafka refused the login: %s", kafka->trouble);
-        report_hint("Check security.protocol and the sasl settings.");
+        notice_error("Kafka refused the login: %s", kafka->trouble);
+        notice_hint("Check security.protocol and the sasl settings.");
         return FAILED;
     }
     if (!kafka->waiting_since)
@@ -74,7 +74,7 @@ outcome cluster_wait(cluster *kafka, rd_kafka_t *client)
     if (stop_requested)
         return STOPPED;
     if (!kafka->warned_at || now - kafka->warned_at >= REMINDER_MS) {
-        report_warning("waiting for Kafka, while the log keeps the changes: %s",
+        notice_warning("waiting for Kafka, while the log keeps the changes: %s",
                        kafka->trouble[0] ? kafka->trouble : "the brokers have not answered yet");
         kafka->outages += !kafka->warned_at;
         kafka->warned_at = now;
@@ -85,7 +85,7 @@ outcome cluster_wait(cluster *kafka, rd_kafka_t *client)
 void cluster_answered(cluster *kafka)
 {
     if (kafka->warned_at)
-        report_note("Kafka answers again, after %d s",
+        notice_info("Kafka answers again, after %d s",
                     (int)((clock_ms() - kafka->waiting_since) / 1000));
     kafka->waiting_since = kafka->warned_at = 0;
     kafka->trouble[0] = '\0';
@@ -156,10 +156,10 @@ outcome cluster_failure(const char *action, rd_kafka_resp_err_t code, const char
     if (!detail)
         detail = rd_kafka_err2str(code);
     if (error_is_passing(code)) {
-        report_warning("could not %s, and will try again: %s", action, detail);
+        notice_warning("could not %s, and will try again: %s", action, detail);
         return RETRY;
     }
-    report_error("could not %s: %s", action, detail);
-    report_hint("%s", hint_for(code));
+    notice_error("could not %s: %s", action, detail);
+    notice_hint("%s", hint_for(code));
     return FAILED;
 }

@@ -1,8 +1,8 @@
 # changelog-kafka. `make` and `make install` include it where librdkafka 2.0 or later is present.
 
-KAFKA_CFLAGS = -Icontrib/kafka -Isrc/cli $(shell $(PKG_CONFIG) --silence-errors --cflags rdkafka)
+KAFKA_CFLAGS = -Icontrib/kafka -Isrc -Isrc/cli $(shell $(PKG_CONFIG) --silence-errors --cflags rdkafka)
 KAFKA_SOURCES = $(wildcard contrib/kafka/*.c contrib/kafka/*/*.c) \
-	$(patsubst %,src/cli/%.c,buffer command escape output report)
+	$(patsubst %,src/cli/%.c,command output report)
 KAFKA_OBJECTS = $(KAFKA_SOURCES:%.c=$(BUILD)/kafka/%.o)
 
 PACKAGES_kafka += $(BUILD_PACKAGES) librdkafka-dev
@@ -23,7 +23,7 @@ $(KAFKA_OBJECTS): $(BUILD)/kafka/%.o: %.c
 	$(CC) $(BASE_CFLAGS) $(KAFKA_CFLAGS) -DPROGRAM_NAME='"changelog-kafka"' $(CFLAGS) -MMD -MP \
 		-c $< -o $@
 
-$(BUILD)/changelog-kafka: $(KAFKA_OBJECTS) $(BUILD)/libchangelog.a
+$(BUILD)/changelog-kafka: $(KAFKA_OBJECTS) $(BUILD)/librooms.a $(BUILD)/libchangelog.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(shell $(PKG_CONFIG) --libs rdkafka) -o $@
 
 install-kafka: kafka

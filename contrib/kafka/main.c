@@ -29,7 +29,7 @@ static outcome open_log(relay *run)
         if (changelog_log_source(run->feed.state, "system") || run->chosen->once)
             return DONE;
         if (!said)
-            report_note("waiting for changelog capture to write to the log");
+            notice_info("waiting for changelog capture to write to the log");
         subscription_close(&run->feed);
         sleep(1);
         if (stop_requested)
@@ -44,8 +44,8 @@ static outcome send_changes(relay *run)
 
     if (getentropy(&run->self.instance, sizeof run->self.instance) != 0)
         run->self.instance = (uint64_t)getpid() << 32 ^ (uint64_t)clock_ms();
-    buffer_format(&run->self.source, "%s %s", changelog_log_source(log, "system"),
-                  changelog_log_source(log, "database"));
+    text_format(&run->self.source, "%s %s", changelog_log_source(log, "system"),
+                changelog_log_source(log, "database"));
     for (unsigned pause_s = 1;; pause_s = pause_s < LONGEST_PAUSE_S ? 2 * pause_s : pause_s) {
         int64_t began = clock_ms();
         outcome result = relay_attempt(run);
@@ -68,17 +68,25 @@ static int run_relay(const options *chosen)
     if (result == DONE && changelog_log_source(run.feed.state, "system"))
         result = send_changes(&run);
     subscription_close(&run.feed);
-    buffer_free(&run.self.source);
+    cl_buffer_free(&run.self.source);
     if (result == STOPPED && chosen->once) {
-        report_error("stopped by a signal before catching up");
+        notice_error("stopped by a signal before catching up");
         return EXIT_FAILURE;
     }
     return result == FAILED ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
+static void print_notice(const char *level, const char *line)
+{
+    fprintf(stderr, "changelog-kafka: %s: %s\n", level, line);
+}
+
 int main(int argc, char **argv)
 {
     options chosen = {0};
+
+    notice_set_handler(print_notice);
+
     int status = options_parse(&chosen, argc, argv);
 
     if (status == OPTIONS_RUN) {

@@ -2,9 +2,9 @@
 
 #include "json.h"
 
-static void add_header(rd_kafka_headers_t *headers, const char *name, const buffer *value)
+static void add_header(rd_kafka_headers_t *headers, const char *name, const cl_buffer *value)
 {
-    rd_kafka_header_add(headers, name, -1, value->data, (ssize_t)value->size);
+    rd_kafka_header_add(headers, name, -1, value->text, (ssize_t)value->size);
 }
 
 static void add_number_header(composer *writer, rd_kafka_headers_t *headers, const char *name,
@@ -21,20 +21,20 @@ static bool is_unavailable(changelog_change change, size_t column)
 }
 
 /* Sets `list` to a JSON array of the columns that pass the test, and says whether any did. */
-static bool list_columns(buffer *list, changelog_change change,
+static bool list_columns(cl_buffer *list, changelog_change change,
                          bool (*test)(changelog_change, size_t))
 {
     const changelog_table *table = changelog_change_table(change);
 
     list->size = 0;
-    buffer_add_char(list, '[');
+    text_add_char(list, '[');
     for (size_t i = 0; i < changelog_table_column_count(table); i++) {
         if (test(change, i)) {
             json_separate(list);
             json_add_name(list, column_name(table, i));
         }
     }
-    buffer_add_char(list, ']');
+    text_add_char(list, ']');
     return list->size > 2;
 }
 
@@ -57,8 +57,8 @@ static rd_kafka_headers_t *make_headers(composer *writer, changelog_change chang
     changelog_op op = changelog_change_op(change);
 
     writer->header.size = 0;
-    buffer_add_lsn(&writer->header,
-                   changelog_transaction_lsn(changelog_batch_transaction(change.batch)));
+    text_add_lsn(&writer->header,
+                 changelog_transaction_lsn(changelog_batch_transaction(change.batch)));
     add_header(headers, HEADER_LSN, &writer->header);
     add_number_header(writer, headers, HEADER_SEQ, changelog_change_seq(change));
     rd_kafka_header_add(headers, "changelog.op", -1, changelog_op_name(op), -1);
@@ -83,7 +83,7 @@ static outcome produce(composer *writer, message next)
 static bool set_keys(composer *writer, row_writer *rows, changelog_change change)
 {
     changelog_op op = changelog_change_op(change);
-    buffer *key = &writer->key, *old_key = &writer->old_key;
+    cl_buffer *key = &writer->key, *old_key = &writer->old_key;
 
     key->size = old_key->size = 0;
     if (op != CHANGELOG_TRUNCATE)
@@ -91,7 +91,7 @@ static bool set_keys(composer *writer, row_writer *rows, changelog_change change
     if (op == CHANGELOG_UPDATE)
         rows_set_key(rows, old_key, change, ROW_BEFORE);
     return key->size > 0 && old_key->size > 0 &&
-           (key->size != old_key->size || memcmp(key->data, old_key->data, key->size) != 0);
+           (key->size != old_key->size || memcmp(key->text, old_key->text, key->size) != 0);
 }
 
 static outcome send_line(composer *writer, topic *destination, changelog_change change, bool moved)
@@ -109,9 +109,9 @@ static outcome send_envelope(composer *writer, table_slot *slot, changelog_chang
                              message next)
 {
     writer->value.size = writer->rescued.size = 0;
-    buffer_add_char(&writer->rescued, '[');
+    text_add_char(&writer->rescued, '[');
     envelope_add_row(&writer->value, &writer->source, &slot->rows, change, op, &writer->rescued);
-    buffer_add_char(&writer->rescued, ']');
+    text_add_char(&writer->rescued, ']');
     if (writer->rescued.size > 2)
         add_header(next.headers, "changelog.rescued", &writer->rescued);
     if (op != 'd' && op != 't' && list_columns(&writer->header, change, is_unavailable))
@@ -164,7 +164,7 @@ static outcome send_row(composer *writer, changelog_change change)
     const changelog_table *table = changelog_change_table(change);
     const options *chosen = writer->topics->chosen;
     table_slot *slot =
-        &writer->slots[changelog_table_id(table, CHANGELOG_LEAF) % lengthof(writer->slots)];
+        &writer->slots[changelog_table_id(table, CHANGELOG_LEAF) % CL_LENGTH(writer->slots)];
 
     if (slot->rows.table != table) {
         outcome found = topics_for_table(writer->topics, table, &slot->destination);
@@ -188,9 +188,9 @@ static outcome send_logical_message(composer *writer, changelog_change change)
     if (found != DONE)
         return found;
     writer->key.size = writer->value.size = 0;
-    buffer_add(&writer->key, "{\"prefix\":");
+    text_add(&writer->key, "{\"prefix\":");
     json_add_value(&writer->key, changelog_batch_message_prefix(change.batch));
-    buffer_add_char(&writer->key, '}');
+    text_add_char(&writer->key, '}');
     if (writer->topics->chosen->format == FORMAT_JSONL)
         return send_line(writer, destination, change, false);
     envelope_add_message(&writer->value, &writer->source, change);
@@ -230,11 +230,11 @@ outcome messages_send(composer *writer, changelog_change change)
 
 void messages_free(composer *writer)
 {
-    for (size_t i = 0; i < lengthof(writer->slots); i++)
+    for (size_t i = 0; i < CL_LENGTH(writer->slots); i++)
         rows_free(&writer->slots[i].rows);
-    buffer_free(&writer->key);
-    buffer_free(&writer->old_key);
-    buffer_free(&writer->value);
-    buffer_free(&writer->rescued);
-    buffer_free(&writer->header);
+    cl_buffer_free(&writer->key);
+    cl_buffer_free(&writer->old_key);
+    cl_buffer_free(&writer->value);
+    cl_buffer_free(&writer->rescued);
+    cl_buffer_free(&writer->header);
 }

@@ -16,7 +16,7 @@ typedef struct composer {
     topic_set *topics;
     envelope_source source;
     table_slot slots[251]; /* by table id; a prime, because ids rise in even steps */
-    buffer key, old_key, value, rescued, header;
+    cl_buffer key, old_key, value, rescued, header;
 } composer;
 
 outcome messages_send(composer *writer, changelog_change change);

@@ -117,12 +117,12 @@ static bool set_partitions(options *chosen, const char *value)
 static bool extend_filter(options *chosen, int filter, const char *items)
 {
     changelog_reader *judge = allocated(changelog_reader_new());
-    buffer *list = &chosen->filters[filter];
+    cl_buffer *list = &chosen->filters[filter];
     changelog_error error;
 
-    buffer_format(list, "%s%s", list->size > 0 ? ", " : "", items);
+    text_format(list, "%s%s", list->size > 0 ? ", " : "", items);
 
-    bool valid = changelog_reader_set(judge, filter_names[filter], buffer_string(list), &error) ==
+    bool valid = changelog_reader_set(judge, filter_names[filter], text_string(list), &error) ==
                  CHANGELOG_OK;
     if (!valid)
         report_failure(&error);
@@ -140,7 +140,7 @@ static bool apply_option(options *chosen, int option, const char *value)
         break;
     case OPTION_SUBSCRIBER:
         chosen->subscriber.size = 0;
-        buffer_add(&chosen->subscriber, value);
+        text_add(&chosen->subscriber, value);
         break;
     case OPTION_ONCE:
         chosen->once = true;
@@ -183,9 +183,9 @@ static bool apply_option(options *chosen, int option, const char *value)
 static bool answer_question(const char *word)
 {
     if (strcmp(word, "--help") == 0 || strcmp(word, "-?") == 0)
-        buffer_add(output_buffer(), help);
+        text_add(output_buffer(), help);
     else if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0)
-        buffer_format(output_buffer(), "changelog-kafka (pg_changelog) %s\n", changelog_version());
+        text_format(output_buffer(), "changelog-kafka (pg_changelog) %s\n", changelog_version());
     return output_buffer()->size > 0;
 }
 
@@ -198,8 +198,8 @@ static int complete(options *chosen)
     if (chosen->decimal_strings && chosen->format != FORMAT_DEBEZIUM)
         return report_usage(NULL, "--decimals applies only to --format debezium");
     if (chosen->subscriber.size == 0)
-        buffer_format(&chosen->subscriber, "kafka-%s", chosen->prefix);
-    buffer_string(&chosen->subscriber);
+        text_format(&chosen->subscriber, "kafka-%s", chosen->prefix);
+    text_string(&chosen->subscriber);
     settings_complete(&chosen->kafka, chosen->prefix);
     return OPTIONS_RUN;
 }
@@ -226,7 +226,7 @@ int options_parse(options *chosen, int argc, char **argv)
 void options_free(options *chosen)
 {
     for (size_t i = 0; i < FILTER_COUNT; i++)
-        buffer_free(&chosen->filters[i]);
-    buffer_free(&chosen->subscriber);
+        cl_buffer_free(&chosen->filters[i]);
+    cl_buffer_free(&chosen->subscriber);
     settings_free(&chosen->kafka);
 }

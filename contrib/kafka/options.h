@@ -2,7 +2,7 @@
 #ifndef KAFKA_OPTIONS_H
 #define KAFKA_OPTIONS_H
 
-#include "buffer.h"
+#include "common/program/text.h"
 #include "settings.h"
 
 typedef enum value_format { FORMAT_DEBEZIUM, FORMAT_JSONL } value_format;
@@ -14,8 +14,8 @@ extern const char *const filter_names[FILTER_COUNT];
 typedef struct options {
     const char *log;
     const char *prefix;
-    buffer subscriber;
-    buffer filters[FILTER_COUNT]; /* empty where none was given */
+    cl_buffer subscriber;
+    cl_buffer filters[FILTER_COUNT]; /* empty where none was given */
     settings kafka;
     value_format format;
     int partitions; /* of new topics; -1 leaves it to the broker */

@@ -25,15 +25,15 @@ typedef struct survey {
 
 static outcome write_record(topic *store, const author *self, const char *name, position reached)
 {
-    buffer key = {0}, value = {0};
+    cl_buffer key = {0}, value = {0};
 
-    buffer_add(&key, name);
-    buffer_format(&value, "1 %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s", self->instance,
-                  reached.lsn, reached.part_lsn, reached.part_seq, self->source.data);
+    text_add(&key, name);
+    text_format(&value, "1 %" PRIu64 " %" PRIu64 " %" PRIu64 " %" PRIu64 " %s", self->instance,
+                reached.lsn, reached.part_lsn, reached.part_seq, self->source.text);
 
     outcome result = producer_send(store->owner, (message){store, &key, &value, NULL});
-    buffer_free(&key);
-    buffer_free(&value);
+    cl_buffer_free(&key);
+    cl_buffer_free(&value);
     return result == DONE ? producer_commit(store->owner) : result;
 }
 
@@ -50,16 +50,16 @@ static outcome take_text(survey *seen, const char *text, bool is_position)
     sscanf(text, "1 %" SCNu64 " %" SCNu64 " %" SCNu64 " %" SCNu64 " %n", &seen->last_instance,
            &read.lsn, &read.part_lsn, &read.part_seq, &source_at);
     if (source_at == 0) {
-        report_error("the topic %s holds a record that this version did not write",
+        notice_error("the topic %s holds a record that this version did not write",
                      seen->store->name);
-        report_hint("Use the changelog-kafka that wrote it, or another --topic-prefix.");
+        notice_hint("Use the changelog-kafka that wrote it, or another --topic-prefix.");
         return FAILED;
     }
-    if (strcmp(text + source_at, seen->self->source.data) != 0) {
-        report_error("this topic prefix belongs to the system and database \"%s\", but the log is "
+    if (strcmp(text + source_at, seen->self->source.text) != 0) {
+        notice_error("this topic prefix belongs to the system and database \"%s\", but the log is "
                      "of \"%s\"",
-                     text + source_at, seen->self->source.data);
-        report_hint(
+                     text + source_at, seen->self->source.text);
+        notice_hint(
             "Use another --topic-prefix, or delete the topic %s to give this one to the log.",
             seen->store->name);
         return FAILED;
@@ -73,14 +73,14 @@ static outcome take_text(survey *seen, const char *text, bool is_position)
 
 static outcome take_record(survey *seen, const rd_kafka_message_t *record)
 {
-    buffer text = {0};
+    cl_buffer text = {0};
 
-    buffer_add_bytes(&text, record->payload, record->len);
+    text_add_bytes(&text, record->payload, record->len);
 
-    outcome result = take_text(seen, buffer_string(&text),
+    outcome result = take_text(seen, text_string(&text),
                                record->key_len == strlen(KEY_POSITION) &&
                                    memcmp(record->key, KEY_POSITION, record->key_len) == 0);
-    buffer_free(&text);
+    cl_buffer_free(&text);
     return result;
 }
 

@@ -13,7 +13,7 @@ typedef struct position {
 /* Who writes positions: one run of the program, on a log of one database. */
 typedef struct author {
     uint64_t instance;
-    buffer source;
+    cl_buffer source;
     bool has_claimed;
 } author;
 

@@ -66,9 +66,9 @@ static outcome report_too_large(producer *sender)
         sender->can_salvage = true;
         return RETRY;
     }
-    report_error("the message for %s%s is too large for Kafka: it has %zu bytes and its headers",
+    notice_error("the message for %s%s is too large for Kafka: it has %zu bytes and its headers",
                  cause->destination->subject, cause->position, cause->size);
-    report_hint("Raise max.message.bytes of the topic %s and -X message.max.bytes above that, and "
+    notice_hint("Raise max.message.bytes of the topic %s and -X message.max.bytes above that, and "
                 "keep -X batch.size below the topic's limit. Nothing was skipped.",
                 cause->destination->name);
     return FAILED;
@@ -78,7 +78,7 @@ static outcome report_too_large(producer *sender)
 static outcome report_fenced(const producer *sender)
 {
     if (sender->began_at && clock_ms() - sender->began_at >= sender->timeout_ms) {
-        report_warning("the Kafka transaction outlasted transaction.timeout.ms, and will be "
+        notice_warning("the Kafka transaction outlasted transaction.timeout.ms, and will be "
                        "sent again");
         return RETRY;
     }
@@ -87,8 +87,8 @@ static outcome report_fenced(const producer *sender)
 
 outcome producer_report_replaced(void)
 {
-    report_error("fenced: another changelog-kafka has taken over this topic prefix");
-    report_hint("Run one instance for each prefix.");
+    notice_error("fenced: another changelog-kafka has taken over this topic prefix");
+    notice_hint("Run one instance for each prefix.");
     return FAILED;
 }
 
@@ -162,8 +162,8 @@ static rd_kafka_resp_err_t enqueue(producer *sender, message next)
     return rd_kafka_producev(
         sender->client, RD_KAFKA_V_RKT(next.destination->handle),
         RD_KAFKA_V_PARTITION(has_key && !next.destination->is_single ? RD_KAFKA_PARTITION_UA : 0),
-        RD_KAFKA_V_KEY(has_key ? next.key->data : NULL, next.key->size),
-        RD_KAFKA_V_VALUE(next.value ? next.value->data : NULL, next.value ? next.value->size : 0),
+        RD_KAFKA_V_KEY(has_key ? next.key->text : NULL, next.key->size),
+        RD_KAFKA_V_VALUE(next.value ? next.value->text : NULL, next.value ? next.value->size : 0),
         RD_KAFKA_V_HEADERS(next.headers), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
         RD_KAFKA_V_OPAQUE(next.destination), RD_KAFKA_V_END);
 }
@@ -188,8 +188,8 @@ static outcome send_when_room(producer *sender, message next)
         if (!code)
             return DONE;
         if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && was_empty) {
-            report_error("a message for %s is larger than the queue", next.destination->subject);
-            report_hint("Raise -X queue.buffering.max.kbytes.");
+            notice_error("a message for %s is larger than the queue", next.destination->subject);
+            notice_hint("Raise -X queue.buffering.max.kbytes.");
             return FAILED;
         }
         if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {

@@ -18,8 +18,8 @@ typedef struct topic {
 
 typedef struct message {
     topic *destination;
-    const buffer *key;           /* empty for none; such messages keep their order in partition 0 */
-    const buffer *value;         /* NULL for a tombstone */
+    const cl_buffer *key;        /* empty for none; such messages keep their order in partition 0 */
+    const cl_buffer *value;      /* NULL for a tombstone */
     rd_kafka_headers_t *headers; /* or NULL; producer_send takes them over */
 } message;
 

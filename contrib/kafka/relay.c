@@ -66,14 +66,14 @@ static outcome commit_part(attempt *work, uint64_t next_seq)
 
     changelog_lsn_text(work->current, lsn, sizeof lsn);
     if (work->outages != work->run->kafka.outages) {
-        report_warning("an outage held up the transaction at %s, so it will be sent again", lsn);
+        notice_warning("an outage held up the transaction at %s, so it will be sent again", lsn);
         return RETRY;
     }
     if (work->stored.part_lsn != work->current) {
-        report_warning("the transaction at %s takes more than half of transaction.timeout.ms, so "
+        notice_warning("the transaction at %s takes more than half of transaction.timeout.ms, so "
                        "consumers get it in parts",
                        lsn);
-        report_hint("To keep such transactions whole, raise that and the broker's "
+        notice_hint("To keep such transactions whole, raise that and the broker's "
                     "transaction.max.timeout.ms.");
     }
     work->reached.part_lsn = work->current;
@@ -181,7 +181,7 @@ static void start_from_subscriber(attempt *work)
     if (work->stored.lsn == 0)
         return;
     changelog_lsn_text(work->stored.lsn, lsn, sizeof lsn);
-    report_warning("Kafka holds no position, so this starts after %s, where the subscriber \"%s\" "
+    notice_warning("Kafka holds no position, so this starts after %s, where the subscriber \"%s\" "
                    "stands; earlier changes are not sent",
                    lsn, feed->own->name);
 }

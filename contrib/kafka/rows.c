@@ -8,10 +8,10 @@ static void describe_column(row_writer *rows, size_t index)
 {
     const changelog_column *column = changelog_table_column(rows->table, index);
     changelog_value fill = changelog_column_fill(column);
-    buffer *out = &rows->description;
+    cl_buffer *out = &rows->description;
 
     json_separate(out);
-    buffer_format(out, "{\"id\":%d", changelog_column_id(column));
+    text_format(out, "{\"id\":%d", changelog_column_id(column));
     json_add_member(out, "name");
     json_add_name(out, changelog_column_name(column));
     json_add_member(out, "type");
@@ -19,27 +19,27 @@ static void describe_column(row_writer *rows, size_t index)
     if (changelog_value_state(fill) == CHANGELOG_VALUE) {
         json_add_member(out, "fill");
         if (!type_add_value(out, &rows->types[index], fill, &rows->scratch))
-            buffer_add(out, ",\"rescued\":true");
+            text_add(out, ",\"rescued\":true");
     }
-    buffer_add_char(out, '}');
+    text_add_char(out, '}');
 }
 
 static void describe(row_writer *rows)
 {
-    buffer *out = &rows->description;
+    cl_buffer *out = &rows->description;
     size_t key_count;
     const size_t *key = changelog_table_key(rows->table, &key_count);
 
     out->size = 0;
-    buffer_format(out, "{\"id\":%u,\"key\":[", changelog_table_id(rows->table, CHANGELOG_REPORTED));
+    text_format(out, "{\"id\":%u,\"key\":[", changelog_table_id(rows->table, CHANGELOG_REPORTED));
     for (size_t i = 0; i < key_count; i++) {
         json_separate(out);
         json_add_name(out, column_name(rows->table, key[i]));
     }
-    buffer_add(out, "],\"columns\":[");
+    text_add(out, "],\"columns\":[");
     for (size_t i = 0; i < changelog_table_column_count(rows->table); i++)
         describe_column(rows, i);
-    buffer_add(out, "]}");
+    text_add(out, "]}");
 }
 
 void rows_use_table(row_writer *rows, const changelog_table *table, const options *chosen)
@@ -62,8 +62,8 @@ void rows_free(row_writer *rows)
 {
     changelog_table_release(rows->table);
     free(rows->types);
-    buffer_free(&rows->description);
-    buffer_free(&rows->scratch);
+    cl_buffer_free(&rows->description);
+    cl_buffer_free(&rows->scratch);
     *rows = (row_writer){0};
 }
 
@@ -73,7 +73,7 @@ static changelog_value value_of(changelog_change change, row_image image, size_t
                               : changelog_change_before(change, column);
 }
 
-void rows_set_key(row_writer *rows, buffer *key, changelog_change change, row_image image)
+void rows_set_key(row_writer *rows, cl_buffer *key, changelog_change change, row_image image)
 {
     size_t count;
     const size_t *columns = changelog_table_key(rows->table, &count);
@@ -81,7 +81,7 @@ void rows_set_key(row_writer *rows, buffer *key, changelog_change change, row_im
     key->size = 0;
     if (count == 0)
         return;
-    buffer_add_char(key, '{');
+    text_add_char(key, '{');
     for (size_t i = 0; i < count; i++) {
         changelog_value value = value_of(change, image, columns[i]);
 
@@ -97,13 +97,13 @@ void rows_set_key(row_writer *rows, buffer *key, changelog_change change, row_im
         else
             type_add_value(key, &rows->types[columns[i]], value, &rows->scratch);
     }
-    buffer_add_char(key, '}');
+    text_add_char(key, '}');
 }
 
-void rows_add(row_writer *rows, buffer *out, changelog_change change, row_image image,
-              buffer *rescued)
+void rows_add(row_writer *rows, cl_buffer *out, changelog_change change, row_image image,
+              cl_buffer *rescued)
 {
-    buffer_add_char(out, '{');
+    text_add_char(out, '{');
     for (size_t i = 0; i < changelog_table_column_count(rows->table); i++) {
         changelog_value value = value_of(change, image, i);
 
@@ -115,5 +115,5 @@ void rows_add(row_writer *rows, buffer *out, changelog_change change, row_image 
             json_add_name(rescued, column_name(rows->table, i));
         }
     }
-    buffer_add_char(out, '}');
+    text_add_char(out, '}');
 }

@@ -9,8 +9,8 @@ typedef struct row_writer {
     const options *chosen;
     const changelog_table *table; /* retained */
     column_type *types;
-    buffer description; /* the header changelog.table */
-    buffer scratch;
+    cl_buffer description; /* the header changelog.table */
+    cl_buffer scratch;
 } row_writer;
 
 typedef enum row_image { ROW_BEFORE, ROW_AFTER } row_image;
@@ -20,13 +20,13 @@ void rows_use_table(row_writer *rows, const changelog_table *table, const option
 void rows_free(row_writer *rows);
 
 /* Leaves `key` empty if the table has none, or the change does not tell it. */
-void rows_set_key(row_writer *rows, buffer *key, changelog_change change, row_image image);
+void rows_set_key(row_writer *rows, cl_buffer *key, changelog_change change, row_image image);
 /*
  * Appends a row in Debezium's types. An old row leaves out what is unknown. `rescued`, if not
  * NULL, is an open JSON array that gains the columns whose type could not hold their value.
  */
-void rows_add(row_writer *rows, buffer *out, changelog_change change, row_image image,
-              buffer *rescued);
+void rows_add(row_writer *rows, cl_buffer *out, changelog_change change, row_image image,
+              cl_buffer *rescued);
 
 static inline bool value_is_known(changelog_value value)
 {

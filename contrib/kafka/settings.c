@@ -30,10 +30,10 @@ static const char *next_string(const char *string)
     return string + strlen(string) + 1;
 }
 
-static void add_pair(buffer *pairs, const char *name, const char *value)
+static void add_pair(cl_buffer *pairs, const char *name, const char *value)
 {
-    buffer_add_bytes(pairs, name, strlen(name) + 1);
-    buffer_add_bytes(pairs, value, strlen(value) + 1);
+    text_add_bytes(pairs, name, strlen(name) + 1);
+    text_add_bytes(pairs, value, strlen(value) + 1);
 }
 
 bool settings_set(settings *all, const char *name, const char *value, const char *where)
@@ -46,8 +46,8 @@ bool settings_set(settings *all, const char *name, const char *value, const char
     if (valid) {
         add_pair(&all->pairs, name, value);
     } else {
-        report_error("%s: %s", where, reason);
-        report_hint("Settings are those of librdkafka %s, which differ from Java's.",
+        notice_error("%s: %s", where, reason);
+        notice_hint("Settings are those of librdkafka %s, which differ from Java's.",
                     rd_kafka_version_str());
     }
     return valid;
@@ -81,7 +81,7 @@ bool settings_assign(settings *all, const char *assignment, const char *where)
 
 static bool read_lines(settings *all, FILE *file, const char *path)
 {
-    buffer where = {0};
+    cl_buffer where = {0};
     char *line = NULL;
     size_t capacity = 0;
     bool valid = true;
@@ -90,12 +90,12 @@ static bool read_lines(settings *all, FILE *file, const char *path)
         const char *text = trim(line + (strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0));
 
         where.size = 0;
-        buffer_format(&where, "%s, line %d", path, number);
+        text_format(&where, "%s, line %d", path, number);
         if (*text && *text != '#' && *text != '!')
-            valid = settings_assign(all, text, buffer_string(&where));
+            valid = settings_assign(all, text, text_string(&where));
     }
     free(line);
-    buffer_free(&where);
+    cl_buffer_free(&where);
     return valid;
 }
 
@@ -105,7 +105,7 @@ bool settings_read(settings *all, const char *path)
     bool valid = file && read_lines(all, file, path);
 
     if (!file || ferror(file)) {
-        report_error("could not read \"%s\": %s", path, strerror(errno));
+        notice_error("could not read \"%s\": %s", path, strerror(errno));
         valid = false;
     }
     if (file)
@@ -117,33 +117,33 @@ bool settings_read(settings *all, const char *path)
  * Left unset, this would follow transaction.timeout.ms, and a dead broker would be waited for that
  * long. It may not exceed that, and outlasts the 30 s that a broker may take for a request.
  */
-static void add_socket_timeout(const settings *given, buffer *pairs)
+static void add_socket_timeout(const settings *given, cl_buffer *pairs)
 {
     long transaction_ms = settings_number(given, "transaction.timeout.ms");
 
-    buffer_format(pairs, "socket.timeout.ms%c%ld%c", '\0',
-                  transaction_ms < SOCKET_TIMEOUT_MS ? transaction_ms - 100 : SOCKET_TIMEOUT_MS,
-                  '\0');
+    text_format(pairs, "socket.timeout.ms%c%ld%c", '\0',
+                transaction_ms < SOCKET_TIMEOUT_MS ? transaction_ms - 100 : SOCKET_TIMEOUT_MS,
+                '\0');
 }
 
 void settings_complete(settings *all, const char *prefix)
 {
-    buffer pairs = {0};
+    cl_buffer pairs = {0};
 
-    for (size_t i = 0; i < lengthof(defaults); i++)
+    for (size_t i = 0; i < CL_LENGTH(defaults); i++)
         add_pair(&pairs, defaults[i][0], defaults[i][1]);
-    buffer_format(&pairs, "transactional.id%cpg_changelog.%s%c", '\0', prefix, '\0');
-    buffer_format(&pairs, "queue.buffering.max.kbytes%c%ld%c", '\0',
-                  QUEUE_KILOBYTES + settings_number(all, "message.max.bytes") / 1024, '\0');
+    text_format(&pairs, "transactional.id%cpg_changelog.%s%c", '\0', prefix, '\0');
+    text_format(&pairs, "queue.buffering.max.kbytes%c%ld%c", '\0',
+                QUEUE_KILOBYTES + settings_number(all, "message.max.bytes") / 1024, '\0');
     add_socket_timeout(all, &pairs);
-    buffer_add_bytes(&pairs, all->pairs.data, all->pairs.size);
-    buffer_free(&all->pairs);
+    text_add_bytes(&pairs, all->pairs.text, all->pairs.size);
+    cl_buffer_free(&all->pairs);
     all->pairs = pairs;
 }
 
 void settings_free(settings *all)
 {
-    buffer_free(&all->pairs);
+    cl_buffer_free(&all->pairs);
 }
 
 static void apply(rd_kafka_conf_t *conf, const char *name, const char *value)
@@ -158,13 +158,13 @@ rd_kafka_conf_t *settings_make(const settings *all, rd_kafka_type_t client)
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
 
     for (size_t at = 0; at < all->pairs.size;) {
-        const char *name = all->pairs.data + at;
+        const char *name = all->pairs.text + at;
         const char *value = next_string(name);
 
         if (client == RD_KAFKA_PRODUCER ||
             (strcmp(name, "transactional.id") != 0 && strcmp(name, "enable.idempotence") != 0))
             apply(conf, name, value);
-        at = (size_t)(next_string(value) - all->pairs.data);
+        at = (size_t)(next_string(value) - all->pairs.text);
     }
     if (client == RD_KAFKA_PRODUCER) {
         apply(conf, "delivery.report.only.error", "false");

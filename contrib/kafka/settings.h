@@ -4,11 +4,11 @@
 
 #include <librdkafka/rdkafka.h>
 
-#include "buffer.h"
+#include "common/program/text.h"
 
 /* All zeros has none. */
 typedef struct settings {
-    buffer pairs; /* name, NUL, value, NUL, ...; of two with one name, the later counts */
+    cl_buffer pairs; /* name, NUL, value, NUL, ...; of two with one name, the later counts */
 } settings;
 
 /* `where` tells the user where the setting came from. */

@@ -6,7 +6,7 @@ void subscription_report(const changelog_error *error)
 {
     report_failure(error);
     if (error->code == CHANGELOG_ERROR_INCOMPLETE || error->code == CHANGELOG_ERROR_ORDER)
-        report_hint("A position in Kafka overrides the subscriber's. To give it up, delete the "
+        notice_hint("A position in Kafka overrides the subscriber's. To give it up, delete the "
                     "topic pg_changelog-position.PREFIX.");
 }
 
@@ -21,10 +21,10 @@ static bool succeeded(changelog_status status, const changelog_error *error)
 static void list_filters(const subscription *feed, const char *list[2 * FILTER_COUNT + 1])
 {
     for (size_t i = 0; i < FILTER_COUNT; i++) {
-        const buffer *given = &feed->chosen->filters[i];
+        const cl_buffer *given = &feed->chosen->filters[i];
 
         *list++ = filter_names[i];
-        *list++ = given->size > 0 ? given->data
+        *list++ = given->size > 0 ? given->text
                   : feed->held    ? changelog_subscriber_filter(feed->held, filter_names[i])
                                   : NULL;
     }
@@ -37,7 +37,7 @@ static changelog_status take(subscription *feed, changelog_error *error)
     const char *filters[2 * FILTER_COUNT + 1];
 
     list_filters(feed, filters);
-    return changelog_subscriber_open(chosen->log, chosen->subscriber.data, CHANGELOG_CREATE,
+    return changelog_subscriber_open(chosen->log, chosen->subscriber.text, CHANGELOG_CREATE,
                                      filters, &feed->held, error);
 }
 
@@ -71,11 +71,11 @@ bool subscription_open(subscription *feed, const options *chosen)
         return succeeded(taken, &refusal);
     if (!succeeded(changelog_log_open(chosen->log, &feed->state, &error), &error))
         return false;
-    feed->own = find(feed->state, chosen->subscriber.data);
+    feed->own = find(feed->state, chosen->subscriber.text);
     if (feed->own)
         return !feed->held || store_filters(feed);
     if (succeeded(taken, &refusal))
-        report_error("the subscriber \"%s\" was removed just now", chosen->subscriber.data);
+        notice_error("the subscriber \"%s\" was removed just now", chosen->subscriber.text);
     return false;
 }
 
@@ -89,13 +89,13 @@ void subscription_close(subscription *feed)
 static void on_warning(void *context, const char *text)
 {
     (void)context;
-    report_warning("%s", text);
+    notice_warning("%s", text);
 }
 
 static const char *filter_value(const subscription *feed, size_t filter)
 {
     if (feed->chosen->filters[filter].size > 0)
-        return feed->chosen->filters[filter].data;
+        return feed->chosen->filters[filter].text;
     for (const char *const *pair = feed->own->filters; *pair; pair += 2)
         if (strcmp(pair[0], filter_names[filter]) == 0)
             return pair[1];

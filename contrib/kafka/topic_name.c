@@ -11,40 +11,40 @@ static bool is_kept(char byte, bool without_underscores)
 }
 
 /* A hyphen stays only where no hyphen follows it, so `--` always begins an escape. */
-static void add_part(buffer *name, const char *part, bool without_underscores)
+static void add_part(cl_buffer *name, const char *part, bool without_underscores)
 {
-    buffer_add_char(name, '.');
+    text_add_char(name, '.');
     for (; *part; part++) {
         if (is_kept(*part, without_underscores) ||
             (*part == '-' && (!part[1] || is_kept(part[1], without_underscores))))
-            buffer_add_char(name, *part);
+            text_add_char(name, *part);
         else
-            buffer_format(name, "--%02X", (unsigned char)*part);
+            text_format(name, "--%02X", (unsigned char)*part);
     }
 }
 
 /* FNV-1a. */
-static uint64_t digest(const buffer *name)
+static uint64_t digest(const cl_buffer *name)
 {
     uint64_t hash = UINT64_C(14695981039346656037);
 
     for (size_t i = 0; i < name->size; i++)
-        hash = (hash ^ (unsigned char)name->data[i]) * UINT64_C(1099511628211);
+        hash = (hash ^ (unsigned char)name->text[i]) * UINT64_C(1099511628211);
     return hash;
 }
 
-void topic_name_set(buffer *name, const char *prefix, const char *schema, const char *table,
+void topic_name_set(cl_buffer *name, const char *prefix, const char *schema, const char *table,
                     bool without_underscores)
 {
     name->size = 0;
-    buffer_add(name, prefix);
+    text_add(name, prefix);
     add_part(name, schema, without_underscores);
     add_part(name, table, without_underscores);
     if (name->size > LONGEST_NAME) {
         uint64_t whole = digest(name);
 
         name->size = LONGEST_NAME - DIGEST_SIZE;
-        buffer_format(name, "---%016" PRIX64, whole);
+        text_format(name, "---%016" PRIX64, whole);
     }
-    buffer_string(name);
+    text_string(name);
 }

@@ -2,7 +2,7 @@
 
 #include <search.h>
 
-#include "escape.h"
+#include "common/program/escape.h"
 #include "report.h"
 #include "topic_name.h"
 
@@ -56,7 +56,7 @@ void topics_free(topic_set *topics)
     tdestroy(topics->tree, free_known);
     if (topics->existing)
         rd_kafka_metadata_destroy(topics->existing);
-    buffer_free(&topics->name);
+    cl_buffer_free(&topics->name);
 }
 
 static bool existed(const topic_set *topics, const char *name)
@@ -111,14 +111,14 @@ static outcome create(topic_set *topics, const wish *wanted, const char **name)
         if (code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION && wanted->other_name &&
             *name != wanted->other_name) {
             *name = wanted->other_name;
-            report_warning("%s goes to the topic %s, because Kafka takes %s for another topic",
+            notice_warning("%s goes to the topic %s, because Kafka takes %s for another topic",
                            wanted->subject, *name, wanted->name);
         } else if (error_is_passing(code)) {
             waited = cluster_wait(sender->kafka, sender->client);
         } else {
-            report_error("could not create the topic %s for %s: %s", *name, wanted->subject,
+            notice_error("could not create the topic %s for %s: %s", *name, wanted->subject,
                          rd_kafka_err2str(code));
-            report_hint("Create it yourself%s, or allow this client to.",
+            notice_hint("Create it yourself%s, or allow this client to.",
                         wanted->is_position ? " with cleanup.policy=compact" : "");
             return FAILED;
         }
@@ -190,21 +190,21 @@ outcome topics_for_table(topic_set *topics, const changelog_table *table, topic 
 {
     const char *schema = changelog_table_schema(table, CHANGELOG_REPORTED);
     const char *name = changelog_table_name(table, CHANGELOG_REPORTED);
-    buffer other_name = {0}, subject = {0};
+    cl_buffer other_name = {0}, subject = {0};
 
     topic_name_set(&topics->name, topics->chosen->prefix, schema, name, false);
-    if ((*result = look_up(topics, topics->name.data)))
+    if ((*result = look_up(topics, topics->name.text)))
         return DONE;
     topic_name_set(&other_name, topics->chosen->prefix, schema, name, true);
-    buffer_add(&subject, "table ");
+    text_add(&subject, "table ");
     escape_qualified(&subject, schema, name);
 
-    bool has_other = strcmp(other_name.data, topics->name.data) != 0;
-    wish wanted = {topics->name.data, has_other ? other_name.data : NULL, buffer_string(&subject),
+    bool has_other = strcmp(other_name.text, topics->name.text) != 0;
+    wish wanted = {topics->name.text, has_other ? other_name.text : NULL, text_string(&subject),
                    false};
     outcome added = add(topics, &wanted, result);
-    buffer_free(&other_name);
-    buffer_free(&subject);
+    cl_buffer_free(&other_name);
+    cl_buffer_free(&subject);
     return added;
 }
 
@@ -212,8 +212,8 @@ static outcome find_or_add(topic_set *topics, const char *first, const char *sec
                            topic **result)
 {
     topics->name.size = 0;
-    buffer_format(&topics->name, "%s.%s", first, second);
-    wanted.name = buffer_string(&topics->name);
+    text_format(&topics->name, "%s.%s", first, second);
+    wanted.name = text_string(&topics->name);
     return (*result = look_up(topics, wanted.name)) ? DONE : add(topics, &wanted, result);
 }
 

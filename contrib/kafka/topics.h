@@ -11,7 +11,7 @@ typedef struct topic_set {
     const options *chosen;
     const struct rd_kafka_metadata *existing;
     void *tree; /* of tsearch */
-    buffer name;
+    cl_buffer name;
 } topic_set;
 
 outcome topics_open(topic_set *topics, producer *sender, const options *chosen);

@@ -20,7 +20,8 @@ FOLDERS = ["include", "src/common", "src/format", "src/lib"]
 
 
 def library_files(pattern: str) -> list[str]:
-    return sorted(str(path) for folder in FOLDERS for path in (LIBRARY / folder).rglob(pattern))
+    found = (path for folder in FOLDERS for path in (LIBRARY / folder).rglob(pattern))
+    return sorted(str(path) for path in found if path.parent.name != "program")
 
 
 def version() -> str:

@@ -4,11 +4,11 @@
 
 #include "cat_options.h"
 #include "command.h"
-#include "ops/units.h"
+#include "common/program/units.h"
+#include "common/program/wait.h"
 #include "output.h"
 #include "report.h"
 #include "server/plugin_options.h"
-#include "server/wait.h"
 #include "source.h"
 
 enum { SAVE_INTERVAL_MS = 500 };
@@ -79,16 +79,16 @@ static progress print_changes(cat *state, const changelog_transaction *txn)
 
 static progress print_transaction(cat *state, const changelog_transaction *txn)
 {
-    const bound *until = &state->options.until;
+    const cl_point *until = &state->options.until;
 
-    if (!state->started && !bound_is_passed(&state->options.since, txn, BOUND_LAST_SEQ))
+    if (!state->started && !bound_is_passed(&state->options.since, txn, CL_LAST_SEQ))
         return bound_is_passed(until, txn, 0) ? STOP : GO_ON;
 
     progress result = print_changes(state, txn);
     if (result == GO_ON)
         state->printed = changelog_transaction_lsn(txn);
     /* A pipe may never bring another transaction, so do not wait for one past the bound. */
-    if (result == GO_ON && until->kind == BOUND_POSITION &&
+    if (result == GO_ON && until->kind == CL_POINT_POSITION &&
         changelog_transaction_lsn(txn) >= until->lsn)
         return STOP;
     return result;
@@ -102,7 +102,7 @@ static bool script_was_taken(void)
 {
     if (!output_await_reader())
         return false;
-    buffer_add_char(output_buffer(), '\n');
+    text_add_char(output_buffer(), '\n');
     return output_await_reader();
 }
 
@@ -118,7 +118,7 @@ static progress save_position(cat *state)
     if (state->options.format->reach != NULL)
         state->options.format->reach(state->print, state->printed);
     if (state->script_on_pipe && !script_was_taken()) {
-        report_warning("the script's reader has left, so subscriber \"%s\" stays at %s",
+        notice_warning("the script's reader has left, so subscriber \"%s\" stays at %s",
                        state->options.subscriber,
                        lsn_text(changelog_subscriber_position(subscriber)).text);
         state->printed = 0;
@@ -128,7 +128,7 @@ static progress save_position(cat *state)
         return STOP;
     /* Pipes and terminals cannot be synced. */
     if (fdatasync(STDOUT_FILENO) != 0 && errno != EINVAL && errno != EROFS) {
-        report_error("could not sync standard output: %s", strerror(errno));
+        notice_error("could not sync standard output: %s", strerror(errno));
         state->printed = 0;
         return FAIL;
     }
@@ -142,10 +142,10 @@ static progress save_position(cat *state)
 /* Whether the log is known to get nothing more up to the position that --until gives. */
 static bool has_reached_until(const cat *state)
 {
-    const bound *until = &state->options.until;
+    const cl_point *until = &state->options.until;
     changelog_log *log;
 
-    if (until->kind != BOUND_POSITION)
+    if (until->kind != CL_POINT_POSITION)
         return false;
     if (state->printed >= until->lsn)
         return true;
@@ -210,8 +210,8 @@ static progress resume_script(cat *state)
     }
     state->script_on_pipe = output_is_pipe();
     if (state->script_on_pipe) {
-        report_warning("a pipe cannot acknowledge that the changes were applied");
-        report_hint("If they were not, go back with: changelog subscribers --log DIR move %s %s",
+        notice_warning("a pipe cannot acknowledge that the changes were applied");
+        notice_hint("If they were not, go back with: changelog subscribers --log DIR move %s %s",
                     name, lsn_text(position).text);
     }
 
@@ -276,7 +276,7 @@ static int run_cat(int argc, char **argv)
     if (status == EXIT_SUCCESS)
         status = open_sources(&state, argc - optind, argv + optind);
     if (status == EXIT_SUCCESS) {
-        state.started = state.options.since.kind == BOUND_NONE;
+        state.started = state.options.since.kind == CL_POINT_NONE;
         state.print = printer_new(state.options.format, state.options.print, state.input.reader);
         status = print_stream(&state);
         printer_free(state.print);

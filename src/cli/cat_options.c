@@ -69,7 +69,7 @@ static int choose_format(cat_options *options, const char *name)
     static const printer_format *const formats[] = {&table_format, &jsonl_format, &csv_format,
                                                     &sql_format};
 
-    for (size_t i = 0; i < lengthof(formats); i++) {
+    for (size_t i = 0; i < CL_LENGTH(formats); i++) {
         if (strcasecmp(formats[i]->name, name) == 0) {
             options->format = formats[i];
             return EXIT_SUCCESS;
@@ -117,7 +117,7 @@ static int apply_option(cat_options *options, color_choice *color, int option, c
 
 static int check_combination(const cat_options *options)
 {
-    bool bounded = options->since.kind != BOUND_NONE || options->until.kind != BOUND_NONE;
+    bool bounded = options->since.kind != CL_POINT_NONE || options->until.kind != CL_POINT_NONE;
 
     if (options->print.raw && options->format != &csv_format)
         return report_usage("cat", "--raw applies only to --format csv");
@@ -131,11 +131,11 @@ static int check_combination(const cat_options *options)
     if (options->uncommitted && bounded)
         return report_usage("cat", "--uncommitted cannot be used with --since or --until, because "
                                    "a change has no position or time before its commit");
-    if (options->subscriber != NULL && options->since.kind != BOUND_NONE)
+    if (options->subscriber != NULL && options->since.kind != CL_POINT_NONE)
         return report_usage("cat", "--since cannot be used with --subscriber, which has a position "
                                    "of its own: see \"changelog subscribers move\"");
-    if (options->subscriber != NULL && options->until.kind == BOUND_POSITION &&
-        options->until.seq != BOUND_LAST_SEQ)
+    if (options->subscriber != NULL && options->until.kind == CL_POINT_POSITION &&
+        options->until.seq != CL_LAST_SEQ)
         return report_usage("cat", "a subscriber cannot stop inside a transaction: give --until an "
                                    "LSN without a SEQ");
     if (bound_is_after(&options->since, &options->until))

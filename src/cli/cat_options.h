@@ -9,8 +9,8 @@
 typedef struct cat_options {
     const printer_format *format;
     printer_options print;
-    bound since;
-    bound until;
+    cl_point since;
+    cl_point until;
     bool uncommitted;
     filters filters; /* the caller frees them */
     bool follow;

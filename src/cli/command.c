@@ -1,5 +1,7 @@
 #include "command.h"
 
+#include "common/duration.h"
+#include "common/settings.h"
 #include "report.h"
 
 static void refuse_long(const char *name, const char *word, const struct option *options)
@@ -34,4 +36,34 @@ int command_next_option(int argc, char **argv, const char *letters, const struct
     else
         report_usage(argv[0], "unknown option \"-%c\"", optopt);
     return OPTION_REFUSED;
+}
+
+static bool refuse(const char *name, const char *text, const char *reason)
+{
+    notice_error("invalid value \"%s\" for --%s: %s", text, name, reason);
+    return false;
+}
+
+bool size_option(const char *name, const char *text, int64_t *bytes)
+{
+    return cl_parse_size(text, (uint64_t *)bytes) ||
+           refuse(name, text, "give a size, such as 500MB or 10GB");
+}
+
+bool duration_option(const char *name, const char *text, int64_t *micros)
+{
+    changelog_error error;
+
+    if (cl_duration_parse(text, micros, &error) == CHANGELOG_OK)
+        return true;
+    notice_error("invalid value \"%s\" for --%s: give a duration, such as 90s, 5min or 2h (%s)",
+                 text, name, error.message);
+    return false;
+}
+
+bool count_option(const char *name, const char *text, int64_t *count)
+{
+    *count = strtoll(text, NULL, 10);
+    return (*text != '\0' && text[strspn(text, "0123456789")] == '\0') ||
+           refuse(name, text, "give a whole number");
 }

@@ -4,12 +4,16 @@
 
 #include <getopt.h>
 
+#include "common/program/options.h"
+
 typedef struct command {
     const char *name;
     const char *summary; /* one line, for the list of commands */
     const char *help;
     /* argv[0] is the command's name. Returns the exit status; main flushes the output. */
     int (*run)(int argc, char **argv);
+    /* argv[0] is the command's name. main reports an error, unless its message is empty. */
+    changelog_status (*execute)(int argc, char **argv, changelog_error *error);
 } command;
 
 extern const command cat_command;
@@ -30,5 +34,10 @@ enum {
 
 /* getopt_long with our messages. `letters` must begin with a colon. */
 int command_next_option(int argc, char **argv, const char *letters, const struct option *options);
+
+/* Each reads the value of the long option `name`. On false it has reported an error. */
+bool size_option(const char *name, const char *text, int64_t *bytes);
+bool duration_option(const char *name, const char *text, int64_t *micros);
+bool count_option(const char *name, const char *text, int64_t *count);
 
 #endif

@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "command.h"
-#include "escape.h"
+#include "common/program/escape.h"
 #include "output.h"
 #include "report.h"
 #include "source.h"
@@ -22,19 +22,19 @@ typedef struct inspection {
     source input;
     tally counts;
     uint64_t transactions;
-    buffer first; /* the position and time of the first transaction */
-    buffer last;
+    cl_buffer first; /* the position and time of the first transaction */
+    cl_buffer last;
 } inspection;
 
-static void set_stamp(buffer *stamp, const changelog_transaction *txn)
+static void set_stamp(cl_buffer *stamp, const changelog_transaction *txn)
 {
     int64_t micros;
 
     stamp->size = 0;
-    buffer_add_lsn(stamp, changelog_transaction_lsn(txn));
+    text_add_lsn(stamp, changelog_transaction_lsn(txn));
     if (changelog_transaction_time(txn, &micros)) {
-        buffer_add(stamp, "  ");
-        buffer_add_time(stamp, micros);
+        text_add(stamp, "  ");
+        text_add_time(stamp, micros);
     }
 }
 
@@ -71,14 +71,14 @@ static void print_text(const char *label, const char *text)
 {
     if (text == NULL || text[0] == '\0')
         return;
-    buffer_format(output_buffer(), "%-20s", label);
+    text_format(output_buffer(), "%-20s", label);
     escape_controls(output_buffer(), text, strlen(text));
-    buffer_add_char(output_buffer(), '\n');
+    text_add_char(output_buffer(), '\n');
 }
 
 static void print_number(const char *label, uint64_t number)
 {
-    buffer_format(output_buffer(), "%-20s%" PRIu64 "\n", label, number);
+    text_format(output_buffer(), "%-20s%" PRIu64 "\n", label, number);
 }
 
 static void print_source(const changelog_reader *reader)
@@ -88,30 +88,30 @@ static void print_source(const changelog_reader *reader)
         "exclude-tables", "exclude-columns", "watch-columns",  "publications",   "partition-root",
         "rewrites",       "origin",          "messages",       "streaming",
     };
-    buffer setting = {0};
+    cl_buffer setting = {0};
 
     print_text("Database:", changelog_reader_source(reader, "database"));
     print_text("Slot:", changelog_reader_source(reader, "slot"));
     print_text("System:", changelog_reader_source(reader, "system"));
     print_text("Server version:", changelog_reader_source(reader, "server_version"));
     print_text("Encoding:", changelog_reader_source(reader, "encoding"));
-    for (size_t i = 0; i < lengthof(options); i++) {
+    for (size_t i = 0; i < CL_LENGTH(options); i++) {
         const char *value = changelog_reader_source(reader, options[i]);
 
         if (value == NULL)
             continue;
         setting.size = 0;
-        buffer_format(&setting, "%s=%s", options[i], value);
-        print_text("Option:", buffer_string(&setting));
+        text_format(&setting, "%s=%s", options[i], value);
+        print_text("Option:", text_string(&setting));
     }
-    buffer_free(&setting);
+    cl_buffer_free(&setting);
 }
 
 static void print_lsn(const char *label, int64_t lsn)
 {
-    buffer_format(output_buffer(), "%-20s", label);
-    buffer_add_lsn(output_buffer(), (uint64_t)lsn);
-    buffer_add_char(output_buffer(), '\n');
+    text_format(output_buffer(), "%-20s", label);
+    text_add_lsn(output_buffer(), (uint64_t)lsn);
+    text_add_char(output_buffer(), '\n');
 }
 
 /* Returns false if the log's own files are damaged. */
@@ -133,8 +133,8 @@ static bool print_log(const char *path)
     print_number("Subscribers:", (uint64_t)changelog_log_get(log, CHANGELOG_LOG_SUBSCRIBERS));
     for (size_t i = 0; (subscriber = changelog_log_subscriber(log, i)) != NULL; i++) {
         if (subscriber->damaged) {
-            report_error("the position of subscriber \"%s\" is damaged", subscriber->name);
-            report_hint("Move or remove it with \"changelog subscribers\".");
+            notice_error("the position of subscriber \"%s\" is damaged", subscriber->name);
+            notice_hint("Move or remove it with \"changelog subscribers\".");
             sound = false;
         }
     }
@@ -161,7 +161,7 @@ static void print_frames(const changelog_reader *reader, bool whole)
 
     print_text("Checksums:",
                whole ? "all verified" : "verified up to the error, as are the counts");
-    for (size_t i = 0; i < lengthof(lines); i++) {
+    for (size_t i = 0; i < CL_LENGTH(lines); i++) {
         uint64_t count = changelog_reader_count(reader, lines[i].counter);
 
         if (count > 0 || lines[i].shown_at_zero)
@@ -170,46 +170,46 @@ static void print_frames(const changelog_reader *reader, bool whole)
 }
 
 /* Such as "3 (2 insert, 1 delete)". */
-static void add_changes(buffer *out, const uint64_t changes[TALLY_OPS])
+static void add_changes(cl_buffer *out, const uint64_t changes[TALLY_OPS])
 {
     const char *separator = " (";
     uint64_t total = 0;
 
     for (int op = 0; op < TALLY_OPS; op++)
         total += changes[op];
-    buffer_format(out, "%" PRIu64, total);
+    text_format(out, "%" PRIu64, total);
     for (int op = 0; op < TALLY_OPS; op++) {
         if (changes[op] == 0)
             continue;
-        buffer_format(out, "%s%" PRIu64 " %s", separator, changes[op],
-                      changelog_op_name((changelog_op)op));
+        text_format(out, "%s%" PRIu64 " %s", separator, changes[op],
+                    changelog_op_name((changelog_op)op));
         separator = ", ";
     }
-    buffer_add(out, total > 0 ? ")\n" : "\n");
+    text_add(out, total > 0 ? ")\n" : "\n");
 }
 
-static void add_share(buffer *out, uint64_t bytes, uint64_t total)
+static void add_share(cl_buffer *out, uint64_t bytes, uint64_t total)
 {
-    buffer_format(out, "%12" PRIu64 "  %5.1f%%  ", bytes,
-                  total > 0 ? 100.0 * (double)bytes / (double)total : 0.0);
+    text_format(out, "%12" PRIu64 "  %5.1f%%  ", bytes,
+                total > 0 ? 100.0 * (double)bytes / (double)total : 0.0);
 }
 
 static void print_tables(const tally *counts)
 {
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
 
     if (counts->table_count > 0)
-        buffer_format(out, "\nEncoded changes before compression:\n%12s  %6s  %s\n", "bytes",
-                      "share", "table and column");
+        text_format(out, "\nEncoded changes before compression:\n%12s  %6s  %s\n", "bytes", "share",
+                    "table and column");
     for (size_t i = 0; i < counts->table_count && output_drain(); i++) {
         const table_tally *table = counts->tables[i];
 
         add_share(out, table->bytes, counts->bytes);
-        buffer_format(out, "%s  changes: ", table->name);
+        text_format(out, "%s  changes: ", table->name);
         add_changes(out, table->changes);
         for (size_t j = 0; j < table->column_count; j++) {
             add_share(out, table->columns[j].bytes, counts->bytes);
-            buffer_format(out, "  %s %s\n", table->columns[j].name, table->columns[j].type);
+            text_format(out, "  %s %s\n", table->columns[j].name, table->columns[j].type);
         }
     }
 }
@@ -219,9 +219,9 @@ static void print_report(inspection *state, bool whole)
     print_source(state->input.reader);
     print_frames(state->input.reader, whole);
     print_number("Transactions:", state->transactions);
-    print_text("First:", buffer_string(&state->first));
-    print_text("Last:", buffer_string(&state->last));
-    buffer_format(output_buffer(), "%-20s", "Changes:");
+    print_text("First:", text_string(&state->first));
+    print_text("Last:", text_string(&state->last));
+    text_format(output_buffer(), "%-20s", "Changes:");
     add_changes(output_buffer(), state->counts.changes);
     tally_sort(&state->counts);
     print_tables(&state->counts);
@@ -254,8 +254,8 @@ static int run_inspect(int argc, char **argv)
     if (status == EXIT_SUCCESS)
         status = inspect_stream(&state);
     tally_free(&state.counts);
-    buffer_free(&state.first);
-    buffer_free(&state.last);
+    cl_buffer_free(&state.first);
+    cl_buffer_free(&state.last);
     source_free(&state.input);
     return status;
 }

@@ -1,5 +1,6 @@
 /* Finds the command to run, and answers --help and --version for all of them. */
 #include <signal.h>
+#include <stdio.h>
 
 #include "command.h"
 #include "output.h"
@@ -22,34 +23,34 @@ static bool asks_for_version(const char *word)
 
 static int print_version(void)
 {
-    buffer_format(output_buffer(), "changelog (pg_changelog) %s\n", changelog_version());
+    text_format(output_buffer(), "changelog (pg_changelog) %s\n", changelog_version());
     return EXIT_SUCCESS;
 }
 
 static int print_commands(void)
 {
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
 
-    buffer_add(out, "changelog works with the change streams of the pg_changelog plugin.\n\n"
-                    "Usage:\n  changelog COMMAND [OPTION]...\n\nCommands:\n");
-    for (size_t i = 0; i < lengthof(commands); i++)
-        buffer_format(out, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
-    buffer_add(out, "\nOptions:\n"
-                    "  -V, --version  show the version, then exit\n"
-                    "  -?, --help     show this help, or after a command its help, then exit\n");
+    text_add(out, "changelog works with the change streams of the pg_changelog plugin.\n\n"
+                  "Usage:\n  changelog COMMAND [OPTION]...\n\nCommands:\n");
+    for (size_t i = 0; i < CL_LENGTH(commands); i++)
+        text_format(out, "  %-14s %s\n", commands[i]->name, commands[i]->summary);
+    text_add(out, "\nOptions:\n"
+                  "  -V, --version  show the version, then exit\n"
+                  "  -?, --help     show this help, or after a command its help, then exit\n");
     return EXIT_SUCCESS;
 }
 
 static int print_help(const command *chosen)
 {
-    buffer_add(output_buffer(), chosen->help);
+    text_add(output_buffer(), chosen->help);
     return EXIT_SUCCESS;
 }
 
 /* Reports the name if it is no command. */
 static const command *find_command(const char *name)
 {
-    for (size_t i = 0; i < lengthof(commands); i++)
+    for (size_t i = 0; i < CL_LENGTH(commands); i++)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
     report_usage(NULL, "unknown %s \"%s\"", name[0] == '-' ? "option" : "command", name);
@@ -64,7 +65,15 @@ static int run_command(const command *chosen, int argc, char **argv)
         if (asks_for_version(argv[i]))
             return print_version();
     }
-    return chosen->run(argc, argv);
+    if (chosen->run != NULL)
+        return chosen->run(argc, argv);
+
+    changelog_error error;
+    if (chosen->execute(argc, argv, &error) == CHANGELOG_OK)
+        return EXIT_SUCCESS;
+    if (error.code == CL_ERROR_ARGUMENT && error.hint[0] == '\0')
+        cl_hint(&error, "Try \"changelog %s --help\" for more information.", chosen->name);
+    return notice_failure(&error);
 }
 
 static int run(int argc, char **argv)
@@ -84,8 +93,16 @@ static int run(int argc, char **argv)
     return help ? print_help(chosen) : run_command(chosen, argc - 1, argv + 1);
 }
 
+/* Standard output is flushed first, so that a notice follows what was printed before it. */
+static void print_notice(const char *level, const char *line)
+{
+    output_flush();
+    fprintf(stderr, "changelog: %s: %s\n", level, line);
+}
+
 int main(int argc, char **argv)
 {
+    notice_set_handler(print_notice);
     /* Failed writes become errors, so that a command can tell what was not delivered. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

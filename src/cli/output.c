@@ -11,10 +11,10 @@
 
 enum { DRAIN_SIZE = 256 * 1024, READER_POLL_MS = 2 };
 
-static buffer pending;
+static cl_buffer pending;
 static int write_errno;
 
-buffer *output_buffer(void)
+cl_buffer *output_buffer(void)
 {
     return &pending;
 }
@@ -24,7 +24,7 @@ bool output_flush(void)
     size_t done = 0;
 
     while (done < pending.size && write_errno == 0) {
-        ssize_t written = write(STDOUT_FILENO, pending.data + done, pending.size - done);
+        ssize_t written = write(STDOUT_FILENO, pending.text + done, pending.size - done);
 
         if (written >= 0)
             done += (size_t)written;
@@ -69,11 +69,11 @@ int output_finish(int status)
     /* A network file system may report a full disk only on close. */
     if (output_flush() && close(STDOUT_FILENO) != 0 && errno != EBADF)
         write_errno = errno;
-    buffer_free(&pending);
+    cl_buffer_free(&pending);
     if (write_errno == 0 || write_errno == EPIPE)
         return status;
-    report_error("could not write to standard output: %s", strerror(write_errno));
-    report_hint("The output is incomplete. Make room for it or send it elsewhere, and run the "
+    notice_error("could not write to standard output: %s", strerror(write_errno));
+    notice_hint("The output is incomplete. Make room for it or send it elsewhere, and run the "
                 "command again.");
     return EXIT_FAILURE;
 }

@@ -5,9 +5,9 @@
 #ifndef CLI_OUTPUT_H
 #define CLI_OUTPUT_H
 
-#include "buffer.h"
+#include "common/program/text.h"
 
-buffer *output_buffer(void);
+cl_buffer *output_buffer(void);
 /* True when the system has taken everything appended so far. */
 bool output_flush(void);
 bool output_is_pipe(void);

@@ -7,18 +7,16 @@
 
 #include <stdlib.h>
 
-#include "buffer.h"
+#include "common/program/notice.h"
+#include "common/program/text.h"
 
-#define EXIT_USAGE 2
-
-void report_error(const char *format, ...) PRINTF_LIKE(1, 2);
-void report_hint(const char *format, ...) PRINTF_LIKE(1, 2);
-void report_warning(const char *format, ...) PRINTF_LIKE(1, 2);
-void report_note(const char *format, ...) PRINTF_LIKE(1, 2);
+#ifndef PROGRAM_NAME
+#define PROGRAM_NAME "changelog"
+#endif
 
 /* Reports the library's error and hint, and returns EXIT_FAILURE. */
 int report_failure(const changelog_error *error);
 /* Reports an error with a pointer to the help of `command`, which may be NULL; gives EXIT_USAGE. */
-int report_usage(const char *command, const char *format, ...) PRINTF_LIKE(2, 3);
+int report_usage(const char *command, const char *format, ...) CL_PRINTF(2);
 
 #endif

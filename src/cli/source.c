@@ -12,7 +12,7 @@
 static void print_warning(void *context, const char *message)
 {
     (void)context;
-    report_warning("%s", message);
+    notice_warning("%s", message);
 }
 
 void source_init(source *input)
@@ -34,8 +34,8 @@ static int add_standard_input(source *input)
     struct stat file;
 
     if (isatty(STDIN_FILENO)) {
-        report_error("standard input is a terminal, and frames are binary");
-        report_hint("Name a file, or pipe the output of pg_recvlogical into this command.");
+        notice_error("standard input is a terminal, and frames are binary");
+        notice_hint("Name a file, or pipe the output of pg_recvlogical into this command.");
         return EXIT_USAGE;
     }
     if (fstat(STDIN_FILENO, &file) != 0 || !S_ISREG(file.st_mode))
@@ -52,8 +52,8 @@ static int add_path(source *input, const char *path)
 
     /* The reader opens a file only when its turn comes; a typo should fail before any output. */
     if (stat(path, &file) != 0 || access(path, R_OK) != 0) {
-        report_error("could not open \"%s\": %s", path, strerror(errno));
-        report_hint(
+        notice_error("could not open \"%s\": %s", path, strerror(errno));
+        notice_hint(
             "Name a readable file that pg_recvlogical wrote, a log, or - for standard input.");
         return EXIT_FAILURE;
     }
@@ -107,21 +107,21 @@ int source_add(source *input, const char *command_name, int count, char **paths)
     return status;
 }
 
-int source_seek(source *input, const bound *since)
+int source_seek(source *input, const cl_point *since)
 {
     changelog_status status = CHANGELOG_OK;
     changelog_error error;
     changelog_log *log;
 
-    if (input->log == NULL || since->kind == BOUND_NONE)
+    if (input->log == NULL || since->kind == CL_POINT_NONE)
         return EXIT_SUCCESS;
     if (changelog_log_open(input->log, &log, &error) < 0)
         return report_failure(&error);
 
     /* A reader takes 0 for "the oldest there is", which would hide what retention has removed. */
-    uint64_t position = since->lsn > 1 ? since->lsn - (since->seq != BOUND_LAST_SEQ) : 1;
+    uint64_t position = since->lsn > 1 ? since->lsn - (since->seq != CL_LAST_SEQ) : 1;
     uint64_t last = (uint64_t)changelog_log_get(log, CHANGELOG_LOG_LAST_LSN);
-    if (since->kind == BOUND_TIME)
+    if (since->kind == CL_POINT_TIME)
         status = changelog_log_find_time(log, since->micros + 1, &position, &error);
     changelog_log_close(log);
     changelog_reader_resume(input->reader, position < last ? position : last);
@@ -151,11 +151,11 @@ void source_note_end(const source *input)
     uint64_t undecided = changelog_reader_count(input->reader, CHANGELOG_COUNT_UNDECIDED);
 
     if (cut_off > 0)
-        report_note("the input is cut off: its last %" PRIu64 " %s no whole transaction, as when "
+        notice_info("the input is cut off: its last %" PRIu64 " %s no whole transaction, as when "
                     "the receiver is still writing or was killed",
                     cut_off, cut_off == 1 ? "byte holds" : "bytes hold");
     if (undecided > 0)
-        report_note("the input ends before the outcome of %" PRIu64
+        notice_info("the input ends before the outcome of %" PRIu64
                     " streamed or prepared transaction%s",
                     undecided, undecided == 1 ? "" : "s");
 }

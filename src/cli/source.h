@@ -21,7 +21,7 @@ bool source_is_log(const char *path);
 int source_add(source *input, const char *command_name, int count, char **paths);
 
 /* Skips as much of a log as lies before the bound. Returns an exit status. */
-int source_seek(source *input, const bound *since);
+int source_seek(source *input, const cl_point *since);
 
 /*
  * CHANGELOG_OK, CHANGELOG_END, an error, or CHANGELOG_AGAIN at the end of a followed log. It

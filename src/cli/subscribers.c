@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "bound.h"
-#include "escape.h"
+#include "common/program/escape.h"
 #include "output.h"
 #include "report.h"
 #include "subscription.h"
@@ -45,22 +45,22 @@ static const char *state_name(const changelog_subscriber_state *state)
 static void print_subscriber(const changelog_subscriber_state *state, int name_width)
 {
     int64_t seconds = state->lag_micros / 1000000;
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
     char position[18];
 
-    buffer_format(out, "%-*s  %-8s", name_width, state->name, state_name(state));
+    text_format(out, "%-*s  %-8s", name_width, state->name, state_name(state));
     changelog_lsn_text(state->position, position, sizeof(position));
     if (!state->damaged)
-        buffer_format(out, "  %-17s  %12" PRIu64 "  %4" PRId64 ":%02d:%02d", position,
-                      state->lag_bytes, seconds / 3600, (int)(seconds / 60 % 60),
-                      (int)(seconds % 60));
+        text_format(out, "  %-17s  %12" PRIu64 "  %4" PRId64 ":%02d:%02d", position,
+                    state->lag_bytes, seconds / 3600, (int)(seconds / 60 % 60),
+                    (int)(seconds % 60));
     for (const char *const *filter = state->filters; *filter != NULL; filter += 2) {
-        buffer_add(out, "  ");
+        text_add(out, "  ");
         escape_controls(out, filter[0], strlen(filter[0]));
-        buffer_add_char(out, '=');
+        text_add_char(out, '=');
         escape_quoted(out, filter[1], strlen(filter[1]), '\'');
     }
-    buffer_add_char(out, '\n');
+    text_add_char(out, '\n');
 }
 
 static int list(request *asked)
@@ -74,8 +74,8 @@ static int list(request *asked)
         return report_failure(&error);
     for (size_t i = 0; (state = changelog_log_subscriber(log, i)) != NULL; i++)
         width = strlen(state->name) > width ? strlen(state->name) : width;
-    buffer_format(output_buffer(), "%-*s  %-8s  %-17s  %12s  %10s  %s\n", (int)width, "name",
-                  "state", "position", "bytes behind", "waiting", "filters");
+    text_format(output_buffer(), "%-*s  %-8s  %-17s  %12s  %10s  %s\n", (int)width, "name", "state",
+                "position", "bytes behind", "waiting", "filters");
     for (size_t i = 0; (state = changelog_log_subscriber(log, i)) != NULL; i++)
         print_subscriber(state, (int)width);
     changelog_log_close(log);
@@ -87,13 +87,13 @@ static int find_point(const request *asked, uint64_t *position)
     bool is_start = strcmp(asked->point, "start") == 0;
     bool is_end = strcmp(asked->point, "end") == 0;
     changelog_status status = CHANGELOG_OK;
-    bound point = {BOUND_NONE, 0, 0, 0};
+    cl_point point = {CL_POINT_NONE, 0, 0, 0};
     changelog_error error;
     changelog_log *log;
 
     if (!is_start && !is_end && !bound_parse("POINT", asked->point, &point))
         return EXIT_USAGE;
-    if (point.kind == BOUND_POSITION && point.seq != BOUND_LAST_SEQ)
+    if (point.kind == CL_POINT_POSITION && point.seq != CL_LAST_SEQ)
         return report_usage("subscribers", "a subscriber cannot stand inside a transaction: give "
                                            "an LSN without a SEQ");
     if (changelog_log_open(asked->log, &log, &error) < 0)
@@ -104,7 +104,7 @@ static int find_point(const request *asked, uint64_t *position)
     *position = point.lsn;
     if (is_start)
         *position = (uint64_t)changelog_log_get(log, CHANGELOG_LOG_START);
-    else if (point.kind == BOUND_TIME)
+    else if (point.kind == CL_POINT_TIME)
         status = changelog_log_find_time(log, point.micros + 1, position, &error);
     else if (is_end || (point.lsn > last && point.lsn <= complete))
         *position = last;
@@ -123,9 +123,9 @@ static int move_to(request *asked, uint64_t position)
 
     if (changelog_subscriber_move(asked->subscriber, position, &error) < 0)
         return report_failure(&error);
-    buffer_format(output_buffer(), "subscriber %s is at ", asked->name);
-    buffer_add_lsn(output_buffer(), position);
-    buffer_add_char(output_buffer(), '\n');
+    text_format(output_buffer(), "subscriber %s is at ", asked->name);
+    text_add_lsn(output_buffer(), position);
+    text_add_char(output_buffer(), '\n');
     return EXIT_SUCCESS;
 }
 
@@ -137,8 +137,8 @@ static int add(request *asked)
     if (status != EXIT_SUCCESS || (status = open_subscriber(asked, CHANGELOG_CREATE)) != 0)
         return status;
     if (!changelog_subscriber_is_new(asked->subscriber)) {
-        report_error("log \"%s\" has a subscriber \"%s\" already", asked->log, asked->name);
-        report_hint("Use another name, or the actions move and filter.");
+        notice_error("log \"%s\" has a subscriber \"%s\" already", asked->log, asked->name);
+        notice_hint("Use another name, or the actions move and filter.");
         return EXIT_FAILURE;
     }
     if (asked->point == NULL)
@@ -193,7 +193,7 @@ static const struct action {
 
 static const struct action *find_action(const char *name)
 {
-    for (size_t i = 0; i < lengthof(actions); i++)
+    for (size_t i = 0; i < CL_LENGTH(actions); i++)
         if (strcmp(actions[i].name, name) == 0)
             return &actions[i];
     return NULL;

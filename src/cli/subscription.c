@@ -13,7 +13,7 @@ static const struct {
 
 static const char *value_of(const filters *given, size_t kind)
 {
-    return given->values[kind].size > 0 ? given->values[kind].data : NULL;
+    return given->values[kind].size > 0 ? given->values[kind].text : NULL;
 }
 
 static int check_value(const char *name, const char *value)
@@ -40,13 +40,13 @@ int filters_add(filters *given, int option, const char *value)
 
     /* A repeated option adds to its list: a second --exclude-columns must not reveal the first's.
      */
-    buffer *list = &given->values[kind];
+    cl_buffer *list = &given->values[kind];
     if (option == OPTION_NO_MESSAGES)
         list->size = 0;
     if (list->size > 0)
-        buffer_add(list, ", ");
-    buffer_add(list, option == OPTION_NO_MESSAGES ? "off" : value);
-    return check_value(kinds[kind].name, buffer_string(list));
+        text_add(list, ", ");
+    text_add(list, option == OPTION_NO_MESSAGES ? "off" : value);
+    return check_value(kinds[kind].name, text_string(list));
 }
 
 bool filters_are_empty(const filters *given)
@@ -95,7 +95,7 @@ int filters_store(const filters *given, changelog_subscriber *subscriber)
 void filters_free(filters *given)
 {
     for (size_t kind = 0; kind < FILTER_COUNT; kind++)
-        buffer_free(&given->values[kind]);
+        cl_buffer_free(&given->values[kind]);
 }
 
 static int check_stored(const filters *given, const changelog_subscriber *subscriber,
@@ -108,11 +108,11 @@ static int check_stored(const filters *given, const changelog_subscriber *subscr
         if (wanted == NULL || (stored != NULL && strcmp(stored, wanted) == 0))
             continue;
         if (stored == NULL)
-            report_error("subscriber \"%s\" exists, and has no filter %s", name, kinds[kind].name);
+            notice_error("subscriber \"%s\" exists, and has no filter %s", name, kinds[kind].name);
         else
-            report_error("subscriber \"%s\" exists, and its filter %s is \"%s\"", name,
+            notice_error("subscriber \"%s\" exists, and its filter %s is \"%s\"", name,
                          kinds[kind].name, stored);
-        report_hint("Leave the option out, use another name, or change the subscriber with "
+        notice_hint("Leave the option out, use another name, or change the subscriber with "
                     "\"changelog subscribers filter\".");
         return EXIT_FAILURE;
     }

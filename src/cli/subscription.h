@@ -2,8 +2,8 @@
 #ifndef CLI_SUBSCRIPTION_H
 #define CLI_SUBSCRIPTION_H
 
-#include "buffer.h"
 #include "command.h"
+#include "common/program/text.h"
 
 enum {
     OPTION_EXCLUDE_COLUMNS = OPTION_FIRST_LONG,
@@ -32,7 +32,7 @@ enum { FILTER_COUNT = 5 };
 
 /* All zeros is none. */
 typedef struct filters {
-    buffer values[FILTER_COUNT];
+    cl_buffer values[FILTER_COUNT];
 } filters;
 
 /* Functions that return an int give an exit status, and report their own errors. */

@@ -3,7 +3,7 @@
 #include <search.h>
 #include <stdlib.h>
 
-#include "escape.h"
+#include "common/program/escape.h"
 
 static int compare_names(const void *left, const void *right)
 {
@@ -25,22 +25,22 @@ static table_tally *add_table(tally *counts, const char *name)
     return entry;
 }
 
-static table_tally *find_table(tally *counts, const changelog_table *table, buffer *name)
+static table_tally *find_table(tally *counts, const changelog_table *table, cl_buffer *name)
 {
     escape_table(name, table, CHANGELOG_REPORTED);
-    buffer_string(name);
+    text_string(name);
 
     table_tally **found =
-        tfind(&(table_tally){.name = name->data}, &counts->by_name, compare_names);
-    return found != NULL ? *found : add_table(counts, name->data);
+        tfind(&(table_tally){.name = name->text}, &counts->by_name, compare_names);
+    return found != NULL ? *found : add_table(counts, name->text);
 }
 
 /* The search starts at `index`, where the column is unless the table was altered. */
 static column_tally *find_column(table_tally *entry, const changelog_column *column, size_t index,
-                                 buffer *name)
+                                 cl_buffer *name)
 {
     const char *type = changelog_column_type_name(column, CHANGELOG_TYPE_DECLARED);
-    buffer shown_type = {0};
+    cl_buffer shown_type = {0};
 
     name->size = 0;
     escape_name(name, changelog_column_name(column));
@@ -48,19 +48,19 @@ static column_tally *find_column(table_tally *entry, const changelog_column *col
     for (size_t i = 0; i < entry->column_count; i++) {
         column_tally *candidate = &entry->columns[(index + i) % entry->column_count];
 
-        if (strcmp(candidate->name, buffer_string(name)) == 0 &&
-            strcmp(candidate->type, buffer_string(&shown_type)) == 0) {
-            buffer_free(&shown_type);
+        if (strcmp(candidate->name, text_string(name)) == 0 &&
+            strcmp(candidate->type, text_string(&shown_type)) == 0) {
+            cl_buffer_free(&shown_type);
             return candidate;
         }
     }
     entry->columns =
         allocated(realloc(entry->columns, (entry->column_count + 1) * sizeof(column_tally)));
     entry->columns[entry->column_count] = (column_tally){
-        .name = allocated(strdup(buffer_string(name))),
-        .type = allocated(strdup(buffer_string(&shown_type))),
+        .name = allocated(strdup(text_string(name))),
+        .type = allocated(strdup(text_string(&shown_type))),
     };
-    buffer_free(&shown_type);
+    cl_buffer_free(&shown_type);
     return &entry->columns[entry->column_count++];
 }
 
@@ -68,7 +68,7 @@ void tally_add(tally *counts, const changelog_batch *batch)
 {
     const changelog_table *table = changelog_batch_table(batch);
     changelog_op op = changelog_batch_op(batch);
-    buffer name = {0};
+    cl_buffer name = {0};
 
     counts->changes[op] += changelog_batch_rows(batch);
     counts->bytes += changelog_batch_encoded_size(batch);
@@ -82,7 +82,7 @@ void tally_add(tally *counts, const changelog_batch *batch)
         find_column(entry, changelog_table_column(table, i), i, &name)->bytes +=
             changelog_vector_encoded_size(changelog_batch_before(batch, i)) +
             changelog_vector_encoded_size(changelog_batch_after(batch, i));
-    buffer_free(&name);
+    cl_buffer_free(&name);
 }
 
 static int compare_tables(const void *left, const void *right)

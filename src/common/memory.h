@@ -11,6 +11,12 @@
 #define CL_MAX(a, b) ((a) > (b) ? (a) : (b))
 #define CL_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
 
+/*
+ * Declares a variable that TYPE_free releases when it goes out of scope, so that a function may
+ * return early. Always give it a value. It is not for the plugin, where errors skip the release.
+ */
+#define CL_AUTO(type) __attribute__((cleanup(type##_free))) type
+
 typedef struct cl_span {
     const uint8_t *data;
     size_t size;
@@ -37,7 +43,10 @@ typedef struct cl_allocator {
 
 /* Zeroed is empty. After a failed allocation `failed` stays set, so writers check once. */
 typedef struct cl_buffer {
-    uint8_t *data;
+    union {
+        uint8_t *data;
+        char *text;
+    };
     size_t size;
     size_t capacity;
     const cl_allocator *allocator;

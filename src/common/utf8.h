@@ -9,4 +9,14 @@ size_t cl_ascii_length(cl_span text);
 size_t cl_utf8_character(cl_span text);
 bool cl_is_utf8(cl_span text);
 
+/* The code point of exactly one valid character. */
+static inline uint32_t cl_utf8_code(cl_span bytes)
+{
+    uint32_t code = bytes.data[0] & (bytes.size == 1 ? 0x7FU : 0x7FU >> bytes.size);
+
+    for (size_t i = 1; i < bytes.size; i++)
+        code = code << 6 | (bytes.data[i] & 0x3F);
+    return code;
+}
+
 #endif

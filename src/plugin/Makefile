@@ -36,7 +36,8 @@ $(plugin_objects): plugin/%.o: $(here)/%.c
 
 $(codec_objects): %.o: $(top)/src/%.c
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(CPPFLAGS) -D_GNU_SOURCE -fvisibility=hidden -ftree-vectorize -MMD -MP -c $< -o $@
+	$(CC) $(CFLAGS) $(CPPFLAGS) -D_GNU_SOURCE -fvisibility=hidden -ftree-vectorize \
+		-Wno-declaration-after-statement -MMD -MP -c $< -o $@
 
 # From an archive, the linker takes only what the plugin uses.
 codec.a: $(codec_objects)

@@ -1,8 +1,9 @@
 /* The input is what a user types: a list, a size, a time, or options as a log stores them. */
 #include "fuzz.h"
 
-#include "cli/moment.h"
 #include "cli/server/plugin_options.h"
+#include "common/duration.h"
+#include "common/point.h"
 #include "common/selection.h"
 #include "common/settings.h"
 
@@ -55,12 +56,12 @@ static void store_and_load(const char *text)
 {
     plugin_options given = plugin_options_load(text);
     plugin_options loaded;
-    buffer note = {0};
+    cl_buffer note = {0};
 
     plugin_options_add(&given, text);
     plugin_options_add_tables(&given, text);
     plugin_options_store(&given, &note);
-    loaded = plugin_options_load(buffer_string(&note));
+    loaded = plugin_options_load(text_string(&note));
     REQUIRE(loaded.count == given.count);
     for (size_t i = 0; i < given.count; i++)
         REQUIRE(strcmp(loaded.items[i].name, given.items[i].name) == 0 &&
@@ -69,21 +70,22 @@ static void store_and_load(const char *text)
     plugin_options_as_list(&given, &note);
     plugin_options_free(&given);
     plugin_options_free(&loaded);
-    buffer_free(&note);
+    cl_buffer_free(&note);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     char *text = calloc(size + 1, 1);
     int64_t micros;
+    cl_point point;
 
     REQUIRE(text);
     memcpy(text, data, size);
     parse_lists(text);
     set_on_reader(text);
     store_and_load(text);
-    moment_parse(text, &micros);
-    REQUIRE(duration_parse(text, &micros) || micros >= 0);
+    cl_point_parse(text, &point, NULL);
+    REQUIRE(cl_duration_parse(text, &micros, NULL) != CHANGELOG_OK || micros >= 0);
     free(text);
     return 0;
 }

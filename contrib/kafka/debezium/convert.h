@@ -5,13 +5,13 @@
 #ifndef KAFKA_CONVERT_H
 #define KAFKA_CONVERT_H
 
-#include "buffer.h"
+#include "common/program/text.h"
 
 /*
  * `text` is as the plugin pins it, and `modifier` is the typmod. False means that Debezium's type
  * cannot hold the value; the caller then drops whatever was appended.
  */
-typedef bool converter(buffer *out, const char *text, int32_t modifier);
+typedef bool converter(cl_buffer *out, const char *text, int32_t modifier);
 
 converter convert_bool, convert_integer, convert_float;
 converter convert_decimal, convert_variable_decimal, convert_money;
@@ -20,7 +20,7 @@ converter convert_interval;
 converter convert_string, convert_bytea, convert_bits, convert_point, convert_hstore;
 
 /* Only for one dimension that is counted from 1. */
-bool convert_array(buffer *out, const char *text, converter *element, int32_t modifier);
+bool convert_array(cl_buffer *out, const char *text, converter *element, int32_t modifier);
 
 static inline bool counts_milliseconds(int32_t modifier)
 {

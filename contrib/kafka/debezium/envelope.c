@@ -12,36 +12,36 @@ static int64_t current_micros(void)
     return (int64_t)now.tv_sec * 1000000 + now.tv_nsec / 1000;
 }
 
-static void add_number(buffer *out, const char *opening, int64_t number)
+static void add_number(cl_buffer *out, const char *opening, int64_t number)
 {
-    buffer_add(out, opening);
+    text_add(out, opening);
     json_add_integer(out, number);
 }
 
-static void add_number_or_null(buffer *out, const char *opening, uint64_t number)
+static void add_number_or_null(cl_buffer *out, const char *opening, uint64_t number)
 {
-    buffer_add(out, opening);
+    text_add(out, opening);
     if (number)
         json_add_integer(out, (int64_t)number);
     else
-        buffer_add(out, "null");
+        text_add(out, "null");
 }
 
-static void add_text(buffer *out, const char *opening, const char *text)
+static void add_text(cl_buffer *out, const char *opening, const char *text)
 {
-    buffer_add(out, opening);
+    text_add(out, opening);
     json_add_name(out, text);
 }
 
-static void add_times(buffer *out, int64_t micros)
+static void add_times(cl_buffer *out, int64_t micros)
 {
     add_number(out, ",\"ts_ms\":", micros / 1000);
     add_number(out, ",\"ts_us\":", micros);
     add_number(out, ",\"ts_ns\":", micros);
-    buffer_add(out, micros ? "000" : "");
+    text_add(out, micros ? "000" : "");
 }
 
-static void add_source(buffer *out, const envelope_source *source, changelog_change change)
+static void add_source(cl_buffer *out, const envelope_source *source, changelog_change change)
 {
     const changelog_transaction *txn = changelog_batch_transaction(change.batch);
     const changelog_table *table = changelog_change_table(change);
@@ -66,44 +66,44 @@ static void add_source(buffer *out, const envelope_source *source, changelog_cha
     changelog_transaction_origin(txn, &origin, &origin_lsn);
     add_text(out, ",\"xmin\":null,\"origin\":", origin);
     add_number_or_null(out, ",\"origin_lsn\":", origin_lsn);
-    buffer_add(out, "},\"transaction\":null");
+    text_add(out, "},\"transaction\":null");
 }
 
-void envelope_add_row(buffer *out, const envelope_source *source, row_writer *rows,
-                      changelog_change change, char op, buffer *rescued)
+void envelope_add_row(cl_buffer *out, const envelope_source *source, row_writer *rows,
+                      changelog_change change, char op, cl_buffer *rescued)
 {
     changelog_old_row old_row = changelog_batch_old_row(change.batch);
 
-    buffer_add(out, "{\"before\":");
+    text_add(out, "{\"before\":");
     if ((op == 'u' && old_row == CHANGELOG_OLD_EXACT) ||
         (op == 'd' && old_row != CHANGELOG_OLD_NONE))
         rows_add(rows, out, change, ROW_BEFORE, op == 'd' ? rescued : NULL);
     else
-        buffer_add(out, "null");
-    buffer_add(out, ",\"after\":");
+        text_add(out, "null");
+    text_add(out, ",\"after\":");
     if (op == 'd' || op == 't')
-        buffer_add(out, "null");
+        text_add(out, "null");
     else
         rows_add(rows, out, change, ROW_AFTER, rescued);
-    buffer_add_char(out, ',');
+    text_add_char(out, ',');
     add_source(out, source, change);
     add_text(out, ",\"op\":", (char[]){op, '\0'});
     add_times(out, current_micros());
-    buffer_add_char(out, '}');
+    text_add_char(out, '}');
 }
 
-void envelope_add_message(buffer *out, const envelope_source *source, changelog_change change)
+void envelope_add_message(cl_buffer *out, const envelope_source *source, changelog_change change)
 {
     const char *content = NULL;
     size_t size = 0;
 
     add_number(out, "{\"op\":\"m\",\"ts_ms\":", current_micros() / 1000);
-    buffer_add_char(out, ',');
+    text_add_char(out, ',');
     add_source(out, source, change);
-    buffer_add(out, ",\"message\":{\"prefix\":");
+    text_add(out, ",\"message\":{\"prefix\":");
     json_add_value(out, changelog_batch_message_prefix(change.batch));
-    buffer_add(out, ",\"content\":");
+    text_add(out, ",\"content\":");
     changelog_value_bytes(changelog_batch_message_content(change.batch), &content, &size);
     json_add_base64(out, content, size);
-    buffer_add(out, "}}");
+    text_add(out, "}}");
 }

@@ -11,8 +11,8 @@ typedef struct envelope_source {
 } envelope_source;
 
 /* `op` is c, r, u, d or t. `rescued`, as in rows_add, is about `after`, or a delete's `before`. */
-void envelope_add_row(buffer *out, const envelope_source *source, row_writer *rows,
-                      changelog_change change, char op, buffer *rescued);
-void envelope_add_message(buffer *out, const envelope_source *source, changelog_change change);
+void envelope_add_row(cl_buffer *out, const envelope_source *source, row_writer *rows,
+                      changelog_change change, char op, cl_buffer *rescued);
+void envelope_add_message(cl_buffer *out, const envelope_source *source, changelog_change change);
 
 #endif

@@ -8,48 +8,48 @@ static bool is_finite(const char *text)
     return isdigit((unsigned char)text[text[0] == '-']);
 }
 
-bool convert_bool(buffer *out, const char *text, int32_t modifier)
+bool convert_bool(cl_buffer *out, const char *text, int32_t modifier)
 {
     (void)modifier;
-    buffer_add(out, text[0] == 't' || text[0] == '1' ? "true" : "false");
+    text_add(out, text[0] == 't' || text[0] == '1' ? "true" : "false");
     return true;
 }
 
-bool convert_integer(buffer *out, const char *text, int32_t modifier)
+bool convert_integer(cl_buffer *out, const char *text, int32_t modifier)
 {
     (void)modifier;
-    buffer_add(out, text);
+    text_add(out, text);
     return true;
 }
 
-bool convert_float(buffer *out, const char *text, int32_t modifier)
+bool convert_float(cl_buffer *out, const char *text, int32_t modifier)
 {
     if (!is_finite(text))
         return convert_string(out, text, modifier);
-    buffer_add(out, text);
+    text_add(out, text);
     if (!strpbrk(text, ".e"))
-        buffer_add(out, ".0");
+        text_add(out, ".0");
     return true;
 }
 
 /* `number` has its least significant byte first. */
-static void multiply_add(buffer *number, uint64_t factor, uint64_t carry)
+static void multiply_add(cl_buffer *number, uint64_t factor, uint64_t carry)
 {
     for (size_t i = 0; i < number->size; i++) {
-        carry += (unsigned char)number->data[i] * factor;
-        number->data[i] = (char)carry;
+        carry += (unsigned char)number->text[i] * factor;
+        number->text[i] = (char)carry;
         carry >>= 8;
     }
     for (; carry; carry >>= 8)
-        buffer_add_char(number, (char)carry);
+        text_add_char(number, (char)carry);
 }
 
 /* Turns a magnitude into the shortest two's complement, most significant byte first. */
-static void apply_sign(buffer *number, bool negative)
+static void apply_sign(cl_buffer *number, bool negative)
 {
-    buffer_add_char(number, 0);
+    text_add_char(number, 0);
 
-    unsigned char *bytes = (unsigned char *)number->data;
+    unsigned char *bytes = (unsigned char *)number->text;
     for (size_t i = 0, carry = 1; negative && i < number->size; i++) {
         carry += (unsigned char)~bytes[i];
         bytes[i] = (unsigned char)carry;
@@ -66,9 +66,9 @@ static void apply_sign(buffer *number, bool negative)
 }
 
 /* The digits among the first `size` characters, as one integer. */
-static void add_unscaled(buffer *out, const char *text, size_t size)
+static void add_unscaled(cl_buffer *out, const char *text, size_t size)
 {
-    buffer number = {0};
+    cl_buffer number = {0};
     uint64_t group = 0, factor = 1;
 
     for (size_t i = 0; i < size; i++) {
@@ -84,8 +84,8 @@ static void add_unscaled(buffer *out, const char *text, size_t size)
     }
     multiply_add(&number, factor, group);
     apply_sign(&number, text[0] == '-');
-    json_add_base64(out, number.data, number.size);
-    buffer_free(&number);
+    json_add_base64(out, number.text, number.size);
+    cl_buffer_free(&number);
 }
 
 static int count_decimals(const char *text)
@@ -95,7 +95,7 @@ static int count_decimals(const char *text)
     return point ? (int)strlen(point + 1) : 0;
 }
 
-bool convert_decimal(buffer *out, const char *text, int32_t modifier)
+bool convert_decimal(cl_buffer *out, const char *text, int32_t modifier)
 {
     int scale = numeric_scale(modifier);
     size_t size = strlen(text);
@@ -107,19 +107,19 @@ bool convert_decimal(buffer *out, const char *text, int32_t modifier)
     return true;
 }
 
-bool convert_variable_decimal(buffer *out, const char *text, int32_t modifier)
+bool convert_variable_decimal(cl_buffer *out, const char *text, int32_t modifier)
 {
     (void)modifier;
     if (!is_finite(text))
         return false;
-    buffer_format(out, "{\"scale\":%d,\"value\":", count_decimals(text));
+    text_format(out, "{\"scale\":%d,\"value\":", count_decimals(text));
     add_unscaled(out, text, strlen(text));
-    buffer_add_char(out, '}');
+    text_add_char(out, '}');
     return true;
 }
 
 /* The text is such as -$1,234.50. */
-bool convert_money(buffer *out, const char *text, int32_t modifier)
+bool convert_money(cl_buffer *out, const char *text, int32_t modifier)
 {
     (void)modifier;
     add_unscaled(out, text, strlen(text));

@@ -85,15 +85,15 @@ static bool add_product(int64_t *total, int64_t count, int64_t unit)
            !__builtin_add_overflow(*total, product, total);
 }
 
-static void add_clock(buffer *out, int64_t micros)
+static void add_clock(cl_buffer *out, int64_t micros)
 {
     int seconds = (int)(micros / SECOND);
 
-    buffer_format(out, "%02d:%02d:%02d.%06d", seconds / 3600, seconds / 60 % 60, seconds % 60,
-                  (int)(micros % SECOND));
+    text_format(out, "%02d:%02d:%02d.%06d", seconds / 3600, seconds / 60 % 60, seconds % 60,
+                (int)(micros % SECOND));
 }
 
-bool convert_date(buffer *out, const char *text, int32_t modifier)
+bool convert_date(cl_buffer *out, const char *text, int32_t modifier)
 {
     date when;
 
@@ -104,27 +104,27 @@ bool convert_date(buffer *out, const char *text, int32_t modifier)
     return true;
 }
 
-bool convert_time(buffer *out, const char *text, int32_t modifier)
+bool convert_time(cl_buffer *out, const char *text, int32_t modifier)
 {
     json_add_integer(out, take_clock(&text) / (counts_milliseconds(modifier) ? 1000 : 1));
     return true;
 }
 
-bool convert_timetz(buffer *out, const char *text, int32_t modifier)
+bool convert_timetz(cl_buffer *out, const char *text, int32_t modifier)
 {
     int64_t local = take_clock(&text);
 
     (void)modifier;
-    buffer_add_char(out, '"');
+    text_add_char(out, '"');
     add_clock(out, (local - take_clock(&text) + DAY) % DAY);
-    while (out->data[out->size - 1] == '0')
+    while (out->text[out->size - 1] == '0')
         out->size--;
-    out->size -= out->data[out->size - 1] == '.';
-    buffer_add(out, "Z\"");
+    out->size -= out->text[out->size - 1] == '.';
+    text_add(out, "Z\"");
     return true;
 }
 
-bool convert_timestamp(buffer *out, const char *text, int32_t modifier)
+bool convert_timestamp(cl_buffer *out, const char *text, int32_t modifier)
 {
     int64_t unit = counts_milliseconds(modifier) ? 1000 : 1;
     date when;
@@ -142,23 +142,23 @@ bool convert_timestamp(buffer *out, const char *text, int32_t modifier)
 }
 
 /* The text is in UTC. */
-bool convert_timestamptz(buffer *out, const char *text, int32_t modifier)
+bool convert_timestamptz(cl_buffer *out, const char *text, int32_t modifier)
 {
     date when;
 
     if (!take_date(&text, &when))
         return convert_string(out, text, modifier);
-    buffer_add_char(out, '"');
+    text_add_char(out, '"');
     if (when.year < 0 || when.year > 9999)
-        buffer_add_char(out, when.year < 0 ? '-' : '+');
-    buffer_format(out, "%04d-%02d-%02dT", abs((int)when.year), (int)when.month, (int)when.day);
+        text_add_char(out, when.year < 0 ? '-' : '+');
+    text_format(out, "%04d-%02d-%02dT", abs((int)when.year), (int)when.month, (int)when.day);
     add_clock(out, take_clock(&text));
-    buffer_add(out, "Z\"");
+    text_add(out, "Z\"");
     return true;
 }
 
 /* The text is such as `1 year -2 mons +3 days 04:05:06.78`. */
-bool convert_interval(buffer *out, const char *text, int32_t modifier)
+bool convert_interval(cl_buffer *out, const char *text, int32_t modifier)
 {
     int64_t total = 0;
 

@@ -42,14 +42,14 @@ static const struct {
     {2950, "uuid", convert_string},
 };
 
-static bool convert_money_string(buffer *out, const char *text, int32_t modifier)
+static bool convert_money_string(cl_buffer *out, const char *text, int32_t modifier)
 {
     (void)modifier;
-    buffer_add_char(out, '"');
+    text_add_char(out, '"');
     for (; *text; text++)
         if (*text != '$' && *text != ',')
-            buffer_add_char(out, *text);
-    buffer_add_char(out, '"');
+            text_add_char(out, *text);
+    text_add_char(out, '"');
     return true;
 }
 
@@ -78,7 +78,7 @@ column_type type_of_column(const changelog_column *column, bool decimal_strings)
     column_type type = {"string", convert_string, changelog_column_type_modifier(column, level),
                         is_array};
 
-    for (size_t i = 0; i < lengthof(built_in); i++)
+    for (size_t i = 0; i < CL_LENGTH(built_in); i++)
         if (built_in[i].oid == oid)
             choose(&type, built_in[i].name, built_in[i].convert);
     if (is_array && (oid == OID_TIME || oid == OID_TIMESTAMP))
@@ -97,16 +97,16 @@ column_type type_of_column(const changelog_column *column, bool decimal_strings)
     return type;
 }
 
-void type_add_name(buffer *out, const column_type *type)
+void type_add_name(cl_buffer *out, const column_type *type)
 {
-    buffer_format(out, "\"%s", type->name);
+    text_format(out, "\"%s", type->name);
     if (type->convert == convert_decimal)
-        buffer_format(out, "(%d,%d)", numeric_precision(type->modifier),
-                      numeric_scale(type->modifier));
-    buffer_add(out, type->is_array ? "[]\"" : "\"");
+        text_format(out, "(%d,%d)", numeric_precision(type->modifier),
+                    numeric_scale(type->modifier));
+    text_add(out, type->is_array ? "[]\"" : "\"");
 }
 
-static void add_placeholder_element(buffer *out, const column_type *type)
+static void add_placeholder_element(cl_buffer *out, const column_type *type)
 {
     if (type->convert == convert_bytea) {
         json_add_base64(out, PLACEHOLDER, strlen(PLACEHOLDER));
@@ -124,14 +124,14 @@ static void add_placeholder_element(buffer *out, const column_type *type)
     }
 }
 
-static void add_placeholder(buffer *out, const column_type *type)
+static void add_placeholder(cl_buffer *out, const column_type *type)
 {
-    buffer_add(out, type->is_array ? "[" : "");
+    text_add(out, type->is_array ? "[" : "");
     add_placeholder_element(out, type);
-    buffer_add(out, type->is_array ? "]" : "");
+    text_add(out, type->is_array ? "]" : "");
 }
 
-static bool add_converted(buffer *out, const column_type *type, const char *text)
+static bool add_converted(cl_buffer *out, const column_type *type, const char *text)
 {
     size_t start = out->size;
 
@@ -139,18 +139,19 @@ static bool add_converted(buffer *out, const column_type *type, const char *text
                        : type->convert(out, text, type->modifier))
         return true;
     out->size = start;
-    buffer_add(out, "{\"text\":");
+    text_add(out, "{\"text\":");
     json_add_name(out, text);
-    buffer_add_char(out, '}');
+    text_add_char(out, '}');
     return false;
 }
 
-bool type_add_value(buffer *out, const column_type *type, changelog_value value, buffer *scratch)
+bool type_add_value(cl_buffer *out, const column_type *type, changelog_value value,
+                    cl_buffer *scratch)
 {
     changelog_state state = changelog_value_state(value);
 
     if (state == CHANGELOG_NULL) {
-        buffer_add(out, "null");
+        text_add(out, "null");
         return true;
     }
     if (state != CHANGELOG_VALUE) {
@@ -161,6 +162,6 @@ bool type_add_value(buffer *out, const column_type *type, changelog_value value,
         json_add_value(out, value);
         return false;
     }
-    buffer_set_value(scratch, value);
-    return add_converted(out, type, scratch->data);
+    text_set_value(scratch, value);
+    return add_converted(out, type, scratch->text);
 }

@@ -12,10 +12,10 @@
 #include "capture/folder.h"
 #include "capture/notes.h"
 #include "capture/protocol.h"
+#include "common/program/wait.h"
 #include "server/liveness.h"
 #include "server/query.h"
 #include "server/synchronous.h"
-#include "server/wait.h"
 
 #define FILE_NAME "interim"
 #define FILE_SUFFIX ".frames"

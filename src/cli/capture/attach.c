@@ -15,7 +15,7 @@ static bool only_packs(const char *name)
     static const char *const names[] = {"compression", "max-frame-size", "repeat-schemas",
                                         "format-version"};
 
-    for (size_t i = 0; i < lengthof(names); i++)
+    for (size_t i = 0; i < CL_LENGTH(names); i++)
         if (strcmp(name, names[i]) == 0)
             return true;
     return false;
@@ -74,11 +74,11 @@ static bool compare_options(capture *run, bool empty, verdict *result)
 
 static bool store_options(capture *run)
 {
-    buffer text = {0};
+    cl_buffer text = {0};
 
     plugin_options_store(&run->options, &text);
-    bool stored = note_set(run, NOTE_OPTIONS, text.size ? buffer_string(&text) : NULL);
-    buffer_free(&text);
+    bool stored = note_set(run, NOTE_OPTIONS, text.size ? text_string(&text) : NULL);
+    cl_buffer_free(&text);
     return stored;
 }
 
@@ -111,7 +111,7 @@ static bool check_slot_name(capture *run)
     if (before == NULL || strcmp(before, run->slot) == 0 || resume_position(run) == 0)
         return true;
     if (run->accept_gap) {
-        report_warning("the log leaves slot \"%s\"; if that still exists, drop it", before);
+        notice_warning("the log leaves slot \"%s\"; if that still exists, drop it", before);
         return true;
     }
     problem_set(&run->failure, "the log is fed by slot \"%s\", not \"%s\"", before, run->slot);
@@ -121,7 +121,7 @@ static bool check_slot_name(capture *run)
 
 static bool start_after_gap(capture *run, PGconn *connection, slot_state *slot)
 {
-    report_warning("%s; reloading every table", run->failure.error.message);
+    notice_warning("%s; reloading every table", run->failure.error.message);
     if (slot->invalidated) {
         if (!slot_drop(run, connection))
             return false;
@@ -133,7 +133,7 @@ static bool start_after_gap(capture *run, PGconn *connection, slot_state *slot)
 static bool note_source(capture *run, const source *server, const slot_state *slot)
 {
     if (slot->exists && note(run, NOTE_SLOT_START) == NULL) {
-        report_note("using the existing slot \"%s\" from " LSN_FORMAT, run->slot,
+        notice_info("using the existing slot \"%s\" from " LSN_FORMAT, run->slot,
                     LSN_PARTS(slot->confirmed));
         if (!note_format(run, NOTE_SLOT_START, LSN_FORMAT, LSN_PARTS(slot->confirmed)))
             return false;

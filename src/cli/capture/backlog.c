@@ -2,10 +2,10 @@
 
 #include "capture/notes.h"
 #include "capture/slot.h"
-#include "ops/units.h"
+#include "common/program/units.h"
+#include "common/program/wait.h"
 #include "report.h"
 #include "server/query.h"
-#include "server/wait.h"
 
 enum {
     SMALLEST_PART_OF_WINDOW = 64,
@@ -32,7 +32,7 @@ static bool advances_safely(int version)
 {
     static const int fixed_in[] = {140018, 150013, 160009, 170005};
 
-    for (size_t i = 0; i < lengthof(fixed_in); i++)
+    for (size_t i = 0; i < CL_LENGTH(fixed_in); i++)
         if (version / 10000 == fixed_in[i] / 10000)
             return version >= fixed_in[i];
     return true;
@@ -96,16 +96,16 @@ static bool append_rows(capture *run, PGconn *connection)
 static bool read_window(capture *run, PGconn *connection, uint64_t end)
 {
     plugin_options options = options_in_force(run);
-    buffer argument = {0};
+    cl_buffer argument = {0};
 
     plugin_options_as_argument(&options, &argument);
     bool read =
         server_run(connection, &run->failure,
                    "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes('%s', '" LSN_FORMAT
                    "', NULL, %s)) TO STDOUT (FORMAT binary)",
-                   run->slot, LSN_PARTS(end), buffer_string(&argument)) &&
+                   run->slot, LSN_PARTS(end), text_string(&argument)) &&
         append_rows(run, connection);
-    buffer_free(&argument);
+    cl_buffer_free(&argument);
     plugin_options_free(&options);
     return read;
 }
@@ -130,7 +130,7 @@ static stream_end fall_back(capture *run, PGconn *connection)
     if (run->failure.sqlstate[0] == '\0' || PQstatus(connection) != CONNECTION_OK ||
         problem_is(&run->failure, SLOT_IN_USE))
         return STREAM_FAILED;
-    report_warning("could not catch up through SQL, so streaming instead: %s",
+    notice_warning("could not catch up through SQL, so streaming instead: %s",
                    run->failure.error.message);
     run->failure = (problem){0};
     run->window = 0;
@@ -166,7 +166,7 @@ stream_end backlog_drain(capture *run, PGconn *connection, const source *server,
             (left <= window / SMALLEST_PART_OF_WINDOW && !finishing))
             return STREAM_PAUSED;
         if (!begun && !run->once)
-            report_note("catching up with %s of WAL", size_text((int64_t)left).text);
+            notice_info("catching up with %s of WAL", size_text((int64_t)left).text);
         begun = true;
 
         uint64_t end = position + lower(left, window);

@@ -5,7 +5,7 @@
 
 #include "capture/slot.h"
 #include "command.h"
-#include "ops/units.h"
+#include "common/program/units.h"
 #include "report.h"
 
 static const char capture_help[] =
@@ -94,7 +94,7 @@ static bool add_plugin_option(capture *run, const char *assignment)
     } else if (strcmp(name, "streaming") != 0) {
         plugin_options_add(&run->options, assignment);
     } else if (strcasecmp(one.items[0].value, "off") != 0) {
-        report_warning("ignoring the option streaming, since a log holds only committed "
+        notice_warning("ignoring the option streaming, since a log holds only committed "
                        "transactions");
     }
     plugin_options_free(&one);
@@ -189,5 +189,5 @@ const command capture_command = {
     "capture",
     "copy a database's tables into a log, and follow their changes",
     capture_help,
-    run_capture,
+    .run = run_capture,
 };

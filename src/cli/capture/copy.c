@@ -14,7 +14,7 @@ enum { STRICT_SNAPSHOTS = 2 };
 /* The connection that takes the snapshot, and holds it for the workers. */
 typedef struct leader {
     PGconn *connection;
-    buffer schema;
+    cl_buffer schema;
     plugin_options options;
 } leader;
 
@@ -28,7 +28,7 @@ static bool leader_open(capture *run, leader *lead)
 static void leader_close(leader *lead)
 {
     PQfinish(lead->connection);
-    buffer_free(&lead->schema);
+    cl_buffer_free(&lead->schema);
     plugin_options_free(&lead->options);
 }
 
@@ -36,8 +36,8 @@ bool copy_rehearse(capture *run)
 {
     leader lead = {0};
     bool possible =
-        leader_open(run, &lead) && snapshot_rehearse(lead.connection, buffer_string(&lead.schema),
-                                                     &run->options, &run->failure);
+        leader_open(run, &lead) &&
+        snapshot_rehearse(lead.connection, text_string(&lead.schema), &run->options, &run->failure);
 
     leader_close(&lead);
     return possible;
@@ -101,7 +101,7 @@ static bool copy_at(capture *run, leader *lead, uint64_t lsn, const request *wis
         "(extract(epoch FROM clock_timestamp() - '2000-01-01 00:00+00') * 1000000)::bigint");
 
     if (exported != NULL)
-        listing = snapshot_list(lead->connection, buffer_string(&lead->schema), &lead->options,
+        listing = snapshot_list(lead->connection, text_string(&lead->schema), &lead->options,
                                 &run->failure);
 
     bool copied = listing != NULL && copy_listed(run, listing, wish,
@@ -122,7 +122,7 @@ bool copy_tables(capture *run, request *wish)
     uint64_t lsn = 0;
 
     if (wish != NULL)
-        plugin_options_add_tables(&lead.options, buffer_string(&wish->added));
+        plugin_options_add_tables(&lead.options, text_string(&wish->added));
 
     bool copied = leader_open(run, &lead) && source_check_again(run, lead.connection) &&
                   take_snapshot(run, &lead, &lsn) && copy_at(run, &lead, lsn, wish);

@@ -7,11 +7,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const char *folder_path(buffer *path, const char *log, const char *name, const char *suffix)
+const char *folder_path(cl_buffer *path, const char *log, const char *name, const char *suffix)
 {
     path->size = 0;
-    buffer_format(path, "%s/capture/%s%s", log, name, suffix);
-    return buffer_string(path);
+    text_format(path, "%s/capture/%s%s", log, name, suffix);
+    return text_string(path);
 }
 
 static bool sync_directory(const char *path, problem *failure)
@@ -27,21 +27,21 @@ static bool sync_directory(const char *path, problem *failure)
 
 bool folder_create(const char *log, problem *failure)
 {
-    buffer path = {0};
+    cl_buffer path = {0};
     bool made = mkdir(folder_path(&path, log, "", ""), S_IRWXU) == 0
                     ? sync_directory(log, failure)
-                    : errno == EEXIST || problem_from_file(failure, "create", path.data);
+                    : errno == EEXIST || problem_from_file(failure, "create", path.text);
 
-    buffer_free(&path);
+    cl_buffer_free(&path);
     return made;
 }
 
 bool folder_sync(const char *log, problem *failure)
 {
-    buffer path = {0};
+    cl_buffer path = {0};
     bool synced = sync_directory(folder_path(&path, log, "", ""), failure);
 
-    buffer_free(&path);
+    cl_buffer_free(&path);
     return synced;
 }
 
@@ -65,7 +65,7 @@ static int compare_names(const void *a, const void *b)
 
 bool folder_list(const char *log, const char *suffix, folder_listing *listing, problem *failure)
 {
-    buffer path = {0};
+    cl_buffer path = {0};
     DIR *folder = opendir(folder_path(&path, log, "", ""));
     struct dirent *entry;
 
@@ -73,22 +73,22 @@ bool folder_list(const char *log, const char *suffix, folder_listing *listing, p
     while (folder != NULL && (errno = 0, entry = readdir(folder)) != NULL)
         add_if_matching(listing, entry->d_name, suffix);
 
-    bool listed = (folder != NULL && errno == 0) || problem_from_file(failure, "read", path.data);
+    bool listed = (folder != NULL && errno == 0) || problem_from_file(failure, "read", path.text);
     if (folder != NULL)
         closedir(folder);
     if (listing->names != NULL)
         qsort(listing->names, listing->count, FOLDER_NAME_SIZE, compare_names);
-    buffer_free(&path);
+    cl_buffer_free(&path);
     return listed;
 }
 
 bool folder_remove(const char *log, const char *name, const char *suffix, problem *failure)
 {
-    buffer path = {0};
+    cl_buffer path = {0};
     bool removed = unlink(folder_path(&path, log, name, suffix)) == 0 || errno == ENOENT ||
-                   problem_from_file(failure, "remove", path.data);
+                   problem_from_file(failure, "remove", path.text);
 
-    buffer_free(&path);
+    cl_buffer_free(&path);
     return removed;
 }
 
@@ -107,16 +107,16 @@ bool draft_open(draft *output, const char *log, const char *name, const char *su
                 problem *failure)
 {
     *output = (draft){0};
-    buffer_format(&output->path, "%s" DRAFT_SUFFIX,
-                  folder_path(&output->final_path, log, name, suffix));
+    text_format(&output->path, "%s" DRAFT_SUFFIX,
+                folder_path(&output->final_path, log, name, suffix));
 
-    int descriptor = open(buffer_string(&output->path), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+    int descriptor = open(text_string(&output->path), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
                           S_IRUSR | S_IWUSR);
     if (descriptor >= 0) {
         output->file = allocated(fdopen(descriptor, "w"));
         return true;
     }
-    problem_from_file(failure, "create", output->path.data);
+    problem_from_file(failure, "create", output->path.text);
     draft_abandon(output);
     return false;
 }
@@ -124,14 +124,14 @@ bool draft_open(draft *output, const char *log, const char *name, const char *su
 bool draft_write(draft *output, const void *bytes, size_t size, problem *failure)
 {
     return fwrite(bytes, 1, size, output->file) == size ||
-           problem_from_file(failure, "write", output->path.data);
+           problem_from_file(failure, "write", output->path.text);
 }
 
 bool draft_finish(draft *output, problem *failure)
 {
     bool finished = (fflush(output->file) == 0 && fdatasync(fileno(output->file)) == 0 &&
-                     rename(output->path.data, output->final_path.data) == 0) ||
-                    problem_from_file(failure, "write", output->path.data);
+                     rename(output->path.text, output->final_path.text) == 0) ||
+                    problem_from_file(failure, "write", output->path.text);
 
     draft_abandon(output);
     return finished;
@@ -141,10 +141,10 @@ void draft_abandon(draft *output)
 {
     if (output->file != NULL) {
         fclose(output->file);
-        unlink(output->path.data);
+        unlink(output->path.text);
     }
-    buffer_free(&output->path);
-    buffer_free(&output->final_path);
+    cl_buffer_free(&output->path);
+    cl_buffer_free(&output->final_path);
     output->file = NULL;
 }
 
@@ -162,45 +162,45 @@ bool folder_write_text(const char *log, const char *name, const char *suffix, co
     return written;
 }
 
-bool folder_read_text(const char *log, const char *name, const char *suffix, buffer *line,
-                      buffer *rest, problem *failure)
+bool folder_read_text(const char *log, const char *name, const char *suffix, cl_buffer *line,
+                      cl_buffer *rest, problem *failure)
 {
-    buffer path = {0};
+    cl_buffer path = {0};
     FILE *file = fopen(folder_path(&path, log, name, suffix), "re");
-    buffer *part = line;
+    cl_buffer *part = line;
     int byte;
 
     while (file != NULL && (byte = getc(file)) != EOF) {
         if (byte == '\n' && part == line)
             part = rest;
         else
-            buffer_add_char(part, (char)byte);
+            text_add_char(part, (char)byte);
     }
 
-    bool whole = (file != NULL && !ferror(file)) || problem_from_file(failure, "read", path.data);
+    bool whole = (file != NULL && !ferror(file)) || problem_from_file(failure, "read", path.text);
     if (file != NULL)
         fclose(file);
-    buffer_free(&path);
+    cl_buffer_free(&path);
     return whole;
 }
 
 bool folder_has(const char *log, const char *name, const char *suffix)
 {
-    buffer path = {0};
+    cl_buffer path = {0};
     bool found = access(folder_path(&path, log, name, suffix), F_OK) == 0 || errno != ENOENT;
 
-    buffer_free(&path);
+    cl_buffer_free(&path);
     return found;
 }
 
 int folder_open_empty(const char *log, const char *name, const char *suffix, problem *failure)
 {
-    buffer path = {0};
+    cl_buffer path = {0};
     int file = open(folder_path(&path, log, name, suffix),
                     O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
 
     if (file < 0)
-        problem_from_file(failure, "create", path.data);
-    buffer_free(&path);
+        problem_from_file(failure, "create", path.text);
+    cl_buffer_free(&path);
     return file;
 }

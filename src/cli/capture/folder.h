@@ -10,7 +10,7 @@
 
 bool folder_create(const char *log, problem *failure);
 /* Replaces the contents of `path`. */
-const char *folder_path(buffer *path, const char *log, const char *name, const char *suffix);
+const char *folder_path(cl_buffer *path, const char *log, const char *name, const char *suffix);
 
 /* The names that end in `suffix`, without it and in order. Free `names`. */
 typedef struct folder_listing {
@@ -28,8 +28,8 @@ bool folder_sync(const char *log, problem *failure);
 /* A small file of one line, and then a text that takes the rest. It is written as a draft. */
 bool folder_write_text(const char *log, const char *name, const char *suffix, const char *line,
                        const char *rest, problem *failure);
-bool folder_read_text(const char *log, const char *name, const char *suffix, buffer *line,
-                      buffer *rest, problem *failure);
+bool folder_read_text(const char *log, const char *name, const char *suffix, cl_buffer *line,
+                      cl_buffer *rest, problem *failure);
 bool folder_has(const char *log, const char *name, const char *suffix);
 /* Creates or empties a private file, and gives its descriptor for writing, or -1. */
 int folder_open_empty(const char *log, const char *name, const char *suffix, problem *failure);
@@ -37,8 +37,8 @@ int folder_open_empty(const char *log, const char *name, const char *suffix, pro
 /* A private file that gets its name only once it is whole and durable. */
 typedef struct draft {
     FILE *file;
-    buffer path;
-    buffer final_path;
+    cl_buffer path;
+    cl_buffer final_path;
 } draft;
 
 #define DRAFT_SUFFIX "-draft"

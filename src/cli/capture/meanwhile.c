@@ -4,33 +4,33 @@
 #include "capture/notes.h"
 #include "capture/staging.h"
 #include "capture/stream.h"
+#include "common/program/wait.h"
 #include "server/query.h"
-#include "server/wait.h"
 
 typedef struct guard {
     request tables; /* those to copy, and the roots of their partition trees */
-    buffer names;
+    cl_buffer names;
     changelog_reader *reader;
 } guard;
 
 static bool list_guarded(PGconn *control, const request *wish, guard *kept, problem *failure)
 {
-    buffer ids = {0};
+    cl_buffer ids = {0};
 
     for (size_t i = 0; i < wish->count; i++)
-        buffer_format(&ids, "%s%u", i ? "," : "", wish->tables[i]);
+        text_format(&ids, "%s%u", i ? "," : "", wish->tables[i]);
 
     PGresult *found =
         server_query(control, failure,
                      "SELECT id, id::regclass::text FROM unnest('{%s}'::oid[]) AS asked, "
                      "unnest(ARRAY[asked, coalesce(pg_partition_root(asked), asked)]::oid[]) AS id",
-                     buffer_string(&ids));
-    buffer_free(&ids);
+                     text_string(&ids));
+    cl_buffer_free(&ids);
     if (found == NULL)
         return false;
     for (int row = 0; row < PQntuples(found); row++) {
         request_add(&kept->tables, (uint32_t)result_number(found, row, 0));
-        buffer_format(&kept->names, "%s %s,", PQgetvalue(found, row, 0), PQgetvalue(found, row, 1));
+        text_format(&kept->names, "%s %s,", PQgetvalue(found, row, 0), PQgetvalue(found, row, 1));
     }
     PQclear(found);
     return true;
@@ -39,7 +39,7 @@ static bool list_guarded(PGconn *control, const request *wish, guard *kept, prob
 static void guard_free(guard *kept)
 {
     request_free(&kept->tables);
-    buffer_free(&kept->names);
+    cl_buffer_free(&kept->names);
     changelog_reader_free(kept->reader);
 }
 
@@ -77,7 +77,7 @@ static bool check_same_tables(capture *run, PGconn *control, const request *wish
     guard now = {0};
     bool same = list_guarded(control, wish, &now, &run->failure);
 
-    if (same && strcmp(buffer_string(&now.names), buffer_string(&before->names)) != 0) {
+    if (same && strcmp(text_string(&now.names), text_string(&before->names)) != 0) {
         same = problem_set(&run->failure, "a table was renamed, moved or dropped during its copy");
         run->failure.transient = true;
     }
@@ -96,7 +96,7 @@ static bool copy_beside_stream(capture *run, PGconn *control, request *wish, gua
     capture follower = *run;
     plugin_options options = options_in_force(run);
 
-    plugin_options_add_tables(&options, buffer_string(&wish->added));
+    plugin_options_add_tables(&options, text_string(&wish->added));
     stream *flow = stream_open(&follower, control, &options, admits, kept);
     plugin_options_free(&options);
 

@@ -19,15 +19,15 @@ bool note_set(capture *run, const char *name, const char *value)
 
 bool note_format(capture *run, const char *name, const char *format, ...)
 {
-    buffer value = {0};
+    cl_buffer value = {0};
     va_list arguments;
 
     va_start(arguments, format);
-    buffer_vformat(&value, format, arguments);
+    text_vformat(&value, format, arguments);
     va_end(arguments);
 
-    bool stored = note_set(run, name, buffer_string(&value));
-    buffer_free(&value);
+    bool stored = note_set(run, name, text_string(&value));
+    cl_buffer_free(&value);
     return stored;
 }
 

@@ -7,7 +7,7 @@
 /* Functions that give false have set run->failure. A note is durable after the next sync. */
 const char *note(const capture *run, const char *name);
 bool note_set(capture *run, const char *name, const char *value);
-bool note_format(capture *run, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
+bool note_format(capture *run, const char *name, const char *format, ...) CL_PRINTF(3);
 bool log_sync(capture *run, uint64_t complete);
 bool log_trim(capture *run);
 

@@ -3,9 +3,9 @@
 #include <endian.h>
 #include <time.h>
 
+#include "common/program/wait.h"
 #include "server/query.h"
 #include "server/session.h"
-#include "server/wait.h"
 
 enum { DATA_HEADER_SIZE = 25, KEEPALIVE_SIZE = 18, STATUS_SIZE = 34, STOP_PATIENCE_MS = 2000 };
 
@@ -28,13 +28,13 @@ static char *put_number(char *at, uint64_t number)
 bool protocol_start(PGconn *connection, const char *slot, uint64_t lsn,
                     const plugin_options *options, problem *failure)
 {
-    buffer list = {0};
+    cl_buffer list = {0};
 
     plugin_options_as_list(options, &list);
     bool started =
         server_run(connection, failure, "START_REPLICATION SLOT \"%s\" LOGICAL " LSN_FORMAT "%s",
-                   slot, LSN_PARTS(lsn), buffer_string(&list));
-    buffer_free(&list);
+                   slot, LSN_PARTS(lsn), text_string(&list));
+    cl_buffer_free(&list);
     session_of(connection)->streaming = started;
     return started;
 }

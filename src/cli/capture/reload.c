@@ -6,9 +6,9 @@
 #include "capture/copy.h"
 #include "capture/meanwhile.h"
 #include "capture/notes.h"
+#include "common/program/wait.h"
 #include "report.h"
 #include "server/query.h"
-#include "server/wait.h"
 
 #define PENDING "pending"
 #define COPIED "copied " /* and the number of staged files */
@@ -58,7 +58,7 @@ static bool refuse_request(capture *run)
 {
     changelog_error reason = run->failure.error;
 
-    report_warning("a resnapshot failed: %s", reason.message);
+    notice_warning("a resnapshot failed: %s", reason.message);
     return staging_clear(run) &&
            request_refuse(run->log, note(run, NOTE_REQUEST), &reason, &run->failure) &&
            note_set(run, NOTE_SNAPSHOT, NULL) && log_sync(run, 0) && tidy(run);
@@ -102,7 +102,7 @@ static bool copy_requested(capture *run, PGconn *control, const source *server, 
     if (request_read(run->log, note(run, NOTE_REQUEST), &wish, &run->failure) &&
         acknowledger_start(run, control) &&
         (follows ? copy_while_following(run, control, &wish) : copy_tables(run, &wish)))
-        going_on = note_added(run, buffer_string(&wish.added)) && end_copying(run, staged);
+        going_on = note_added(run, text_string(&wish.added)) && end_copying(run, staged);
     else if (stop_requested() ||
              (run->failure.transient && ++run->request_failures < TRIES_PER_REQUEST))
         going_on = false;

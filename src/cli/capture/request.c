@@ -25,24 +25,24 @@ bool request_has(const request *wish, uint32_t table)
 void request_free(request *wish)
 {
     free(wish->tables);
-    buffer_free(&wish->added);
+    cl_buffer_free(&wish->added);
     *wish = (request){0};
 }
 
 bool request_send(const char *log, request *wish, char name[FOLDER_NAME_SIZE], problem *failure)
 {
     struct timespec now;
-    buffer line = {0};
+    cl_buffer line = {0};
 
     clock_gettime(CLOCK_REALTIME, &now);
     snprintf(name, FOLDER_NAME_SIZE, "%012" PRId64 ".%09ld-%ld", (int64_t)now.tv_sec, now.tv_nsec,
              (long)getpid());
     for (size_t i = 0; i < wish->count; i++)
-        buffer_format(&line, "%s%" PRIu32, i ? " " : "", wish->tables[i]);
+        text_format(&line, "%s%" PRIu32, i ? " " : "", wish->tables[i]);
 
-    bool sent = folder_write_text(log, name, REQUEST_SUFFIX, buffer_string(&line),
-                                  buffer_string(&wish->added), failure);
-    buffer_free(&line);
+    bool sent = folder_write_text(log, name, REQUEST_SUFFIX, text_string(&line),
+                                  text_string(&wish->added), failure);
+    cl_buffer_free(&line);
     return sent;
 }
 
@@ -53,18 +53,18 @@ bool request_is_waiting(const char *log, const char *name)
 
 bool request_succeeded(const char *log, const char *name, problem *failure)
 {
-    buffer message = {0};
-    buffer hint = {0};
+    cl_buffer message = {0};
+    cl_buffer hint = {0};
 
     if (!folder_has(log, name, REFUSAL_SUFFIX))
         return true;
     if (folder_read_text(log, name, REFUSAL_SUFFIX, &message, &hint, failure) &&
         folder_remove(log, name, REFUSAL_SUFFIX, failure)) {
-        problem_set(failure, "%s", buffer_string(&message));
-        problem_hint(failure, "%s", buffer_string(&hint));
+        problem_set(failure, "%s", text_string(&message));
+        problem_hint(failure, "%s", text_string(&hint));
     }
-    buffer_free(&message);
-    buffer_free(&hint);
+    cl_buffer_free(&message);
+    cl_buffer_free(&hint);
     return false;
 }
 
@@ -80,16 +80,16 @@ bool request_find(const char *log, char name[FOLDER_NAME_SIZE], problem *failure
 
 bool request_read(const char *log, const char *name, request *wish, problem *failure)
 {
-    buffer line = {0};
+    cl_buffer line = {0};
     bool whole = folder_read_text(log, name, REQUEST_SUFFIX, &line, &wish->added, failure);
-    const char *at = buffer_string(&line);
+    const char *at = text_string(&line);
     char *end;
 
     for (uint32_t table; (table = (uint32_t)strtoul(at, &end, 10)) != 0; at = end)
         request_add(wish, table);
     if (whole && (*at != '\0' || wish->count == 0))
         whole = problem_set(failure, "the request %s in \"%s\" is damaged", name, log);
-    buffer_free(&line);
+    cl_buffer_free(&line);
     return whole;
 }
 

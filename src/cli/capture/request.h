@@ -8,7 +8,7 @@
 typedef struct request {
     uint32_t *tables;
     size_t count;
-    buffer added; /* the entries that the option `tables` lacks for them */
+    cl_buffer added; /* the entries that the option `tables` lacks for them */
 } request;
 
 void request_add(request *wish, uint32_t table);

@@ -7,9 +7,9 @@
 #include "capture/resolve.h"
 #include "capture/source.h"
 #include "command.h"
+#include "common/program/wait.h"
 #include "report.h"
 #include "server/query.h"
-#include "server/wait.h"
 
 enum { POLL_MS = 100, POLLS_BEFORE_NOTE = 20 };
 
@@ -100,7 +100,7 @@ static bool outlast_transactions(PGconn *connection, const source *server, probl
         if (over)
             break;
         if (polls == POLLS_BEFORE_NOTE)
-            report_note("waiting for running transactions to end");
+            notice_info("waiting for running transactions to end");
         wait_for(NULL, 0, POLL_MS);
     }
     PQclear(first);
@@ -141,12 +141,12 @@ static int see_through(capture *run, const char *name)
         if (status != CHANGELOG_ERROR_USAGE)
             return report_failure(&run->failure.error);
         if (polls == POLLS_BEFORE_NOTE)
-            report_note("waiting for capture, which goes on with this even if you interrupt");
+            notice_info("waiting for capture, which goes on with this even if you interrupt");
         wait_for(NULL, 0, POLL_MS);
     }
     if (!request_succeeded(run->log, name, &run->failure))
         return report_failure(&run->failure.error);
-    report_note("the reload is in the log");
+    notice_info("the reload is in the log");
     return EXIT_SUCCESS;
 }
 
@@ -181,5 +181,5 @@ const command resnapshot_command = {
     "resnapshot",
     "copy tables into a log again, or add them to it",
     resnapshot_help,
-    run_resnapshot,
+    .run = run_resnapshot,
 };

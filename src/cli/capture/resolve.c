@@ -5,7 +5,7 @@
 
 typedef struct resolver {
     PGconn *connection;
-    buffer schema;
+    cl_buffer schema;
     plugin_options options;
     PGresult *listing; /* under those options */
     request *wish;
@@ -21,8 +21,8 @@ static bool find_table(resolver *state, const char *name, uint32_t *id)
 static bool list_tables(resolver *state)
 {
     PQclear(state->listing);
-    state->listing = snapshot_list(state->connection, buffer_string(&state->schema),
-                                   &state->options, state->failure);
+    state->listing = snapshot_list(state->connection, text_string(&state->schema), &state->options,
+                                   state->failure);
     return state->listing != NULL;
 }
 
@@ -36,12 +36,12 @@ static bool any_is_listed(const resolver *state, const request *family)
 
 static bool ensure_selected(resolver *state, const request *family, const char *qualified)
 {
-    buffer *added = &state->wish->added;
+    cl_buffer *added = &state->wish->added;
 
     if (any_is_listed(state, family))
         return true;
     plugin_options_add_tables(&state->options, qualified);
-    buffer_format(added, "%s%s", added->size ? ", " : "", qualified);
+    text_format(added, "%s%s", added->size ? ", " : "", qualified);
     if (!list_tables(state))
         return false;
     if (any_is_listed(state, family))
@@ -93,6 +93,6 @@ bool resolve_tables(PGconn *connection, const changelog_log *log, char *const *n
         resolved = resolve_table(&state, *names);
     PQclear(state.listing);
     plugin_options_free(&state.options);
-    buffer_free(&state.schema);
+    cl_buffer_free(&state.schema);
     return resolved;
 }

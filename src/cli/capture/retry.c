@@ -4,8 +4,8 @@
 
 #include "capture/folder.h"
 #include "capture/slot.h"
+#include "common/program/wait.h"
 #include "report.h"
-#include "server/wait.h"
 
 #define CAUSE_NAME "current"
 #define CAUSE_SUFFIX ".failure1"
@@ -35,15 +35,15 @@ static void store_cause(retries *tries, const changelog_error *cause)
 
 bool retry_cause_read(const char *log, problem *cause)
 {
-    buffer message = {0};
-    buffer hint = {0};
+    cl_buffer message = {0};
+    cl_buffer hint = {0};
     bool found = folder_read_text(log, CAUSE_NAME, CAUSE_SUFFIX, &message, &hint, cause);
 
     problem_set(cause, "%s",
-                message.size ? buffer_string(&message) : "it cannot write to the log's disk");
-    problem_hint(cause, "%s", buffer_string(&hint));
-    buffer_free(&message);
-    buffer_free(&hint);
+                message.size ? text_string(&message) : "it cannot write to the log's disk");
+    problem_hint(cause, "%s", text_string(&hint));
+    cl_buffer_free(&message);
+    cl_buffer_free(&hint);
     return found;
 }
 
@@ -79,7 +79,7 @@ static void explain(retries *tries, const problem *failure, int64_t now)
         store_cause(tries, &failure->error);
     if (!is_new && now - tries->reported_ms < REMINDER_MS)
         return;
-    report_warning("%s; trying again", failure->error.message);
+    notice_warning("%s; trying again", failure->error.message);
     tries->reported = failure->error;
     tries->reported_ms = now;
 }

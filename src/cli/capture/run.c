@@ -8,16 +8,16 @@
 #include "capture/reload.h"
 #include "capture/slot.h"
 #include "capture/stream.h"
+#include "common/program/wait.h"
 #include "common/settings.h"
 #include "report.h"
 #include "server/query.h"
 #include "server/unmatched.h"
-#include "server/wait.h"
 
 static void warn(void *unused, const char *sentence)
 {
     (void)unused;
-    report_warning("%s", sentence);
+    notice_warning("%s", sentence);
 }
 
 static PGconn *connect_control(capture *run)
@@ -129,12 +129,12 @@ static int report_end(const capture *run, bool done)
     uint64_t position = changelog_writer_durable(run->writer);
 
     if (!done && run->once) {
-        report_error("stopped by a signal before catching up");
-        report_hint("The same command goes on from here.");
+        notice_error("stopped by a signal before catching up");
+        notice_hint("The same command goes on from here.");
         return EXIT_FAILURE;
     }
     if (!done && position > 0)
-        report_note("stopped at " LSN_FORMAT, LSN_PARTS(position));
+        notice_info("stopped at " LSN_FORMAT, LSN_PARTS(position));
     return EXIT_SUCCESS;
 }
 
@@ -142,7 +142,7 @@ static int give_up(const capture *run)
 {
     report_failure(&run->failure.error);
     if (run->created_slot)
-        report_note("slot \"%s\" keeps the server's WAL until capture goes on, or until "
+        notice_info("slot \"%s\" keeps the server's WAL until capture goes on, or until "
                     "\"changelog drop\" removes it",
                     run->slot);
     return EXIT_FAILURE;

@@ -108,20 +108,20 @@ bool slot_check_unmoved(capture *run, PGconn *connection)
 
 bool slot_try_options(capture *run, PGconn *connection)
 {
-    buffer argument = {0};
+    cl_buffer argument = {0};
 
     plugin_options_as_argument(&run->options, &argument);
     bool accepted =
         server_run(connection, &run->failure,
                    "SELECT FROM pg_logical_slot_peek_binary_changes('%s', '0/1', 1, %s)", run->slot,
-                   buffer_string(&argument));
-    buffer_free(&argument);
+                   text_string(&argument));
+    cl_buffer_free(&argument);
     return accepted;
 }
 
 bool slot_create(capture *run, PGconn *connection, uint64_t *lsn)
 {
-    report_note("creating slot \"%s\", which waits for running transactions to end", run->slot);
+    notice_info("creating slot \"%s\", which waits for running transactions to end", run->slot);
     if (!snapshot_begin(connection, run->slot, lsn, &run->failure)) {
         if (run->failure.error.hint[0] == '\0')
             problem_hint(&run->failure, "\"changelog doctor\" checks the server's settings.");

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "capture/notes.h"
-#include "server/wait.h"
+#include "common/program/wait.h"
 
 #define COPY_SUFFIX ".copy1"
 #define LARGEST_FRAME ((size_t)1 << 28)
@@ -55,15 +55,15 @@ bool staging_list(capture *run, staging *staged)
 static bool postpone(capture *run, const char *name, staged_copy copy)
 {
     char later[FOLDER_NAME_SIZE];
-    buffer from = {0};
-    buffer to = {0};
+    cl_buffer from = {0};
+    cl_buffer to = {0};
 
     copy.lsn = resume_position(run) + 1;
     bool renamed = rename(folder_path(&from, run->log, name, COPY_SUFFIX),
                           folder_path(&to, run->log, name_of(copy, later), COPY_SUFFIX)) == 0 ||
-                   problem_from_file(&run->failure, "rename", from.data);
-    buffer_free(&from);
-    buffer_free(&to);
+                   problem_from_file(&run->failure, "rename", from.text);
+    cl_buffer_free(&from);
+    cl_buffer_free(&to);
     return renamed;
 }
 
@@ -109,21 +109,21 @@ bool staging_finish(capture *run, draft *output)
     return staging_write(run, output, NULL, 0) && draft_finish(output, &run->failure);
 }
 
-static bool read_frame(FILE *file, buffer *frame)
+static bool read_frame(FILE *file, cl_buffer *frame)
 {
     uint32_t length;
 
     frame->size = 0;
     if (fread(&length, sizeof(length), 1, file) != 1 || ntohl(length) > LARGEST_FRAME)
         return false;
-    frame->size = fread(buffer_reserve(frame, ntohl(length)), 1, ntohl(length), file);
+    frame->size = fread(text_reserve(frame, ntohl(length)), 1, ntohl(length), file);
     return frame->size == ntohl(length);
 }
 
 static changelog_status append_frames(capture *run, FILE *file)
 {
     changelog_status status = CHANGELOG_OK;
-    buffer frame = {0};
+    cl_buffer frame = {0};
 
     while (status == CHANGELOG_OK && !stop_requested()) {
         if (!read_frame(file, &frame))
@@ -132,9 +132,9 @@ static changelog_status append_frames(capture *run, FILE *file)
             status = CHANGELOG_END;
         else
             status =
-                changelog_writer_append(run->writer, frame.data, frame.size, &run->failure.error);
+                changelog_writer_append(run->writer, frame.text, frame.size, &run->failure.error);
     }
-    buffer_free(&frame);
+    cl_buffer_free(&frame);
     return status;
 }
 
@@ -159,10 +159,10 @@ static bool append_file(capture *run, const char *path)
 bool staging_append(capture *run, staged_copy copy)
 {
     char name[FOLDER_NAME_SIZE];
-    buffer path = {0};
+    cl_buffer path = {0};
     bool appended =
         append_file(run, folder_path(&path, run->log, name_of(copy, name), COPY_SUFFIX));
 
-    buffer_free(&path);
+    cl_buffer_free(&path);
     return appended;
 }

@@ -5,10 +5,10 @@
 #include "capture/protocol.h"
 #include "capture/reload.h"
 #include "capture/slot.h"
+#include "common/program/wait.h"
 #include "report.h"
 #include "server/liveness.h"
 #include "server/query.h"
-#include "server/wait.h"
 
 enum {
     SYNC_PAUSE_MS = 20, /* the least time between syncs, in which commits gather */
@@ -222,7 +222,7 @@ stream_end stream_follow(capture *run, PGconn **control, const source *server, u
 
     plugin_options_free(&options);
     if (fine && !run->once)
-        report_note("following slot \"%s\" from " LSN_FORMAT, run->slot, LSN_PARTS(flow.reached));
+        notice_info("following slot \"%s\" from " LSN_FORMAT, run->slot, LSN_PARTS(flow.reached));
     if (server->standby) {
         flow.watch = *control;
     } else {

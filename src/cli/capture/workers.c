@@ -3,15 +3,15 @@
 #include <endian.h>
 
 #include "capture/progress.h"
+#include "common/program/wait.h"
 #include "server/liveness.h"
 #include "server/query.h"
-#include "server/wait.h"
 
 enum { WAKE_MS = 200 };
 
 typedef struct worker {
     PGconn *connection;
-    buffer schema;
+    cl_buffer schema;
     const task *task; /* NULL when idle */
     int64_t blocks_counted;
     bool joined; /* the snapshot */
@@ -51,12 +51,11 @@ static bool join_snapshot(crew *team, worker *one)
 
 static bool send_task(crew *team, worker *one)
 {
-    buffer sql = {0};
+    cl_buffer sql = {0};
 
-    snapshot_add_query(&sql, buffer_string(&one->schema), team->snapshot->options,
-                       one->task->range);
-    bool sent = server_send_for_rows(one->connection, buffer_string(&sql), &team->run->failure);
-    buffer_free(&sql);
+    snapshot_add_query(&sql, text_string(&one->schema), team->snapshot->options, one->task->range);
+    bool sent = server_send_for_rows(one->connection, text_string(&sql), &team->run->failure);
+    cl_buffer_free(&sql);
     return sent;
 }
 
@@ -241,7 +240,7 @@ bool workers_copy(capture *run, plan *work, const shared_snapshot *snapshot)
     for (size_t i = 0; i < team.size; i++) {
         server_cancel(team.workers[i].connection);
         PQfinish(team.workers[i].connection);
-        buffer_free(&team.workers[i].schema);
+        cl_buffer_free(&team.workers[i].schema);
     }
     return copied;
 }

@@ -74,10 +74,10 @@ static bool visit_result(PGconn *connection, changelog_reader *reader, const PGr
 }
 
 /* Takes the query's text. */
-static bool visit_query(PGconn *connection, buffer *sql, change_visit *visit, problem *failure)
+static bool visit_query(PGconn *connection, cl_buffer *sql, change_visit *visit, problem *failure)
 {
     changelog_reader *reader = new_reader(visit);
-    bool sound = server_send_for_rows(connection, buffer_string(sql), failure);
+    bool sound = server_send_for_rows(connection, text_string(sql), failure);
     bool ended = false;
     problem later;
 
@@ -93,27 +93,27 @@ static bool visit_query(PGconn *connection, buffer *sql, change_visit *visit, pr
         PQclear(result);
     }
     changelog_reader_free(reader);
-    buffer_free(sql);
+    cl_buffer_free(sql);
     return sound && ended;
 }
 
 bool changes_of_slot(PGconn *connection, const char *slot, const plugin_options *options,
                      change_visit *visit, problem *failure)
 {
-    buffer sql = {0};
+    cl_buffer sql = {0};
 
-    buffer_add(&sql, "SELECT data FROM pg_logical_slot_peek_binary_changes(");
+    text_add(&sql, "SELECT data FROM pg_logical_slot_peek_binary_changes(");
     sql_add_literal(&sql, slot);
-    buffer_format(&sql, ", '" LSN_FORMAT "', NULL, ", LSN_PARTS(visit->until));
+    text_format(&sql, ", '" LSN_FORMAT "', NULL, ", LSN_PARTS(visit->until));
     plugin_options_as_argument(options, &sql);
-    buffer_add_char(&sql, ')');
+    text_add_char(&sql, ')');
     return visit_query(connection, &sql, visit, failure);
 }
 
 bool changes_of_table(PGconn *connection, const char *schema, const plugin_options *options,
                       uint32_t relation, change_visit *visit, problem *failure)
 {
-    buffer sql = {0};
+    cl_buffer sql = {0};
 
     snapshot_add_query(&sql, schema, options,
                        (snapshot_range){relation, .end_block = SNAPSHOT_LAST_BLOCK});

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "escape.h"
-#include "ops/units.h"
+#include "common/program/escape.h"
+#include "common/program/units.h"
 #include "output.h"
 #include "print/printer.h"
 
@@ -19,9 +19,9 @@ static bool begin_fault(comparison *state, uint64_t *count, const replica_leaf *
     ++*count;
     if (count_faults(state) > state->most_keys)
         return false;
-    buffer_format(&state->keys, "    %s", *label ? label : "a row without columns");
+    text_format(&state->keys, "    %s", *label ? label : "a row without columns");
     if (table_has_leaf(leaf->shape)) {
-        buffer_add(&state->keys, " in ");
+        text_add(&state->keys, " in ");
         escape_table(&state->keys, leaf->shape, CHANGELOG_LEAF);
     }
     return true;
@@ -36,7 +36,7 @@ static void compare_cells(comparison *state, const replica_leaf *leaf, const fin
                           size_t width, changelog_change change)
 {
     stored_row *row = &state->copy->row;
-    buffer columns = {0};
+    cl_buffer columns = {0};
     bool known = true;
 
     for (size_t i = 0; i < width; i++) {
@@ -47,7 +47,7 @@ static void compare_cells(comparison *state, const replica_leaf *leaf, const fin
             if (state->unknown_column.size == 0)
                 escape_name(&state->unknown_column, column_name(leaf, i));
         } else if (row->cells[i] != live[i]) {
-            buffer_add(&columns, columns.size > 0 ? ", " : "");
+            text_add(&columns, columns.size > 0 ? ", " : "");
             escape_name(&columns, column_name(leaf, i));
         }
     }
@@ -57,8 +57,8 @@ static void compare_cells(comparison *state, const replica_leaf *leaf, const fin
     }
     replica_label(state->copy, leaf, change, row->label);
     if (begin_fault(state, &state->different, leaf, row->label))
-        buffer_format(&state->keys, ": differs in %s\n", buffer_string(&columns));
-    buffer_free(&columns);
+        text_format(&state->keys, ": differs in %s\n", text_string(&columns));
+    cl_buffer_free(&columns);
 }
 
 void comparison_visit(void *context, changelog_change change)
@@ -82,7 +82,7 @@ void comparison_visit(void *context, changelog_change change)
     } else {
         replica_label(copy, leaf, change, copy->row.label);
         if (begin_fault(state, &state->missing, leaf, copy->row.label))
-            buffer_add(&state->keys, ": missing from the log\n");
+            text_add(&state->keys, ": missing from the log\n");
     }
 }
 
@@ -93,52 +93,52 @@ void comparison_finish(comparison *state)
     for (replica_leaf *leaf = state->table; leaf != NULL; leaf = leaf->next)
         while (leaf->defect == NULL && row_set_drain(&leaf->rows, row))
             if (begin_fault(state, &state->extra, leaf, row->label))
-                buffer_add(&state->keys, ": only in the log\n");
+                text_add(&state->keys, ": only in the log\n");
 }
 
 /* Appends a line for each reason why some rows were not checked. */
-static void add_doubts(buffer *out, comparison *state)
+static void add_doubts(cl_buffer *out, comparison *state)
 {
     for (const replica_leaf *leaf = state->table; leaf != NULL; leaf = leaf->next) {
         if (leaf->defect == NULL)
             continue;
-        buffer_add(out, "    ");
+        text_add(out, "    ");
         escape_table(out, leaf->shape, CHANGELOG_LEAF);
-        buffer_format(out, " was not checked: %s\n", leaf->defect);
+        text_format(out, " was not checked: %s\n", leaf->defect);
     }
     if (state->older > 0)
-        buffer_format(out, "    the log lacks %s that may be older than it: %s\n",
-                      count_text(state->older, "row").text, state->no_beginning);
+        text_format(out, "    the log lacks %s that may be older than it: %s\n",
+                    count_text(state->older, "row").text, state->no_beginning);
     if (state->partly_known > 0)
-        buffer_format(out, "    the log lacks some values of %s, such as those of column %s\n",
-                      count_text(state->partly_known, "row").text,
-                      buffer_string(&state->unknown_column));
+        text_format(out, "    the log lacks some values of %s, such as those of column %s\n",
+                    count_text(state->partly_known, "row").text,
+                    text_string(&state->unknown_column));
 }
 
-static void add_faults(buffer *out, const comparison *state)
+static void add_faults(cl_buffer *out, const comparison *state)
 {
-    buffer_format(out,
-                  "DIFFERS: %" PRIu64 " different, %" PRIu64 " missing from the log, %" PRIu64
-                  " only in the log, %" PRIu64 " equal\n",
-                  state->different, state->missing, state->extra, state->equal);
-    buffer_add_bytes(out, state->keys.data, state->keys.size);
+    text_format(out,
+                "DIFFERS: %" PRIu64 " different, %" PRIu64 " missing from the log, %" PRIu64
+                " only in the log, %" PRIu64 " equal\n",
+                state->different, state->missing, state->extra, state->equal);
+    text_add_bytes(out, state->keys.text, state->keys.size);
     if (count_faults(state) > state->most_keys)
-        buffer_format(out, "    and %" PRIu64 " more; --max-keys shows them\n",
-                      count_faults(state) - state->most_keys);
+        text_format(out, "    and %" PRIu64 " more; --max-keys shows them\n",
+                    count_faults(state) - state->most_keys);
 }
 
 verdict comparison_print(comparison *state, const char *name, const char *obstacle)
 {
-    buffer *out = output_buffer();
-    buffer doubts = {0};
+    cl_buffer *out = output_buffer();
+    cl_buffer doubts = {0};
     verdict outcome = VERDICT_UNVERIFIED;
 
     escape_controls(out, name, strlen(name));
-    buffer_add(out, ": ");
+    text_add(out, ": ");
     if (obstacle != NULL) {
-        buffer_add(out, "NOT VERIFIED\n    ");
+        text_add(out, "NOT VERIFIED\n    ");
         escape_controls(out, obstacle, strlen(obstacle));
-        buffer_add_char(out, '\n');
+        text_add_char(out, '\n');
         return outcome;
     }
     add_doubts(&doubts, state);
@@ -146,19 +146,19 @@ verdict comparison_print(comparison *state, const char *name, const char *obstac
         outcome = VERDICT_DIFFERENT;
         add_faults(out, state);
     } else if (doubts.size > 0) {
-        buffer_format(out, "NOT VERIFIED: %s equal\n", count_text(state->equal, "row").text);
+        text_format(out, "NOT VERIFIED: %s equal\n", count_text(state->equal, "row").text);
     } else {
         outcome = VERDICT_MATCH;
-        buffer_format(out, "matches: %s%s\n", count_text(state->equal, "row").text,
-                      state->only_watched ? ", in the key and the watched columns only" : "");
+        text_format(out, "matches: %s%s\n", count_text(state->equal, "row").text,
+                    state->only_watched ? ", in the key and the watched columns only" : "");
     }
-    buffer_add_bytes(out, doubts.data, doubts.size);
-    buffer_free(&doubts);
+    text_add_bytes(out, doubts.text, doubts.size);
+    cl_buffer_free(&doubts);
     return outcome;
 }
 
 void comparison_free(comparison *state)
 {
-    buffer_free(&state->unknown_column);
-    buffer_free(&state->keys);
+    cl_buffer_free(&state->unknown_column);
+    cl_buffer_free(&state->keys);
 }

@@ -20,8 +20,8 @@ typedef struct comparison {
     uint64_t older;        /* missing, but the log never claimed to have them */
     uint64_t partly_known; /* equal in the columns whose values the log has */
     bool only_watched;
-    buffer unknown_column;
-    buffer keys;
+    cl_buffer unknown_column;
+    cl_buffer keys;
 } comparison;
 
 /* Takes a live row, and removes its counterpart from the replica. */

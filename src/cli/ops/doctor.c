@@ -1,7 +1,7 @@
 /* `changelog doctor`: runs the checks in the order in which their findings must be fixed. */
 #include "ops/doctor.h"
 
-#include "ops/units.h"
+#include "common/program/units.h"
 #include "output.h"
 #include "report.h"
 #include "server/query.h"
@@ -74,20 +74,19 @@ static bool examine(checkup *doctor)
 static int conclude(const checkup *doctor)
 {
     const unsigned *counts = doctor->findings;
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
 
-    buffer_format(out, "\n%s, %s, %s.", count_text(counts[SEVERITY_ERROR], "error").text,
-                  count_text(counts[SEVERITY_WARNING], "warning").text,
-                  count_text(counts[SEVERITY_NOTE], "note").text);
+    text_format(out, "\n%s, %s, %s.", count_text(counts[SEVERITY_ERROR], "error").text,
+                count_text(counts[SEVERITY_WARNING], "warning").text,
+                count_text(counts[SEVERITY_NOTE], "note").text);
     if (counts[SEVERITY_ERROR] + counts[SEVERITY_WARNING] + counts[SEVERITY_NOTE] > 0)
-        buffer_add(out, " Statements are for a superuser in this database.");
+        text_add(out, " Statements are for a superuser in this database.");
     if (doctor->standby)
-        buffer_add(out,
-                   "\nThis is a standby: run ALTER SYSTEM and SELECT here, and the rest on its "
-                   "primary.");
-    buffer_add(out, counts[SEVERITY_ERROR] > 0 ? "\nFix the errors, and run doctor again: some "
-                                                 "checks depend on others.\n"
-                                               : "\n");
+        text_add(out, "\nThis is a standby: run ALTER SYSTEM and SELECT here, and the rest on its "
+                      "primary.");
+    text_add(out, counts[SEVERITY_ERROR] > 0 ? "\nFix the errors, and run doctor again: some "
+                                               "checks depend on others.\n"
+                                             : "\n");
     return counts[SEVERITY_ERROR] > 0 ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
@@ -101,7 +100,7 @@ static int run_doctor(int argc, char **argv)
                          target_connect(&doctor.subject, &doctor.failure) && examine(&doctor)
                      ? conclude(&doctor)
                      : report_failure(&doctor.failure.error);
-    buffer_free(&doctor.schema);
+    cl_buffer_free(&doctor.schema);
     target_free(&doctor.subject);
     return status;
 }

@@ -21,7 +21,7 @@ typedef struct checkup {
     bool superuser;
     bool standby;
     bool plugin_missing;
-    buffer schema; /* of the extension's functions; empty if they cannot be called */
+    cl_buffer schema; /* of the extension's functions; empty if they cannot be called */
 } checkup;
 
 /* Each returns false if it could not look, with the reason in `failure`. */
@@ -31,7 +31,7 @@ bool check_slots(checkup *doctor);
 bool check_tables(checkup *doctor);
 
 /* Prints a finding. Its explanation and its statements follow. */
-void finding(checkup *doctor, severity level, const char *format, ...) PRINTF_LIKE(3, 4);
+void finding(checkup *doctor, severity level, const char *format, ...) CL_PRINTF(3);
 void finding_explain(const char *text);
 /* Prints a statement on one line. In `form`, %I takes a name, and %s takes SQL. */
 void finding_fix(const char *form, ...);

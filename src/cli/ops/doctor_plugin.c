@@ -120,7 +120,7 @@ static void check_extension(checkup *doctor, const PGresult *found)
         report_no_extension(doctor);
     } else if (result_flag(found, 0, MAY_ENTER) && result_flag(found, 0, MAY_EXECUTE)) {
         finding(doctor, SEVERITY_OK, "the extension pg_changelog is created");
-        buffer_add(&doctor->schema, PQgetvalue(found, 0, QUOTED_SCHEMA));
+        text_add(&doctor->schema, PQgetvalue(found, 0, QUOTED_SCHEMA));
     } else {
         finding(doctor, SEVERITY_ERROR, "role \"%s\" may not call the extension's functions",
                 doctor->role);

@@ -59,7 +59,7 @@ static bool check_capacity(checkup *doctor, const char *name, const char *used, 
 
     int64_t limit = result_number(found, 0, 0);
     int64_t left = limit - result_number(found, 0, 1);
-    buffer cure = {0};
+    cl_buffer cure = {0};
 
     PQclear(found);
     finding(doctor,
@@ -70,32 +70,32 @@ static bool check_capacity(checkup *doctor, const char *name, const char *used, 
     if (left >= COMFORTABLE)
         return true;
     finding_explain(explanation);
-    buffer_format(&cure, "%" PRId64, limit + SPARE);
-    bool fixed = finding_fix_setting(doctor, name, buffer_string(&cure));
-    buffer_free(&cure);
+    text_format(&cure, "%" PRId64, limit + SPARE);
+    bool fixed = finding_fix_setting(doctor, name, text_string(&cure));
+    cl_buffer_free(&cure);
     return fixed;
 }
 
 static bool check_capacities(checkup *doctor)
 {
     const char *slot = doctor->subject.slot ? doctor->subject.slot : "";
-    buffer slots = {0};
-    buffer senders = {0};
+    cl_buffer slots = {0};
+    cl_buffer senders = {0};
 
-    buffer_add(&slots, "SELECT count(*) FROM pg_replication_slots WHERE slot_name <> ");
+    text_add(&slots, "SELECT count(*) FROM pg_replication_slots WHERE slot_name <> ");
     sql_add_literal(&slots, slot);
-    buffer_add(&senders, "SELECT count(*) FROM pg_stat_replication "
-                         "LEFT JOIN pg_replication_slots ON active_pid = pid "
-                         "WHERE slot_name IS DISTINCT FROM ");
+    text_add(&senders, "SELECT count(*) FROM pg_stat_replication "
+                       "LEFT JOIN pg_replication_slots ON active_pid = pid "
+                       "WHERE slot_name IS DISTINCT FROM ");
     sql_add_literal(&senders, slot);
 
-    bool checked = check_capacity(doctor, "max_replication_slots", buffer_string(&slots), 1,
+    bool checked = check_capacity(doctor, "max_replication_slots", text_string(&slots), 1,
                                   "Capture needs one slot. For a while, a repeated snapshot needs "
                                   "one more, and verify two.") &&
-                   check_capacity(doctor, "max_wal_senders", buffer_string(&senders), 2,
+                   check_capacity(doctor, "max_wal_senders", text_string(&senders), 2,
                                   "Capture needs two replication connections, and verify one.");
-    buffer_free(&slots);
-    buffer_free(&senders);
+    cl_buffer_free(&slots);
+    cl_buffer_free(&senders);
     return checked;
 }
 
@@ -122,7 +122,7 @@ bool check_settings(checkup *doctor)
         finding(doctor, SEVERITY_ERROR, "the server is a standby");
         finding_explain("Before PostgreSQL 16 a standby cannot decode. Connect to the primary.");
     }
-    for (size_t i = 0; i < lengthof(setting_checks); i++)
+    for (size_t i = 0; i < CL_LENGTH(setting_checks); i++)
         if (!check_setting(doctor, &setting_checks[i]))
             return false;
     return check_synchronous(doctor) && check_capacities(doctor);

@@ -1,6 +1,6 @@
 /* Doctor's checks of capture's own slot, and for slots that keep WAL for nobody. */
+#include "common/program/units.h"
 #include "ops/doctor.h"
-#include "ops/units.h"
 #include "server/query.h"
 
 static bool check_own_slot(checkup *doctor)
@@ -44,24 +44,24 @@ static const char idle_query[] =
 static void report_idle_slot(checkup *doctor, const PGresult *idle, int row)
 {
     const char *name = PQgetvalue(idle, row, NAME);
-    buffer text = {0};
+    cl_buffer text = {0};
 
-    buffer_format(&text, "slot \"%s\" (%s", name, PQgetvalue(idle, row, KIND));
+    text_format(&text, "slot \"%s\" (%s", name, PQgetvalue(idle, row, KIND));
     if (!PQgetisnull(idle, row, DATABASE))
-        buffer_format(&text, ", database \"%s\"", PQgetvalue(idle, row, DATABASE));
+        text_format(&text, ", database \"%s\"", PQgetvalue(idle, row, DATABASE));
     if (!PQgetisnull(idle, row, IDLE_SINCE))
-        buffer_format(&text, ", idle since %s", PQgetvalue(idle, row, IDLE_SINCE));
+        text_format(&text, ", idle since %s", PQgetvalue(idle, row, IDLE_SINCE));
     if (result_flag(idle, row, LOST)) {
-        finding(doctor, SEVERITY_WARNING, "%s) is invalidated", buffer_string(&text));
+        finding(doctor, SEVERITY_WARNING, "%s) is invalidated", text_string(&text));
         finding_explain("It can never be read again.");
     } else {
         finding(doctor, SEVERITY_WARNING, "%s) is not being read, and keeps %s of WAL",
-                buffer_string(&text), size_text(result_number(idle, row, RETAINED)).text);
+                text_string(&text), size_text(result_number(idle, row, RETAINED)).text);
         finding_explain("Its consumer may only be paused. Drop it only if that will never come "
                         "back: what it has not read is then lost.");
     }
     finding_fix("SELECT pg_drop_replication_slot('%s')", name);
-    buffer_free(&text);
+    cl_buffer_free(&text);
 }
 
 bool check_slots(checkup *doctor)

@@ -1,7 +1,7 @@
 /* Doctor's checks of the tables. Each partition is judged alone, since its own identity counts. */
-#include "escape.h"
+#include "common/program/escape.h"
+#include "common/program/units.h"
 #include "ops/doctor.h"
-#include "ops/units.h"
 #include "server/query.h"
 #include "server/snapshot.h"
 #include "server/unmatched.h"
@@ -43,16 +43,16 @@ static uint64_t count_rows(const PGresult *tables, int column, const char *word)
 
 static void explain_tables(const PGresult *tables, int column, const char *word)
 {
-    buffer name = {0};
+    cl_buffer name = {0};
 
     for (int row = 0; row < PQntuples(tables); row++) {
         if (!has(tables, row, column, word))
             continue;
-        buffer_add(&name, name.size > 0 ? ", " : "Tables: ");
+        text_add(&name, name.size > 0 ? ", " : "Tables: ");
         escape_qualified(&name, PQgetvalue(tables, row, SCHEMA), PQgetvalue(tables, row, TABLE));
     }
-    finding_explain(buffer_string(&name));
-    buffer_free(&name);
+    finding_explain(text_string(&name));
+    cl_buffer_free(&name);
 }
 
 /* A grant on the root also covers the partitions that are yet to be created. */
@@ -77,7 +77,7 @@ static void print_grants(const checkup *doctor, const PGresult *tables)
 /* Whether grants on columns suffice depends on the options, so only the server can say. */
 static bool rehearse_snapshot(checkup *doctor, problem *failure)
 {
-    const char *schema = buffer_string(&doctor->schema);
+    const char *schema = text_string(&doctor->schema);
 
     return *schema == '\0' ||
            snapshot_rehearse(doctor->subject.connection, schema, &doctor->subject.options, failure);
@@ -153,22 +153,22 @@ static bool report_fault(checkup *doctor, const PGresult *tables, const struct t
 static PGresult *list_tables(checkup *doctor, problem *failure)
 {
     const plugin_options *options = &doctor->subject.options;
-    buffer selected = {0};
+    cl_buffer selected = {0};
 
     if (options->count > 0 && doctor->schema.size > 0) {
-        buffer_format(&selected,
-                      "(%s c.oid IN (SELECT relation FROM %s.pg_changelog_snapshot_tables(",
-                      plugin_options_get(options, "tables") ? "" : "c.relpersistence = 'u' OR",
-                      buffer_string(&doctor->schema));
+        text_format(&selected,
+                    "(%s c.oid IN (SELECT relation FROM %s.pg_changelog_snapshot_tables(",
+                    plugin_options_get(options, "tables") ? "" : "c.relpersistence = 'u' OR",
+                    text_string(&doctor->schema));
         plugin_options_as_argument(options, &selected);
-        buffer_add(&selected, ")))");
+        text_add(&selected, ")))");
     } else {
-        buffer_add(&selected, "true");
+        text_add(&selected, "true");
     }
 
     PGresult *tables = server_query(doctor->subject.connection, failure, "%s%s ORDER BY 4, 5, 1, 2",
-                                    tables_query, buffer_string(&selected));
-    buffer_free(&selected);
+                                    tables_query, text_string(&selected));
+    cl_buffer_free(&selected);
     return tables;
 }
 
@@ -200,7 +200,7 @@ bool check_tables(checkup *doctor)
                 PQdb(doctor->subject.connection));
     } else {
         check_access(doctor, tables);
-        for (size_t i = 0; i < lengthof(table_checks); i++)
+        for (size_t i = 0; i < CL_LENGTH(table_checks); i++)
             faulty |= report_fault(doctor, tables, &table_checks[i]);
         if (!faulty)
             finding(doctor, SEVERITY_OK, "every table logs its whole old rows");

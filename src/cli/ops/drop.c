@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "escape.h"
+#include "common/program/escape.h"
+#include "common/program/units.h"
 #include "ops/changes.h"
 #include "ops/target.h"
-#include "ops/units.h"
 #include "output.h"
 #include "report.h"
 #include "server/query.h"
@@ -95,7 +95,7 @@ static bool read_slot(const target *subject, change_visit *visit, problem *failu
     return read;
 }
 
-static void show_unread_changes(buffer *out, const target *subject, const slot_state *slot)
+static void show_unread_changes(cl_buffer *out, const target *subject, const slot_state *slot)
 {
     tally counts = {0};
     change_visit visit = {count_change, &counts, subject->log ? target_log_end(subject) : 0,
@@ -106,19 +106,19 @@ static void show_unread_changes(buffer *out, const target *subject, const slot_s
                        : read_slot(subject, &visit, &failure);
 
     if (!counted) {
-        buffer_add(out, "  the changes in that WAL, which were not counted: ");
+        text_add(out, "  the changes in that WAL, which were not counted: ");
         escape_controls(out, failure.error.message, strlen(failure.error.message));
-        buffer_add_char(out, '\n');
+        text_add_char(out, '\n');
     } else {
-        buffer_format(out, "  %s that nothing has read yet\n",
-                      count_text(total(counts.changes), "change").text);
+        text_format(out, "  %s that nothing has read yet\n",
+                    count_text(total(counts.changes), "change").text);
         tally_sort(&counts);
         for (size_t i = 0; i < counts.table_count && i < MOST_TABLES_SHOWN; i++)
-            buffer_format(out, "    %s: %s\n", counts.tables[i]->name,
-                          count_text(total(counts.tables[i]->changes), "change").text);
+            text_format(out, "    %s: %s\n", counts.tables[i]->name,
+                        count_text(total(counts.tables[i]->changes), "change").text);
         if (counts.table_count > MOST_TABLES_SHOWN)
-            buffer_format(out, "    and %s\n",
-                          count_text(counts.table_count - MOST_TABLES_SHOWN, "more table").text);
+            text_format(out, "    and %s\n",
+                        count_text(counts.table_count - MOST_TABLES_SHOWN, "more table").text);
     }
     tally_free(&counts);
 }
@@ -126,25 +126,25 @@ static void show_unread_changes(buffer *out, const target *subject, const slot_s
 static void show_loss(const target *subject, const slot_state *slot)
 {
     const changelog_subscriber_state *reader;
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
 
     if (slot->lost) {
-        buffer_format(out, "Slot %s is invalidated: its changes after %s are lost already.\n",
-                      subject->slot, lsn_text(slot->confirmed).text);
+        text_format(out, "Slot %s is invalidated: its changes after %s are lost already.\n",
+                    subject->slot, lsn_text(slot->confirmed).text);
         return;
     }
-    buffer_format(out,
-                  "Slot %s is at %s, with %s of WAL unread. Dropping it frees up to %s, and "
-                  "loses:\n",
-                  subject->slot, lsn_text(slot->confirmed).text, size_text(slot->lag_bytes).text,
-                  size_text(slot->retained_bytes).text);
+    text_format(out,
+                "Slot %s is at %s, with %s of WAL unread. Dropping it frees up to %s, and "
+                "loses:\n",
+                subject->slot, lsn_text(slot->confirmed).text, size_text(slot->lag_bytes).text,
+                size_text(slot->retained_bytes).text);
     show_unread_changes(out, subject, slot);
-    buffer_add(out, "  all later changes; a new slot needs a new snapshot\n");
+    text_add(out, "  all later changes; a new slot needs a new snapshot\n");
     if (subject->log == NULL)
         return;
-    buffer_add(out, "The log stays readable, but can go on only after a gap.\n");
+    text_add(out, "The log stays readable, but can go on only after a gap.\n");
     for (size_t i = 0; (reader = changelog_log_subscriber(subject->log, i)) != NULL; i++)
-        buffer_format(out, "  subscriber %s will get nothing new\n", reader->name);
+        text_format(out, "  subscriber %s will get nothing new\n", reader->name);
 }
 
 static bool ask(const char *slot, problem *failure)
@@ -176,7 +176,7 @@ static bool drop_slot(target *subject, bool confirmed, problem *failure)
         !server_run(subject->connection, failure, "SELECT pg_drop_replication_slot('%s')",
                     subject->slot))
         return false;
-    buffer_format(output_buffer(), "Dropped slot %s.\n", subject->slot);
+    text_format(output_buffer(), "Dropped slot %s.\n", subject->slot);
     return true;
 }
 

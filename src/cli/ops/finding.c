@@ -2,7 +2,7 @@
 #include <unistd.h>
 
 #include "color.h"
-#include "escape.h"
+#include "common/program/escape.h"
 #include "ops/doctor.h"
 #include "output.h"
 #include "print/sql_quote.h"
@@ -15,24 +15,24 @@ void finding(checkup *doctor, severity level, const char *format, ...)
     static const char *const names[] = {"ok", "note", "warning", "error"};
     static const char *const colors[] = {COLOR_GREEN, COLOR_CYAN, COLOR_YELLOW, COLOR_RED};
     bool colored = color_enabled(COLOR_AUTO, STDOUT_FILENO);
-    buffer *out = output_buffer();
-    buffer text = {0};
+    cl_buffer *out = output_buffer();
+    cl_buffer text = {0};
     va_list arguments;
 
     va_start(arguments, format);
-    buffer_vformat(&text, format, arguments);
+    text_vformat(&text, format, arguments);
     va_end(arguments);
     doctor->findings[level]++;
-    buffer_format(out, "%s%-*s%s", colored ? colors[level] : "", MARGIN, names[level],
-                  colored ? COLOR_OFF : "");
-    escape_controls(out, text.data, text.size);
-    buffer_add_char(out, '\n');
-    buffer_free(&text);
+    text_format(out, "%s%-*s%s", colored ? colors[level] : "", MARGIN, names[level],
+                colored ? COLOR_OFF : "");
+    escape_controls(out, text.text, text.size);
+    text_add_char(out, '\n');
+    cl_buffer_free(&text);
 }
 
 void finding_explain(const char *text)
 {
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
 
     while (*text != '\0') {
         size_t size = strcspn(text, " ");
@@ -40,9 +40,9 @@ void finding_explain(const char *text)
         for (size_t end = size; end <= WIDTH - MARGIN && text[size] != '\0'; end++)
             if (text[end] == ' ' || text[end] == '\0')
                 size = end;
-        buffer_format(out, "%*s", MARGIN, "");
+        text_format(out, "%*s", MARGIN, "");
         escape_controls(out, text, size);
-        buffer_add_char(out, '\n');
+        text_add_char(out, '\n');
         text += size + strspn(text + size, " ");
     }
 }
@@ -53,16 +53,16 @@ void finding_fix(const char *form, ...)
     va_list arguments;
 
     va_start(arguments, form);
-    buffer_format(names.out, "%*s", STATEMENT_MARGIN, "");
+    text_format(names.out, "%*s", STATEMENT_MARGIN, "");
     for (; *form != '\0'; form++) {
         if (*form != '%')
-            buffer_add_char(names.out, *form);
+            text_add_char(names.out, *form);
         else if (*++form == 'I')
             sql_add_identifier(&names, va_arg(arguments, const char *));
         else
-            buffer_add(names.out, va_arg(arguments, const char *));
+            text_add(names.out, va_arg(arguments, const char *));
     }
-    buffer_add(names.out, ";\n");
+    text_add(names.out, ";\n");
     va_end(arguments);
 }
 
@@ -79,12 +79,12 @@ bool finding_fix_setting(checkup *doctor, const char *name, const char *value)
     /* A setting that the role may not see is changed for that role, which disturbs no other. */
     const char *source = PQntuples(setting) > 0 ? PQgetvalue(setting, 0, 0) : "user";
     if (strcmp(source, "command line") == 0) {
-        buffer text = {0};
+        cl_buffer text = {0};
 
-        buffer_format(&text, "Set %s to %s on the server's command line, and restart it.", name,
-                      value);
-        finding_explain(buffer_string(&text));
-        buffer_free(&text);
+        text_format(&text, "Set %s to %s on the server's command line, and restart it.", name,
+                    value);
+        finding_explain(text_string(&text));
+        cl_buffer_free(&text);
     } else if (strstr("database user global", source) != NULL) {
         finding_fix("ALTER ROLE %I IN DATABASE %I SET %s = %s", doctor->role, PQdb(connection),
                     name, value);

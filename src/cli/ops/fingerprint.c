@@ -72,7 +72,7 @@ void fingerprinter_init(fingerprinter *prints)
 
 void fingerprinter_free(fingerprinter *prints)
 {
-    buffer_free(&prints->text);
+    cl_buffer_free(&prints->text);
 }
 
 fingerprint fingerprint_value(fingerprinter *prints, changelog_value value)
@@ -88,8 +88,8 @@ fingerprint fingerprint_value(fingerprinter *prints, changelog_value value)
         return of_bytes(prints, (const char *)&number, sizeof(number), true);
     if (changelog_value_bytes(value, &bytes, &size))
         return of_bytes(prints, bytes, size, changelog_value_is_raw(value));
-    buffer_set_value(&prints->text, value);
-    return of_bytes(prints, prints->text.data, prints->text.size, false);
+    text_set_value(&prints->text, value);
+    return of_bytes(prints, prints->text.text, prints->text.size, false);
 }
 
 fingerprint fingerprint_cells(const fingerprinter *prints, const fingerprint *cells,

@@ -2,7 +2,7 @@
 #ifndef CLI_OPS_FINGERPRINT_H
 #define CLI_OPS_FINGERPRINT_H
 
-#include "buffer.h"
+#include "common/program/text.h"
 
 typedef uint64_t fingerprint;
 
@@ -11,7 +11,7 @@ enum { FINGERPRINT_UNKNOWN = 0, FINGERPRINT_NULL = 1 };
 
 typedef struct fingerprinter {
     uint64_t key[2];
-    buffer text;
+    cl_buffer text;
 } fingerprinter;
 
 void fingerprinter_init(fingerprinter *prints);

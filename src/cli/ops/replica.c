@@ -51,7 +51,7 @@ void replica_free(replica *copy)
     scratch_free(copy->space);
     changelog_reader_free(copy->watcher);
     fingerprinter_free(&copy->prints);
-    buffer_free(&copy->text);
+    cl_buffer_free(&copy->text);
     free(copy);
 }
 

@@ -32,7 +32,7 @@ typedef struct replica {
     uint32_t *wanted; /* the only tables to keep, or NULL for all */
     size_t wanted_count;
     stored_row row; /* working space */
-    buffer text;
+    cl_buffer text;
 } replica;
 
 /* NULL on failure. */

@@ -1,5 +1,5 @@
 /* What each kind of change does to a replica's rows. */
-#include "escape.h"
+#include "common/program/escape.h"
 #include "ops/replica.h"
 #include "print/printer.h"
 
@@ -22,33 +22,33 @@ static void add_value(replica *copy, changelog_value value)
     size_t shown = clipped(text, size, LONGEST_SHOWN_VALUE);
 
     if (changelog_value_state(value) != CHANGELOG_VALUE)
-        buffer_add(&copy->text, value_is_known(value) ? "NULL" : "?");
+        text_add(&copy->text, value_is_known(value) ? "NULL" : "?");
     else if (size > 0 && strspn(text, "-.0123456789") == size)
-        buffer_add_bytes(&copy->text, text, shown);
+        text_add_bytes(&copy->text, text, shown);
     else
         escape_quoted(&copy->text, text, shown, '\'');
     if (shown < size)
-        buffer_add(&copy->text, "...");
+        text_add(&copy->text, "...");
 }
 
 void replica_label(replica *copy, const replica_leaf *leaf, changelog_change change, char *label)
 {
-    buffer *text = &copy->text;
+    cl_buffer *text = &copy->text;
 
     text->size = 0;
     for (size_t i = 0; i < leaf->rows.columns && text->size <= LONGEST_LABEL; i++) {
         if (!leaf->identifying[i])
             continue;
-        buffer_add(text, text->size > 0 ? ", " : "");
+        text_add(text, text->size > 0 ? ", " : "");
         escape_name(text, changelog_column_name(changelog_table_column(leaf->shape, i)));
-        buffer_add_char(text, '=');
+        text_add_char(text, '=');
         add_value(copy, changelog_change_after(change, i));
     }
     if (text->size > LONGEST_LABEL) {
-        text->size = clipped(text->data, text->size, LONGEST_LABEL - strlen("..."));
-        buffer_add(text, "...");
+        text->size = clipped(text->text, text->size, LONGEST_LABEL - strlen("..."));
+        text_add(text, "...");
     }
-    memcpy(label, buffer_string(text), text->size + 1);
+    memcpy(label, text_string(text), text->size + 1);
 }
 
 /* Adds copy->row, whose cells are filled in. */

@@ -54,15 +54,15 @@ uint64_t scratch_allocate(scratch *space, uint64_t size)
 
 static bool create_file(scratch *space)
 {
-    buffer path = {0};
+    cl_buffer path = {0};
 
-    buffer_format(&path, "%s/changelog-XXXXXX", folder());
-    space->file = mkstemp(path.data);
+    text_format(&path, "%s/changelog-XXXXXX", folder());
+    space->file = mkstemp(path.text);
     if (space->file < 0)
         space->failure = errno;
     else
-        unlink(path.data);
-    buffer_free(&path);
+        unlink(path.text);
+    cl_buffer_free(&path);
     return space->file >= 0;
 }
 

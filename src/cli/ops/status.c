@@ -2,9 +2,9 @@
 #include "ops/status.h"
 
 #include "capture/retry.h"
-#include "ops/units.h"
+#include "common/program/units.h"
+#include "common/program/wait.h"
 #include "report.h"
-#include "server/wait.h"
 
 static const char status_help[] =
     "changelog status shows how far a slot, its log and the log's subscribers are behind.\n"

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <time.h>
 
-#include "escape.h"
+#include "common/program/escape.h"
+#include "common/program/units.h"
 #include "ops/status.h"
-#include "ops/units.h"
 #include "output.h"
 
 typedef enum figure_kind { FIGURE_FLAG, FIGURE_NUMBER, FIGURE_MICROS, FIGURE_LSN } figure_kind;
@@ -79,50 +79,50 @@ static figures subscriber_figures(const changelog_subscriber_state *reader)
     }};
 }
 
-static void add_number(buffer *out, const figure *item)
+static void add_number(cl_buffer *out, const figure *item)
 {
     if (item->kind == FIGURE_MICROS)
-        buffer_format(out, "%.3f", (double)item->value / MICROS_PER_SECOND);
+        text_format(out, "%.3f", (double)item->value / MICROS_PER_SECOND);
     else
-        buffer_format(out, "%" PRId64, item->value);
+        text_format(out, "%" PRId64, item->value);
 }
 
 /* Both formats need valid UTF-8, and only JSON has escapes for control characters. */
-static void add_string(buffer *out, const char *text, bool json)
+static void add_string(cl_buffer *out, const char *text, bool json)
 {
-    buffer_add_char(out, '"');
+    text_add_char(out, '"');
     for (size_t size = strlen(text), at = 0; at < size;) {
         character next = character_at(text + at, size - at);
 
         if (next.code == '"' || next.code == '\\')
-            buffer_add_char(out, '\\');
+            text_add_char(out, '\\');
         if (next.class == CHARACTER_PLAIN)
-            buffer_add_bytes(out, text + at, next.size);
+            text_add_bytes(out, text + at, next.size);
         else if (next.class == CHARACTER_CONTROL && json)
-            buffer_format(out, "\\u%04x", (unsigned)next.code);
+            text_format(out, "\\u%04x", (unsigned)next.code);
         else
-            buffer_add(out, "\xef\xbf\xbd");
+            text_add(out, "\xef\xbf\xbd");
         at += next.size;
     }
-    buffer_add_char(out, '"');
+    text_add_char(out, '"');
 }
 
-static void add_object(buffer *out, const char *key, const char *name, figures list)
+static void add_object(cl_buffer *out, const char *key, const char *name, figures list)
 {
-    buffer_format(out, "{\"%s\":", key);
+    text_format(out, "{\"%s\":", key);
     add_string(out, name, true);
     for (const figure *item = list.items; item->name != NULL; item++) {
-        buffer_format(out, ",\"%s\":", item->name);
+        text_format(out, ",\"%s\":", item->name);
         if (item->value == UNKNOWN_AMOUNT)
-            buffer_add(out, "null");
+            text_add(out, "null");
         else if (item->kind == FIGURE_FLAG)
-            buffer_add(out, item->value ? "true" : "false");
+            text_add(out, item->value ? "true" : "false");
         else if (item->kind == FIGURE_LSN)
             add_string(out, lsn_text((uint64_t)item->value).text, true);
         else
             add_number(out, item);
     }
-    buffer_add_char(out, '}');
+    text_add_char(out, '}');
 }
 
 static const changelog_subscriber_state *subscriber_at(const target *subject, size_t index)
@@ -134,25 +134,25 @@ void status_print_json(const status_report *status)
 {
     const target *subject = &status->subject;
     const changelog_subscriber_state *reader;
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
 
-    buffer_format(out, "{\"ok\":%s,\"problems\":[", status->problem_count ? "false" : "true");
+    text_format(out, "{\"ok\":%s,\"problems\":[", status->problem_count ? "false" : "true");
     for (size_t i = 0; i < status->problem_count; i++) {
-        buffer_add(out, i > 0 ? "," : "");
+        text_add(out, i > 0 ? "," : "");
         add_string(out, status->problems[i].error.message, true);
     }
-    buffer_format(out, "],\"slot\":%s", status->reached ? "" : "null");
+    text_format(out, "],\"slot\":%s", status->reached ? "" : "null");
     if (status->reached)
         add_object(out, "name", subject->slot, slot_figures(status));
-    buffer_format(out, ",\"log\":%s", subject->log ? "" : "null");
+    text_format(out, ",\"log\":%s", subject->log ? "" : "null");
     if (subject->log != NULL)
         add_object(out, "path", subject->path, log_figures(status));
-    buffer_add(out, ",\"subscribers\":[");
+    text_add(out, ",\"subscribers\":[");
     for (size_t i = 0; (reader = subscriber_at(subject, i)) != NULL; i++) {
-        buffer_add(out, i > 0 ? "," : "");
+        text_add(out, i > 0 ? "," : "");
         add_object(out, "name", reader->name, subscriber_figures(reader));
     }
-    buffer_add(out, "]}\n");
+    text_add(out, "]}\n");
 }
 
 /* `subscriber` is NULL for the figures of anything else. */
@@ -161,25 +161,25 @@ static void add_sample(const target *subject, const char *group, const figure *i
 {
     const char *const labels[][2] = {
         {"slot", subject->slot}, {"log", subject->path}, {"subscriber", subscriber}};
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
 
     if (item->kind == FIGURE_LSN)
         return;
     if (first)
-        buffer_format(out, "# HELP changelog_%s_%s %s\n# TYPE changelog_%s_%s gauge\n", group,
-                      item->name, item->help, group, item->name);
+        text_format(out, "# HELP changelog_%s_%s %s\n# TYPE changelog_%s_%s gauge\n", group,
+                    item->name, item->help, group, item->name);
     if (item->value == UNKNOWN_AMOUNT)
         return;
-    buffer_format(out, "changelog_%s_%s{", group, item->name);
-    for (size_t i = 0; i < lengthof(labels); i++) {
+    text_format(out, "changelog_%s_%s{", group, item->name);
+    for (size_t i = 0; i < CL_LENGTH(labels); i++) {
         if (labels[i][1] == NULL)
             continue;
-        buffer_format(out, "%s%s=", out->data[out->size - 1] == '{' ? "" : ",", labels[i][0]);
+        text_format(out, "%s%s=", out->text[out->size - 1] == '{' ? "" : ",", labels[i][0]);
         add_string(out, labels[i][1], false);
     }
-    buffer_add(out, "} ");
+    text_add(out, "} ");
     add_number(out, item);
-    buffer_add_char(out, '\n');
+    text_add_char(out, '\n');
 }
 
 static void add_samples(const target *subject, const char *group, figures list)
@@ -207,7 +207,7 @@ void status_print_prometheus(const status_report *status)
     if (subject->log != NULL)
         add_samples(subject, "log", log_figures(status));
     /* The samples of one metric must stand together. */
-    for (size_t item = 0; item < lengthof((figures){0}.items); item++) {
+    for (size_t item = 0; item < CL_LENGTH((figures){0}.items); item++) {
         for (size_t i = 0; (reader = subscriber_at(subject, i)) != NULL; i++) {
             figures list = subscriber_figures(reader);
 

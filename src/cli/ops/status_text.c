@@ -1,17 +1,17 @@
 /* The status, for people. */
-#include "escape.h"
+#include "common/program/escape.h"
+#include "common/program/units.h"
 #include "ops/status.h"
-#include "ops/units.h"
 #include "output.h"
 
-static void add_heading(buffer *out, const char *thing, const char *name, const char *state)
+static void add_heading(cl_buffer *out, const char *thing, const char *name, const char *state)
 {
-    buffer_format(out, "%s ", thing);
+    text_format(out, "%s ", thing);
     escape_controls(out, name, strlen(name));
-    buffer_format(out, ": %s\n", state);
+    text_format(out, ": %s\n", state);
 }
 
-static void add_slot(buffer *out, const status_report *status)
+static void add_slot(cl_buffer *out, const status_report *status)
 {
     const slot_state *slot = &status->slot;
 
@@ -22,32 +22,31 @@ static void add_slot(buffer *out, const status_report *status)
                              : "inactive");
     if (!slot->ours || slot->lost)
         return;
-    buffer_format(out, "  confirmed     %s\n  lag           %s", lsn_text(slot->confirmed).text,
-                  size_text(slot->lag_bytes).text);
+    text_format(out, "  confirmed     %s\n  lag           %s", lsn_text(slot->confirmed).text,
+                size_text(slot->lag_bytes).text);
     if (status->lag_micros > 0)
-        buffer_format(out, ", at most %s", duration_text(status->lag_micros).text);
-    buffer_format(out, "%s\n  WAL retained  %s\n  room left     %s\n",
-                  status->lag_micros == 0 ? ", caught up" : "",
-                  size_text(slot->retained_bytes).text,
-                  slot->unreserved                     ? "none"
-                  : slot->room_bytes == UNKNOWN_AMOUNT ? "no limit but the server's disk"
-                                                       : size_text(slot->room_bytes).text);
+        text_format(out, ", at most %s", duration_text(status->lag_micros).text);
+    text_format(out, "%s\n  WAL retained  %s\n  room left     %s\n",
+                status->lag_micros == 0 ? ", caught up" : "", size_text(slot->retained_bytes).text,
+                slot->unreserved                     ? "none"
+                : slot->room_bytes == UNKNOWN_AMOUNT ? "no limit but the server's disk"
+                                                     : size_text(slot->room_bytes).text);
 }
 
-static void add_transaction(buffer *out, const char *label, int64_t lsn, int64_t time)
+static void add_transaction(cl_buffer *out, const char *label, int64_t lsn, int64_t time)
 {
     if (lsn != 0)
-        buffer_format(out, "  %-13s %s %s\n", label, lsn_text((uint64_t)lsn).text,
-                      time == CHANGELOG_NO_TIME ? "" : time_text(time).text);
+        text_format(out, "  %-13s %s %s\n", label, lsn_text((uint64_t)lsn).text,
+                    time == CHANGELOG_NO_TIME ? "" : time_text(time).text);
 }
 
-static void add_log(buffer *out, const target *subject)
+static void add_log(cl_buffer *out, const target *subject)
 {
     const changelog_log *log = subject->log;
 
     add_heading(out, "Log", subject->path,
                 changelog_log_get(log, CHANGELOG_LOG_HAS_WRITER) ? "being written" : "no writer");
-    buffer_format(
+    text_format(
         out, "  size          %s in %s\n",
         size_text(changelog_log_get(log, CHANGELOG_LOG_BYTES)).text,
         count_text((uint64_t)changelog_log_get(log, CHANGELOG_LOG_SEGMENTS), "segment").text);
@@ -56,10 +55,10 @@ static void add_log(buffer *out, const target *subject)
     add_transaction(out, "newest", changelog_log_get(log, CHANGELOG_LOG_LAST_LSN),
                     changelog_log_get(log, CHANGELOG_LOG_LAST_TIME));
     if (target_awaits_snapshot(subject))
-        buffer_add(out, "  snapshot      not finished\n");
+        text_add(out, "  snapshot      not finished\n");
 }
 
-static void add_subscriber(buffer *out, const changelog_subscriber_state *reader)
+static void add_subscriber(cl_buffer *out, const changelog_subscriber_state *reader)
 {
     add_heading(out, "Subscriber", reader->name,
                 reader->damaged    ? "damaged"
@@ -67,16 +66,16 @@ static void add_subscriber(buffer *out, const changelog_subscriber_state *reader
                 : reader->active   ? "active"
                                    : "inactive");
     if (!reader->damaged)
-        buffer_format(out, "  position      %s\n  lag           %s, %s\n",
-                      lsn_text(reader->position).text, size_text((int64_t)reader->lag_bytes).text,
-                      reader->lag_bytes ? duration_text(reader->lag_micros).text : "caught up");
+        text_format(out, "  position      %s\n  lag           %s, %s\n",
+                    lsn_text(reader->position).text, size_text((int64_t)reader->lag_bytes).text,
+                    reader->lag_bytes ? duration_text(reader->lag_micros).text : "caught up");
 }
 
 void status_print_text(const status_report *status)
 {
     const changelog_log *log = status->subject.log;
     const changelog_subscriber_state *reader;
-    buffer *out = output_buffer();
+    cl_buffer *out = output_buffer();
 
     if (status->reached)
         add_slot(out, status);

@@ -67,13 +67,13 @@ static bool check_source(const target *subject, const char *system, const char *
 /* As a connection string, so that a name with = in it cannot choose a server. */
 static char *naming_database(const char *database)
 {
-    buffer text = {0};
+    cl_buffer text = {0};
 
-    buffer_add(&text, "dbname='");
+    text_add(&text, "dbname='");
     for (; *database != '\0'; database++)
-        buffer_format(&text, "%s%c", strchr("'\\", *database) ? "\\" : "", *database);
-    buffer_format(&text, "'");
-    return text.data;
+        text_format(&text, "%s%c", strchr("'\\", *database) ? "\\" : "", *database);
+    text_format(&text, "'");
+    return text.text;
 }
 
 bool target_connect(target *subject, problem *failure)
@@ -131,7 +131,7 @@ static int64_t amount_at(const PGresult *result, int column)
 
 bool target_read_slot(const target *subject, slot_state *slot, problem *failure)
 {
-    buffer name = {0};
+    cl_buffer name = {0};
 
     if (subject->slot == NULL) {
         problem_set(failure, "the log \"%s\" does not name its slot", subject->path);
@@ -139,8 +139,8 @@ bool target_read_slot(const target *subject, slot_state *slot, problem *failure)
     }
     sql_add_literal(&name, subject->slot);
     PGresult *found =
-        server_query(subject->connection, failure, "%s%s", slot_query, buffer_string(&name));
-    buffer_free(&name);
+        server_query(subject->connection, failure, "%s%s", slot_query, text_string(&name));
+    cl_buffer_free(&name);
     if (found == NULL)
         return false;
     *slot = (slot_state){.exists = result_flag(found, 0, 0),

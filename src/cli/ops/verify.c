@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-#include "ops/units.h"
+#include "common/program/units.h"
 #include "output.h"
 #include "report.h"
 #include "server/query.h"
@@ -91,27 +91,27 @@ static bool prepare(verification *run, problem *failure)
 static bool copy_slot(verification *run, problem *failure)
 {
     target *subject = &run->subject;
-    buffer name = {0};
+    cl_buffer name = {0};
     slot_state slot;
 
     if (!target_read_slot(subject, &slot, failure) || !target_read_log(subject, failure))
         return false;
     if (!slot.ours || slot.lost) {
-        report_warning("slot \"%s\" %s, so changes after the log's end will show as differences",
+        notice_warning("slot \"%s\" %s, so changes after the log's end will show as differences",
                        subject->slot, slot.lost ? "is invalidated" : "is gone");
         return true;
     }
     if (slot.confirmed > target_log_end(subject))
-        report_warning("slot \"%s\" has moved past the log's end, so the log may have a gap",
+        notice_warning("slot \"%s\" has moved past the log's end, so the log may have a gap",
                        subject->slot);
     sql_add_literal(&name, subject->slot);
-    buffer_format(&run->slot_copy, "changelog_verify_%d", PQbackendPID(subject->connection));
+    text_format(&run->slot_copy, "changelog_verify_%d", PQbackendPID(subject->connection));
     /* A temporary slot belongs to one server process, so no pooler may swap that from here on. */
     bool copied = server_begin(subject->connection, READ_COMMITTED, failure) &&
                   server_run(subject->connection, failure,
                              "SELECT pg_copy_logical_replication_slot(%s, '%s', true)",
-                             buffer_string(&name), buffer_string(&run->slot_copy));
-    buffer_free(&name);
+                             text_string(&name), text_string(&run->slot_copy));
+    cl_buffer_free(&name);
     return copied || problem_prefix(failure, "could not make a temporary copy of the slot");
 }
 
@@ -120,7 +120,7 @@ static bool catch_up(verification *run, problem *failure)
 {
     target *subject = &run->subject;
     change_visit *replay = &run->replay;
-    const char *slot = buffer_string(&run->slot_copy);
+    const char *slot = text_string(&run->slot_copy);
 
     if (!target_read_log(subject, failure))
         return false;
@@ -164,17 +164,17 @@ static int conclude(const verification *run)
     static const char *const omitting[] = {"publications", "origin", "rewrites"};
     const uint64_t *counts = run->verdicts;
 
-    buffer_format(output_buffer(),
-                  "At " LSN_FORMAT ": %" PRIu64 " matching, %" PRIu64 " differing, %" PRIu64
-                  " not verified\n",
-                  LSN_PARTS(run->replay.until), counts[VERDICT_MATCH], counts[VERDICT_DIFFERENT],
-                  counts[VERDICT_UNVERIFIED]);
+    text_format(output_buffer(),
+                "At " LSN_FORMAT ": %" PRIu64 " matching, %" PRIu64 " differing, %" PRIu64
+                " not verified\n",
+                LSN_PARTS(run->replay.until), counts[VERDICT_MATCH], counts[VERDICT_DIFFERENT],
+                counts[VERDICT_UNVERIFIED]);
     if (counts[VERDICT_DIFFERENT] + counts[VERDICT_UNVERIFIED] == 0)
         return EXIT_SUCCESS;
-    for (size_t i = 0; counts[VERDICT_DIFFERENT] > 0 && i < lengthof(omitting); i++)
+    for (size_t i = 0; counts[VERDICT_DIFFERENT] > 0 && i < CL_LENGTH(omitting); i++)
         if (plugin_options_get(&run->subject.options, omitting[i]) != NULL)
-            report_note("the log's option \"%s\" may leave changes out on purpose", omitting[i]);
-    report_hint("\"changelog resnapshot TABLE\" puts a fresh copy of a table into the log.");
+            notice_info("the log's option \"%s\" may leave changes out on purpose", omitting[i]);
+    notice_hint("\"changelog resnapshot TABLE\" puts a fresh copy of a table into the log.");
     return EXIT_FAILURE;
 }
 
@@ -193,8 +193,8 @@ static int run_verify(int argc, char **argv)
                      ? conclude(&run)
                      : report_failure(&failure.error);
     replica_free(run.copy);
-    buffer_free(&run.schema);
-    buffer_free(&run.slot_copy);
+    cl_buffer_free(&run.schema);
+    cl_buffer_free(&run.slot_copy);
     target_free(&run.subject);
     return status;
 }

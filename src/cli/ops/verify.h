@@ -13,8 +13,8 @@ typedef struct verification {
     char **names; /* of the tables to verify, ending in NULL */
     replica *copy;
     change_visit replay;
-    buffer schema;    /* of the snapshot functions */
-    buffer slot_copy; /* its name; empty if the slot cannot be read */
+    cl_buffer schema;    /* of the snapshot functions */
+    cl_buffer slot_copy; /* its name; empty if the slot cannot be read */
     uint64_t verdicts[VERDICTS];
 } verification;
 

@@ -1,7 +1,7 @@
 /* Reads the live tables one by one, and compares each with the replica. */
 #include <inttypes.h>
 
-#include "escape.h"
+#include "common/program/escape.h"
 #include "ops/verify.h"
 #include "output.h"
 #include "report.h"
@@ -12,16 +12,16 @@ enum { TABLE_ID, TABLE_NAME, RELATION_ID };
 /* The captured relations, by the table that they are reported under. */
 static PGresult *list_tables(verification *run, problem *failure)
 {
-    buffer options = {0};
+    cl_buffer options = {0};
 
     plugin_options_as_argument(&run->subject.options, &options);
     PGresult *listed = server_query(
         run->subject.connection, failure,
         "SELECT id::oid, id::text COLLATE \"C\", relation::oid "
         "FROM %s.pg_changelog_snapshot_tables(%s), coalesce(%s, relation) AS id ORDER BY 2, 3",
-        buffer_string(&run->schema), buffer_string(&options),
+        text_string(&run->schema), text_string(&options),
         run->copy->partition_root ? "pg_partition_root(relation)" : "NULL");
-    buffer_free(&options);
+    cl_buffer_free(&options);
     return listed;
 }
 
@@ -47,7 +47,7 @@ static bool verify_table(verification *run, const PGresult *listed, int first, i
     bool read = true;
 
     for (int i = first; i < end && read; i++)
-        read = changes_of_table(subject->connection, buffer_string(&run->schema), &subject->options,
+        read = changes_of_table(subject->connection, text_string(&run->schema), &subject->options,
                                 (uint32_t)result_number(listed, i, RELATION_ID), &visit, &obstacle);
     if (read)
         comparison_finish(&state);
@@ -95,15 +95,15 @@ static void note_former_tables(const replica *copy, const PGresult *listed)
 {
     for (size_t i = 0; i < copy->table_count; i++) {
         const replica_leaf *leaf = copy->tables[i];
-        buffer *out = output_buffer();
+        cl_buffer *out = output_buffer();
 
         while (leaf != NULL && leaf->rows.count == 0)
             leaf = leaf->next;
         if (leaf == NULL || is_listed(listed, leaf->table_id))
             continue;
         escape_table(out, leaf->shape, CHANGELOG_REPORTED);
-        buffer_add(out, ": skipped: it has rows in the log, but was dropped or is no longer "
-                        "captured\n");
+        text_add(out, ": skipped: it has rows in the log, but was dropped or is no longer "
+                      "captured\n");
     }
 }
 

@@ -4,7 +4,7 @@
  */
 #include <inttypes.h>
 
-#include "escape.h"
+#include "common/program/escape.h"
 #include "printer.h"
 
 static const char HEADER[] = "lsn,seq,xid,time,op,schema,table,partition_schema,partition_table,"
@@ -65,14 +65,14 @@ static bool needs_quotes(const char *text, size_t size)
 }
 
 /* A comma and one field. Text that is empty is quoted, unlike a field that holds nothing. */
-static void add_field(const printer *print, buffer *out, const char *text, size_t size,
+static void add_field(const printer *print, cl_buffer *out, const char *text, size_t size,
                       bool free_text)
 {
     bool quoted = needs_quotes(text, size);
 
-    buffer_add(out, quoted ? ",\"" : ",");
+    text_add(out, quoted ? ",\"" : ",");
     if (free_text && !print->options.raw && needs_guard(text, size))
-        buffer_add_char(out, '\'');
+        text_add_char(out, '\'');
     while (size > 0) {
         const char *quote = quoted ? memchr(text, '"', size) : NULL;
         size_t run = quote != NULL ? (size_t)(quote - text) + 1 : size;
@@ -80,29 +80,29 @@ static void add_field(const printer *print, buffer *out, const char *text, size_
         if (print->options.terminal)
             escape_controls(out, text, run);
         else
-            buffer_add_bytes(out, text, run);
+            text_add_bytes(out, text, run);
         if (quote != NULL)
-            buffer_add_char(out, '"');
+            text_add_char(out, '"');
         text += run;
         size -= run;
     }
     if (quoted)
-        buffer_add_char(out, '"');
+        text_add_char(out, '"');
 }
 
 /* A name has no state field to mark it as bytes, so one that is not UTF-8 is escaped. */
-static void add_name(const printer *print, buffer *out, const char *name)
+static void add_name(const printer *print, cl_buffer *out, const char *name)
 {
-    buffer escaped = {0};
+    cl_buffer escaped = {0};
 
     if (name == NULL || name[0] == '\0') {
-        buffer_add_char(out, ',');
+        text_add_char(out, ',');
     } else if (bytes_are_text(name, strlen(name))) {
         add_field(print, out, name, strlen(name), true);
     } else {
         escape_controls(&escaped, name, strlen(name));
-        add_field(print, out, escaped.data, escaped.size, true);
-        buffer_free(&escaped);
+        add_field(print, out, escaped.text, escaped.size, true);
+        cl_buffer_free(&escaped);
     }
 }
 
@@ -110,10 +110,10 @@ static void add_hex(printer *print, const char *bytes, size_t size)
 {
     static const char digits[] = "0123456789abcdef";
 
-    buffer_add(print->out, ",bytes,\\x");
+    text_add(print->out, ",bytes,\\x");
     for (size_t i = 0; i < size; i++) {
-        buffer_add_char(print->out, digits[(unsigned char)bytes[i] >> 4]);
-        buffer_add_char(print->out, digits[bytes[i] & 15]);
+        text_add_char(print->out, digits[(unsigned char)bytes[i] >> 4]);
+        text_add_char(print->out, digits[bytes[i] & 15]);
     }
 }
 
@@ -121,43 +121,43 @@ static void add_hex(printer *print, const char *bytes, size_t size)
 static void add_value(printer *print, changelog_kind kind, changelog_value value)
 {
     changelog_state state = changelog_value_state(value);
-    buffer *text = &print->value;
+    cl_buffer *text = &print->value;
 
     if (state != CHANGELOG_VALUE) {
-        buffer_add(print->out, state == CHANGELOG_NULL        ? ",null,"
-                               : state == CHANGELOG_UNCHANGED ? ",unchanged,"
-                                                              : ",unknown,");
+        text_add(print->out, state == CHANGELOG_NULL        ? ",null,"
+                             : state == CHANGELOG_UNCHANGED ? ",unchanged,"
+                                                            : ",unknown,");
         return;
     }
-    buffer_set_value(text, value);
+    text_set_value(text, value);
     if (changelog_value_is_raw(value)) {
-        add_hex(print, text->data, text->size);
+        add_hex(print, text->text, text->size);
         return;
     }
-    buffer_add(print->out, ",value");
-    add_field(print, print->out, text->data, text->size,
+    text_add(print->out, ",value");
+    add_field(print, print->out, text->text, text->size,
               kind == CHANGELOG_KIND_TEXT || kind == CHANGELOG_KIND_OTHER);
 }
 
 /* The fields from lsn to op. */
-static void add_position(buffer *out, const changelog_transaction *txn, const uint64_t *seq,
+static void add_position(cl_buffer *out, const changelog_transaction *txn, const uint64_t *seq,
                          const char *op)
 {
     int64_t micros;
 
     if (changelog_transaction_outcome(txn) == CHANGELOG_COMMITTED)
-        buffer_add_lsn(out, changelog_transaction_lsn(txn));
-    buffer_add_char(out, ',');
+        text_add_lsn(out, changelog_transaction_lsn(txn));
+    text_add_char(out, ',');
     if (seq != NULL)
-        buffer_format(out, "%" PRIu64, *seq);
-    buffer_format(out, ",%" PRIu32 ",", changelog_transaction_xid(txn));
+        text_format(out, "%" PRIu64, *seq);
+    text_format(out, ",%" PRIu32 ",", changelog_transaction_xid(txn));
     if (changelog_transaction_time(txn, &micros))
-        buffer_add_time(out, micros);
-    buffer_format(out, ",%s", op);
+        text_add_time(out, micros);
+    text_format(out, ",%s", op);
 }
 
 /* The fields from schema to detail. */
-static void add_subject(printer *print, buffer *out, const changelog_batch *batch)
+static void add_subject(printer *print, cl_buffer *out, const changelog_batch *batch)
 {
     const changelog_table *table = changelog_batch_table(batch);
     changelog_op op = changelog_batch_op(batch);
@@ -171,9 +171,9 @@ static void add_subject(printer *print, buffer *out, const changelog_batch *batc
         add_name(print, out, leaf ? changelog_table_name(table, CHANGELOG_LEAF) : NULL);
         add_name(print, out, op == CHANGELOG_TRUNCATE ? truncate_detail(batch) : NULL);
     } else if (op == CHANGELOG_MESSAGE) {
-        buffer_add(out, ",,,,");
-        buffer_set_value(&print->value, changelog_batch_message_prefix(batch));
-        add_name(print, out, print->value.data);
+        text_add(out, ",,,,");
+        text_set_value(&print->value, changelog_batch_message_prefix(batch));
+        add_name(print, out, print->value.text);
     } else {
         add_name(print, out, changelog_batch_ddl(batch, CHANGELOG_DDL_SCHEMA));
         add_name(print, out, changelog_batch_ddl(batch, CHANGELOG_DDL_TABLE));
@@ -200,15 +200,15 @@ static void add_column(printer *print, changelog_change change, size_t index)
     changelog_op op = changelog_change_op(change);
 
     add_name(print, print->out, changelog_column_name(column));
-    buffer_add(print->out, changed_field(change, index));
+    text_add(print->out, changed_field(change, index));
     if (op == CHANGELOG_UPDATE || op == CHANGELOG_DELETE)
         add_value(print, kind, changelog_change_before(change, index));
     else
-        buffer_add(print->out, ",,");
+        text_add(print->out, ",,");
     if (op != CHANGELOG_DELETE)
         add_value(print, kind, changelog_change_after(change, index));
     else
-        buffer_add(print->out, ",,");
+        text_add(print->out, ",,");
 }
 
 static void add_message_content(printer *print, const changelog_batch *batch)
@@ -217,9 +217,9 @@ static void add_message_content(printer *print, const changelog_batch *batch)
     size_t size = 0;
 
     changelog_value_bytes(changelog_batch_message_content(batch), &bytes, &size);
-    buffer_add(print->out, ",,,,");
+    text_add(print->out, ",,,,");
     if (bytes_are_text(bytes, size)) {
-        buffer_add(print->out, ",value");
+        text_add(print->out, ",value");
         add_field(print, print->out, bytes, size, true);
     } else {
         add_hex(print, bytes, size);
@@ -233,21 +233,21 @@ static bool print_change(printer *print, changelog_change change)
     uint64_t seq = changelog_change_seq(change);
     bool is_row = table != NULL && op != CHANGELOG_TRUNCATE;
     size_t columns = is_row ? changelog_table_column_count(table) : 0;
-    buffer *common = &print->scratch;
+    cl_buffer *common = &print->scratch;
 
     common->size = 0;
     add_position(common, changelog_batch_transaction(change.batch), &seq, changelog_op_name(op));
     add_subject(print, common, change.batch);
     /* A change without columns still gets one record. */
     for (size_t i = 0; i < columns || i == 0; i++) {
-        buffer_add_bytes(print->out, common->data, common->size);
+        text_add_bytes(print->out, common->text, common->size);
         if (columns > 0)
             add_column(print, change, i);
         else if (op == CHANGELOG_MESSAGE)
             add_message_content(print, change.batch);
         else
-            buffer_add(print->out, ",,,,,,");
-        buffer_add_char(print->out, '\n');
+            text_add(print->out, ",,,,,,");
+        text_add_char(print->out, '\n');
     }
     return true;
 }
@@ -258,14 +258,14 @@ static void print_outcome(printer *print, const changelog_transaction *txn)
     uint64_t kept = changelog_transaction_kept(txn);
 
     add_position(print->out, txn, partial ? &kept : NULL, outcome_name(txn));
-    buffer_add(print->out, ",,,,");
+    text_add(print->out, ",,,,");
     add_name(print, print->out, changelog_transaction_gid(txn));
-    buffer_add(print->out, ",,,,,,\n");
+    text_add(print->out, ",,,,,,\n");
 }
 
 static void print_header(printer *print)
 {
-    buffer_add(print->out, HEADER);
+    text_add(print->out, HEADER);
 }
 
 const printer_format csv_format = {

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "escape.h"
+#include "common/program/escape.h"
 #include "output.h"
 
 printer *printer_new(const printer_format *format, printer_options options,
@@ -21,35 +21,35 @@ printer *printer_new(const printer_format *format, printer_options options,
 
 void printer_free(printer *print)
 {
-    buffer_free(&print->value);
-    buffer_free(&print->scratch);
+    cl_buffer_free(&print->value);
+    cl_buffer_free(&print->scratch);
     free(print);
 }
 
-static void add_attribute(buffer *out, const char *label, const char *text)
+static void add_attribute(cl_buffer *out, const char *label, const char *text)
 {
     if (text == NULL)
         return;
-    buffer_format(out, "  %s ", label);
+    text_format(out, "  %s ", label);
     escape_controls(out, text, strlen(text));
 }
 
-void describe_transaction(buffer *out, const changelog_transaction *txn)
+void describe_transaction(cl_buffer *out, const changelog_transaction *txn)
 {
     const char *origin;
     uint64_t origin_lsn;
     int64_t micros;
 
     if (changelog_transaction_outcome(txn) == CHANGELOG_COMMITTED)
-        buffer_add_lsn(out, changelog_transaction_lsn(txn));
+        text_add_lsn(out, changelog_transaction_lsn(txn));
     else
-        buffer_add(out, "uncommitted");
+        text_add(out, "uncommitted");
     if (changelog_transaction_time(txn, &micros)) {
-        buffer_add(out, "  ");
-        buffer_add_time(out, micros);
+        text_add(out, "  ");
+        text_add_time(out, micros);
     }
     if (changelog_transaction_xid(txn) != 0)
-        buffer_format(out, "  xid %" PRIu32, changelog_transaction_xid(txn));
+        text_format(out, "  xid %" PRIu32, changelog_transaction_xid(txn));
     if (changelog_transaction_origin(txn, &origin, &origin_lsn))
         add_attribute(out, "origin", origin != NULL ? origin : "(unnamed)");
     add_attribute(out, "gid", changelog_transaction_gid(txn));

@@ -2,7 +2,7 @@
 #ifndef CLI_PRINTER_H
 #define CLI_PRINTER_H
 
-#include "buffer.h"
+#include "common/program/text.h"
 
 typedef struct printer_options {
     bool terminal; /* a person reads the output, and no control character may reach it */
@@ -16,9 +16,9 @@ typedef struct printer_options {
 typedef struct printer {
     printer_options options;
     const changelog_reader *reader;
-    buffer *out;
-    buffer value;   /* scratch space for one value's text */
-    buffer scratch; /* for the format's own use */
+    cl_buffer *out;
+    cl_buffer value;   /* scratch space for one value's text */
+    cl_buffer scratch; /* for the format's own use */
 } printer;
 
 /* The subscriber whose changes are printed, and the source of its log. */
@@ -58,7 +58,7 @@ printer *printer_new(const printer_format *format, printer_options options,
 void printer_free(printer *print);
 
 /* Appends its position, time, xid and the like, for people and on one line. */
-void describe_transaction(buffer *out, const changelog_transaction *txn);
+void describe_transaction(cl_buffer *out, const changelog_transaction *txn);
 /* commit, prepare, rollback (of a part) or abort. */
 const char *outcome_name(const changelog_transaction *txn);
 /* Whether changes are reported under another table than the one that stores them. */

@@ -1,5 +1,5 @@
 /* A psql script that replays the changes on a copy: its settings, transactions and truncates. */
-#include "escape.h"
+#include "common/program/escape.h"
 #include "sql_position.h"
 #include "sql_quote.h"
 #include "sql_row.h"
@@ -35,21 +35,21 @@ static void print_preamble(printer *print)
     bool bytes = encoding != NULL && strcmp(encoding, "SQL_ASCII") == 0;
 
     if (!((sql_printer *)print)->keeps_position)
-        buffer_add(print->out, SAFEGUARDS);
-    buffer_format(print->out, "SET client_encoding = '%s';\n", bytes ? "SQL_ASCII" : "UTF8");
-    buffer_add(print->out, SETTINGS);
+        text_add(print->out, SAFEGUARDS);
+    text_format(print->out, "SET client_encoding = '%s';\n", bytes ? "SQL_ASCII" : "UTF8");
+    text_add(print->out, SETTINGS);
     if (!print->options.with_triggers)
-        buffer_add(print->out,
-                   "-- The changes include what triggers and foreign keys did. If your role may\n"
-                   "-- not switch those off, see --with-triggers.\n"
-                   "SET session_replication_role = replica;\n");
+        text_add(print->out,
+                 "-- The changes include what triggers and foreign keys did. If your role may\n"
+                 "-- not switch those off, see --with-triggers.\n"
+                 "SET session_replication_role = replica;\n");
 }
 
 /* Constraints that held after a whole statement need not hold after each of its rows. */
 static void set_constraints(printer *print, const char *mode)
 {
     if (print->options.with_triggers)
-        buffer_format(print->out, "SET CONSTRAINTS ALL %s;\n", mode);
+        text_format(print->out, "SET CONSTRAINTS ALL %s;\n", mode);
 }
 
 static void print_resume(printer *print, const subscriber_start *start)
@@ -57,7 +57,7 @@ static void print_resume(printer *print, const subscriber_start *start)
     sql_printer *sql = (sql_printer *)print;
 
     sql->keeps_position = true;
-    buffer_add(print->out, SAFEGUARDS);
+    text_add(print->out, SAFEGUARDS);
     sql_position_check(print->out, start);
 }
 
@@ -77,12 +77,12 @@ static void print_begin(printer *print, const changelog_transaction *txn)
     if (!sql->has_preamble)
         print_preamble(print);
     sql->has_preamble = true;
-    buffer_add(print->out, "\n-- ");
+    text_add(print->out, "\n-- ");
     describe_transaction(print->out, txn);
-    buffer_add(print->out, "\nBEGIN;\n");
+    text_add(print->out, "\nBEGIN;\n");
     if (sql->keeps_position) {
         print_reach(print, changelog_transaction_lsn(txn));
-        buffer_add(print->out, "\\if :" SQL_POSITION_MOVED "\n");
+        text_add(print->out, "\\if :" SQL_POSITION_MOVED "\n");
     }
     set_constraints(print, "DEFERRED");
 }
@@ -93,7 +93,7 @@ static void close_truncate(sql_printer *sql)
     if (!sql->in_truncate)
         return;
     sql->in_truncate = false;
-    buffer_add(sql->base.out, sql->restart_identity ? " RESTART IDENTITY;\n" : ";\n");
+    text_add(sql->base.out, sql->restart_identity ? " RESTART IDENTITY;\n" : ";\n");
     set_constraints(&sql->base, "DEFERRED");
 }
 
@@ -107,7 +107,7 @@ static void print_truncate(sql_printer *sql, const changelog_batch *batch)
         close_truncate(sql);
     if (!sql->in_truncate)
         set_constraints(&sql->base, "IMMEDIATE"); /* TRUNCATE refuses while checks are pending */
-    buffer_add(sql->base.out, sql->in_truncate ? ", " : "TRUNCATE ");
+    text_add(sql->base.out, sql->in_truncate ? ", " : "TRUNCATE ");
     sql_add_only_table(&sql->base, changelog_batch_table(batch));
     sql->in_truncate = true;
     sql->restart_identity = restart_identity;
@@ -115,7 +115,7 @@ static void print_truncate(sql_printer *sql, const changelog_batch *batch)
 
 static void add_comment_text(printer *print, const char *before, const char *text)
 {
-    buffer_add(print->out, before);
+    text_add(print->out, before);
     escape_controls(print->out, text, strlen(text));
 }
 
@@ -128,14 +128,14 @@ static void print_reload(sql_printer *sql, const changelog_batch *batch)
     printer *print = &sql->base;
 
     add_comment_text(print, "-- reload for a ", changelog_batch_truncate_reason(batch));
-    buffer_add_char(print->out, '\n');
+    text_add_char(print->out, '\n');
     if (print->options.with_triggers) {
         print_truncate(sql, batch);
         return;
     }
-    buffer_add(print->out, "DELETE FROM ");
+    text_add(print->out, "DELETE FROM ");
     sql_add_only_table(print, changelog_batch_table(batch));
-    buffer_add(print->out, ";\n");
+    text_add(print->out, ";\n");
 }
 
 static void add_comment_bytes(printer *print, const char *before, changelog_value value)
@@ -144,7 +144,7 @@ static void add_comment_bytes(printer *print, const char *before, changelog_valu
     size_t size = 0;
 
     changelog_value_bytes(value, &bytes, &size);
-    buffer_add(print->out, before);
+    text_add(print->out, before);
     escape_quoted(print->out, bytes, size, '\'');
 }
 
@@ -152,7 +152,7 @@ static void print_message(printer *print, const changelog_batch *batch)
 {
     add_comment_bytes(print, "-- message ", changelog_batch_message_prefix(batch));
     add_comment_bytes(print, ": ", changelog_batch_message_content(batch));
-    buffer_add_char(print->out, '\n');
+    text_add_char(print->out, '\n');
 }
 
 static void print_ddl(printer *print, const changelog_batch *batch)
@@ -160,16 +160,16 @@ static void print_ddl(printer *print, const changelog_batch *batch)
     const char *partition = changelog_batch_ddl(batch, CHANGELOG_DDL_PARTITION_TABLE);
 
     add_comment_text(print, "-- not replayed: ", changelog_batch_ddl(batch, CHANGELOG_DDL_ACTION));
-    buffer_add_char(print->out, ' ');
+    text_add_char(print->out, ' ');
     if (partition != NULL) {
         escape_qualified(print->out, changelog_batch_ddl(batch, CHANGELOG_DDL_PARTITION_SCHEMA),
                          partition);
-        buffer_add(print->out, ", a partition of ");
+        text_add(print->out, ", a partition of ");
     }
     escape_qualified(print->out, changelog_batch_ddl(batch, CHANGELOG_DDL_SCHEMA),
                      changelog_batch_ddl(batch, CHANGELOG_DDL_TABLE));
     add_comment_text(print, ", by ", changelog_batch_ddl(batch, CHANGELOG_DDL_COMMAND));
-    buffer_add_char(print->out, '\n');
+    text_add_char(print->out, '\n');
 }
 
 static bool print_change(printer *print, changelog_change change)
@@ -199,8 +199,8 @@ static void print_end(printer *print, bool whole)
 
     close_truncate(sql);
     if (sql->keeps_position)
-        buffer_add(print->out, "\\endif\n");
-    buffer_add(print->out, whole ? "COMMIT;\n" : "ROLLBACK;\n");
+        text_add(print->out, "\\endif\n");
+    text_add(print->out, whole ? "COMMIT;\n" : "ROLLBACK;\n");
     if (!whole)
         sql->position = 0;
 }

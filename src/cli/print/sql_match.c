@@ -54,7 +54,7 @@ static bool equals_is_exact(const changelog_column *column, changelog_value valu
 static void add_equals(printer *print, const changelog_column *column, changelog_value value)
 {
     sql_add_identifier(print, changelog_column_name(column));
-    buffer_add(print->out, " = ");
+    text_add(print->out, " = ");
     sql_add_value(print, column, value);
 }
 
@@ -63,23 +63,23 @@ static void add_null_test(printer *print, const changelog_column *column, bool n
 {
     bool maybe_composite = changelog_column_kind(column) == CHANGELOG_KIND_OTHER;
 
-    buffer_add(print->out, maybe_composite ? "num_nulls(" : "");
+    text_add(print->out, maybe_composite ? "num_nulls(" : "");
     sql_add_identifier(print, changelog_column_name(column));
     if (maybe_composite)
-        buffer_add(print->out, null ? ") = 1" : ") = 0");
+        text_add(print->out, null ? ") = 1" : ") = 0");
     else
-        buffer_add(print->out, null ? " IS NULL" : " IS NOT NULL");
+        text_add(print->out, null ? " IS NULL" : " IS NOT NULL");
 }
 
 /* concat gives the text form of any type, which a cast to text does not; but NULL gives ''. */
 static void add_same_text(printer *print, const changelog_column *column, changelog_value value)
 {
-    buffer_add(print->out, "concat(");
+    text_add(print->out, "concat(");
     sql_add_identifier(print, changelog_column_name(column));
-    buffer_add(print->out, ") COLLATE \"C\" = ");
+    text_add(print->out, ") COLLATE \"C\" = ");
     sql_add_string(print, value);
     if (changelog_value_text(value, (char[1]){0}, 1) == 0) {
-        buffer_add(print->out, " AND ");
+        text_add(print->out, " AND ");
         add_null_test(print, column, false);
     }
 }
@@ -91,7 +91,7 @@ static void add_key_match(printer *print, changelog_change change, const size_t 
             changelog_table_column(changelog_change_table(change), key[i]);
         changelog_value value = changelog_change_before(change, key[i]);
 
-        buffer_add(print->out, i == 0 ? " WHERE " : " AND ");
+        text_add(print->out, i == 0 ? " WHERE " : " AND ");
         if (key_has_equals(column))
             add_equals(print, column, value);
         else
@@ -124,7 +124,7 @@ static void add_identical(printer *print, changelog_change change, size_t index)
         /* A deferrable primary key identifies no row, but its index still saves a scan. */
         if (in_primary_key(table, index) && key_has_equals(column)) {
             add_equals(print, column, value);
-            buffer_add(print->out, " AND ");
+            text_add(print->out, " AND ");
         }
         add_same_text(print, column, value);
     }
@@ -136,13 +136,13 @@ static void add_row_match(printer *print, changelog_change change)
     const changelog_table *table = changelog_change_table(change);
     size_t count = changelog_table_column_count(table);
 
-    buffer_add(print->out, " WHERE ctid = (SELECT ctid FROM ONLY ");
+    text_add(print->out, " WHERE ctid = (SELECT ctid FROM ONLY ");
     sql_add_table(print, table);
     for (size_t i = 0; i < count; i++) {
-        buffer_add(print->out, i == 0 ? " WHERE " : " AND ");
+        text_add(print->out, i == 0 ? " WHERE " : " AND ");
         add_identical(print, change, i);
     }
-    buffer_add(print->out, " LIMIT 1)");
+    text_add(print->out, " LIMIT 1)");
 }
 
 void sql_add_match(printer *print, changelog_change change)

@@ -64,23 +64,23 @@ static int plain_length(const char *name)
     return (int)strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_");
 }
 
-void sql_position_check(buffer *out, const subscriber_start *start)
+void sql_position_check(cl_buffer *out, const subscriber_start *start)
 {
-    buffer_format(out,
-                  "DO $$\nDECLARE\n    its_slot text := '%.*s/%.*s';\n    its_name text := '%s';\n"
-                  "    start pg_lsn := '",
-                  plain_length(start->system), start->system, plain_length(start->slot),
-                  start->slot, start->name);
-    buffer_add_lsn(out, start->position);
-    buffer_add(out, "';\n    log_end pg_lsn := '");
-    buffer_add_lsn(out, start->log_end);
-    buffer_add(out, "';\n");
-    buffer_add(out, CHECK);
+    text_format(out,
+                "DO $$\nDECLARE\n    its_slot text := '%.*s/%.*s';\n    its_name text := '%s';\n"
+                "    start pg_lsn := '",
+                plain_length(start->system), start->system, plain_length(start->slot), start->slot,
+                start->name);
+    text_add_lsn(out, start->position);
+    text_add(out, "';\n    log_end pg_lsn := '");
+    text_add_lsn(out, start->log_end);
+    text_add(out, "';\n");
+    text_add(out, CHECK);
 }
 
-void sql_position_reach(buffer *out, uint64_t lsn)
+void sql_position_reach(cl_buffer *out, uint64_t lsn)
 {
-    buffer_add(out, "EXECUTE changelog_reach('");
-    buffer_add_lsn(out, lsn);
-    buffer_add(out, "') \\gset\n");
+    text_add(out, "EXECUTE changelog_reach('");
+    text_add_lsn(out, lsn);
+    text_add(out, "') \\gset\n");
 }

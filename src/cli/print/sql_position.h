@@ -8,9 +8,9 @@
 #include "printer.h"
 
 /* Begins the script: it stops psql if the copy lacks changes from before `start`. */
-void sql_position_check(buffer *out, const subscriber_start *start);
+void sql_position_check(cl_buffer *out, const subscriber_start *start);
 /* Moves the copy's position forwards, and sets SQL_POSITION_MOVED to whether it was behind. */
-void sql_position_reach(buffer *out, uint64_t lsn);
+void sql_position_reach(cl_buffer *out, uint64_t lsn);
 
 #define SQL_POSITION_MOVED "changelog_is_new"
 

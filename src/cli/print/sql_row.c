@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "escape.h"
+#include "common/program/escape.h"
 #include "report.h"
 #include "sql_match.h"
 #include "sql_quote.h"
@@ -38,18 +38,18 @@ static bool add_insert_head(printer *print, const changelog_table *table)
     bool any = false;
     bool overriding = false;
 
-    buffer_add(print->out, "INSERT INTO ");
+    text_add(print->out, "INSERT INTO ");
     sql_add_table(print, table);
     for (size_t i = 0; i < changelog_table_column_count(table); i++) {
         if (has_flag(table, i, CHANGELOG_COLUMN_GENERATED))
             continue;
-        buffer_add(print->out, any ? ", " : " (");
+        text_add(print->out, any ? ", " : " (");
         sql_add_column(print, table, i);
         any = true;
         overriding |= has_flag(table, i, CHANGELOG_COLUMN_IDENTITY_ALWAYS);
     }
     if (any)
-        buffer_add(print->out, overriding ? ") OVERRIDING SYSTEM VALUE" : ")");
+        text_add(print->out, overriding ? ") OVERRIDING SYSTEM VALUE" : ")");
     return any;
 }
 
@@ -62,7 +62,7 @@ static void add_insert_values(printer *print, changelog_change change)
     for (size_t i = 0; i < changelog_table_column_count(table); i++) {
         if (has_flag(table, i, CHANGELOG_COLUMN_GENERATED))
             continue;
-        buffer_add(print->out, separator);
+        text_add(print->out, separator);
         separator = ", ";
         if (is_written(change, i))
             add_new_value(print, change, i);
@@ -74,17 +74,17 @@ static void add_insert_values(printer *print, changelog_change change)
 static void print_insert(printer *print, changelog_change change)
 {
     if (!add_insert_head(print, changelog_change_table(change))) {
-        buffer_add(print->out, " DEFAULT VALUES;\n");
+        text_add(print->out, " DEFAULT VALUES;\n");
         return;
     }
-    buffer_add(print->out, " VALUES (");
+    text_add(print->out, " VALUES (");
     add_insert_values(print, change);
-    buffer_add(print->out, ");\n");
+    text_add(print->out, ");\n");
 }
 
 static void add_delete(printer *print, changelog_change change)
 {
-    buffer_add(print->out, "DELETE FROM ");
+    text_add(print->out, "DELETE FROM ");
     sql_add_only_table(print, changelog_change_table(change));
     sql_add_match(print, change);
 }
@@ -98,13 +98,13 @@ static void add_identity_test(printer *print, changelog_change change, bool same
     for (size_t i = 0; i < changelog_table_column_count(table); i++) {
         if (!writes_identity(change, i))
             continue;
-        buffer_add(print->out, separator);
+        text_add(print->out, separator);
         separator = " AND ";
         sql_add_column(print, table, i);
-        buffer_add(print->out, " = ");
+        text_add(print->out, " = ");
         add_new_value(print, change, i);
     }
-    buffer_add_char(print->out, ')');
+    text_add_char(print->out, ')');
 }
 
 /* Returns false, having printed nothing, when there is no column to set. */
@@ -117,13 +117,13 @@ static bool add_update(printer *print, changelog_change change)
         if (!is_written(change, i) || writes_identity(change, i))
             continue;
         if (!any) {
-            buffer_add(print->out, "UPDATE ");
+            text_add(print->out, "UPDATE ");
             sql_add_only_table(print, table);
         }
-        buffer_add(print->out, any ? ", " : " SET ");
+        text_add(print->out, any ? ", " : " SET ");
         any = true;
         sql_add_column(print, table, i);
-        buffer_add(print->out, " = ");
+        text_add(print->out, " = ");
         add_new_value(print, change, i);
     }
     if (any)
@@ -140,16 +140,16 @@ static void print_identity_update(printer *print, changelog_change change)
 {
     if (changelog_batch_old_row(change.batch) != CHANGELOG_OLD_EXACT && add_update(print, change)) {
         add_identity_test(print, change, true);
-        buffer_add(print->out, ";\n");
+        text_add(print->out, ";\n");
     }
-    buffer_add(print->out, "WITH old_row AS (");
+    text_add(print->out, "WITH old_row AS (");
     add_delete(print, change);
     add_identity_test(print, change, false);
-    buffer_add(print->out, " RETURNING *) ");
+    text_add(print->out, " RETURNING *) ");
     add_insert_head(print, changelog_change_table(change));
-    buffer_add(print->out, " SELECT ");
+    text_add(print->out, " SELECT ");
     add_insert_values(print, change);
-    buffer_add(print->out, " FROM old_row;\n");
+    text_add(print->out, " FROM old_row;\n");
 }
 
 static void print_update(printer *print, changelog_change change)
@@ -163,37 +163,37 @@ static void print_update(printer *print, changelog_change change)
         }
     }
     if (add_update(print, change)) {
-        buffer_add(print->out, ";\n");
+        text_add(print->out, ";\n");
         return;
     }
-    buffer_add(print->out, "-- an update of ");
+    text_add(print->out, "-- an update of ");
     escape_table(print->out, table, CHANGELOG_LEAF);
-    buffer_add(print->out, " changed nothing\n");
+    text_add(print->out, " changed nothing\n");
 }
 
 /* `column` is the one whose new value is missing, or NULL if the old row is. */
 static void refuse(changelog_change change, const changelog_column *column)
 {
-    buffer table = {0};
-    buffer place = {0};
+    cl_buffer table = {0};
+    cl_buffer place = {0};
 
     escape_table(&table, changelog_change_table(change), CHANGELOG_LEAF);
-    buffer_format(&place, "the %s on %s at ", changelog_op_name(changelog_change_op(change)),
-                  buffer_string(&table));
-    buffer_add_lsn(&place, changelog_transaction_lsn(changelog_batch_transaction(change.batch)));
-    buffer_format(&place, ":%" PRIu64, changelog_change_seq(change));
+    text_format(&place, "the %s on %s at ", changelog_op_name(changelog_change_op(change)),
+                text_string(&table));
+    text_add_lsn(&place, changelog_transaction_lsn(changelog_batch_transaction(change.batch)));
+    text_format(&place, ":%" PRIu64, changelog_change_seq(change));
     if (column == NULL)
-        report_error("cannot replay %s: its old row is unknown, because the table had no replica "
+        notice_error("cannot replay %s: its old row is unknown, because the table had no replica "
                      "identity",
-                     buffer_string(&place));
+                     text_string(&place));
     else
-        report_error("cannot replay %s: the value of column \"%s\" is unknown",
-                     buffer_string(&place), changelog_column_name(column));
-    report_hint("Leave the table out with --exclude-tables. For later changes, run ALTER TABLE %s "
+        notice_error("cannot replay %s: the value of column \"%s\" is unknown", text_string(&place),
+                     changelog_column_name(column));
+    notice_hint("Leave the table out with --exclude-tables. For later changes, run ALTER TABLE %s "
                 "REPLICA IDENTITY FULL on the source.",
-                buffer_string(&table));
-    buffer_free(&table);
-    buffer_free(&place);
+                text_string(&table));
+    cl_buffer_free(&table);
+    cl_buffer_free(&place);
 }
 
 static const changelog_column *find_unknown_column(changelog_change change)
@@ -220,7 +220,7 @@ bool sql_print_row(printer *print, changelog_change change)
         print_update(print, change);
     } else if (op == CHANGELOG_DELETE) {
         add_delete(print, change);
-        buffer_add(print->out, ";\n");
+        text_add(print->out, ";\n");
     } else {
         print_insert(print, change);
     }

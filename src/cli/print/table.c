@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "color.h"
-#include "escape.h"
+#include "common/program/escape.h"
 #include "printer.h"
 
 #define ARROW "→"
@@ -13,21 +13,21 @@ enum { LONGEST_SHOWN = 200 };
 static void start_color(printer *print, const char *color)
 {
     if (print->options.color && color != NULL)
-        buffer_add(print->out, color);
+        text_add(print->out, color);
 }
 
 static void end_color(printer *print, const char *color)
 {
     if (print->options.color && color != NULL)
-        buffer_add(print->out, COLOR_OFF);
+        text_add(print->out, COLOR_OFF);
 }
 
 /* Our own words, as opposed to data. */
 static void add_remark(printer *print, const char *before, const char *remark)
 {
-    buffer_add(print->out, before);
+    text_add(print->out, before);
     start_color(print, COLOR_DIM);
-    buffer_add(print->out, remark);
+    text_add(print->out, remark);
     end_color(print, COLOR_DIM);
 }
 
@@ -62,7 +62,7 @@ static void add_text(printer *print, const char *text, size_t size, bool may_mis
     else
         escape_controls(print->out, text, shown);
     if (shown < size)
-        buffer_format(print->out, "… (%zu more bytes)", size - shown);
+        text_format(print->out, "… (%zu more bytes)", size - shown);
 }
 
 static void add_value(printer *print, const changelog_column *column, changelog_value value,
@@ -77,15 +77,15 @@ static void add_value(printer *print, const changelog_column *column, changelog_
     }
     start_color(print, color);
     if (state == CHANGELOG_NULL) {
-        buffer_add(print->out, "NULL");
+        text_add(print->out, "NULL");
     } else if (kind == CHANGELOG_KIND_BOOL) {
         bool truth = false;
 
         changelog_value_bool(value, &truth);
-        buffer_add(print->out, truth ? "true" : "false");
+        text_add(print->out, truth ? "true" : "false");
     } else {
-        buffer_set_value(&print->value, value);
-        add_text(print, print->value.data, print->value.size,
+        text_set_value(&print->value, value);
+        add_text(print, print->value.text, print->value.size,
                  kind == CHANGELOG_KIND_TEXT || kind == CHANGELOG_KIND_OTHER);
     }
     end_color(print, color);
@@ -116,10 +116,10 @@ static bool add_column(printer *print, changelog_change change, size_t index)
     bool updated = op == CHANGELOG_UPDATE && changelog_change_touches(change, index);
 
     escape_name(print->out, changelog_column_name(column));
-    buffer_add(print->out, ": ");
+    text_add(print->out, ": ");
     if (updated && value_is_known(before)) {
         add_value(print, column, before, COLOR_RED);
-        buffer_add(print->out, " " ARROW " ");
+        text_add(print->out, " " ARROW " ");
         add_value(print, column, after, COLOR_GREEN);
         return true;
     }
@@ -140,7 +140,7 @@ static void add_row(printer *print, changelog_change change)
         touched |= changelog_change_touches(change, i);
         if (!is_shown(change, i))
             continue;
-        buffer_add(print->out, separator);
+        text_add(print->out, separator);
         separator = ", ";
         old_known &= add_column(print, change, i);
     }
@@ -162,9 +162,9 @@ static void add_table(printer *print, const char *schema, const char *name)
 static void add_partition(printer *print, const char *words, const char *schema, const char *name)
 {
     start_color(print, COLOR_DIM);
-    buffer_format(print->out, " (%s ", words);
+    text_format(print->out, " (%s ", words);
     escape_qualified(print->out, schema, name);
-    buffer_add_char(print->out, ')');
+    text_add_char(print->out, ')');
     end_color(print, COLOR_DIM);
 }
 
@@ -174,13 +174,13 @@ static void add_bytes(printer *print, const char *label, changelog_value value)
     size_t size = 0;
 
     changelog_value_bytes(value, &bytes, &size);
-    buffer_add(print->out, label);
+    text_add(print->out, label);
     add_text(print, bytes, size, true);
 }
 
 static void add_words(printer *print, const char *before, const char *words)
 {
-    buffer_add(print->out, before);
+    text_add(print->out, before);
     escape_controls(print->out, words, strlen(words));
 }
 
@@ -236,11 +236,11 @@ static bool print_change(printer *print, changelog_change change)
 {
     changelog_op op = changelog_change_op(change);
 
-    buffer_add(print->out, "  ");
+    text_add(print->out, "  ");
     start_color(print, op_color(op));
-    buffer_format(print->out, "%-8s", changelog_op_name(op));
+    text_format(print->out, "%-8s", changelog_op_name(op));
     end_color(print, op_color(op));
-    buffer_add(print->out, "  ");
+    text_add(print->out, "  ");
     if (op == CHANGELOG_MESSAGE) {
         add_bytes(print, "prefix: ", changelog_batch_message_prefix(change.batch));
         add_bytes(print, ", content: ", changelog_batch_message_content(change.batch));
@@ -249,7 +249,7 @@ static bool print_change(printer *print, changelog_change change)
     } else {
         add_table_change(print, change);
     }
-    buffer_add_char(print->out, '\n');
+    text_add_char(print->out, '\n');
     return true;
 }
 
@@ -258,17 +258,17 @@ static void print_heading(printer *print, const changelog_transaction *txn)
     start_color(print, COLOR_CYAN);
     describe_transaction(print->out, txn);
     end_color(print, COLOR_CYAN);
-    buffer_add_char(print->out, '\n');
+    text_add_char(print->out, '\n');
 }
 
 static void print_outcome(printer *print, const changelog_transaction *txn)
 {
     print_heading(print, txn);
-    buffer_format(print->out, "  %s", outcome_name(txn));
+    text_format(print->out, "  %s", outcome_name(txn));
     if (changelog_transaction_outcome(txn) == CHANGELOG_ROLLED_BACK)
-        buffer_format(print->out, "  of the changes from seq %" PRIu64 " on",
-                      changelog_transaction_kept(txn));
-    buffer_add_char(print->out, '\n');
+        text_format(print->out, "  of the changes from seq %" PRIu64 " on",
+                    changelog_transaction_kept(txn));
+    text_add_char(print->out, '\n');
 }
 
 const printer_format table_format = {

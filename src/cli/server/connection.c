@@ -143,13 +143,13 @@ static bool prompt_for_password(server_address *address)
     return true;
 }
 
-static void on_notice(void *unused, const PGresult *notice)
+static void on_notice(void *unused, const PGresult *sent)
 {
-    const char *severity = PQresultErrorField(notice, PG_DIAG_SEVERITY_NONLOCALIZED);
+    const char *severity = PQresultErrorField(sent, PG_DIAG_SEVERITY_NONLOCALIZED);
 
     (void)unused;
     if (severity != NULL && strcmp(severity, "WARNING") == 0)
-        report_warning("%s", PQresultErrorField(notice, PG_DIAG_MESSAGE_PRIMARY));
+        notice_warning("%s", PQresultErrorField(sent, PG_DIAG_MESSAGE_PRIMARY));
 }
 
 /* The one timeout that a user can give, tcp_user_timeout, serves for a silent proxy too. */
@@ -168,7 +168,7 @@ static int64_t patience_of(PGconn *connection)
 /* A pooler may ignore the request for replication, and must not be left with our settings. */
 static bool prepare_wal_sender(PGconn *connection, problem *failure)
 {
-    buffer sql = {0};
+    cl_buffer sql = {0};
 
     if (!server_run(connection, failure, "IDENTIFY_SYSTEM")) {
         if (!problem_is(failure, SYNTAX_ERROR))
@@ -181,8 +181,8 @@ static bool prepare_wal_sender(PGconn *connection, problem *failure)
     bool prepared = server_run(connection, failure,
                                "%sSELECT set_config('wal_sender_timeout', '1min', false) "
                                "WHERE current_setting('wal_sender_timeout') = '0'",
-                               buffer_string(&sql));
-    buffer_free(&sql);
+                               text_string(&sql));
+    cl_buffer_free(&sql);
     return prepared;
 }
 

@@ -3,11 +3,11 @@
 #include <inttypes.h>
 #include <sys/socket.h>
 
+#include "common/program/wait.h"
 #include "report.h"
 #include "server/connection.h"
 #include "server/query.h"
 #include "server/session.h"
-#include "server/wait.h"
 
 /* As parts of the session's patience. */
 enum { FIRST_PROBE = 2, LATER_PROBES = 4, SECOND_OPINION = 12 };
@@ -32,13 +32,13 @@ void liveness_reset(PGconn *connection)
     "AND application_name = current_setting('application_name')"
 
 /* Behind a pooler the process is not known, so any of this command's counts. */
-static void add_condition(const session *state, buffer *sql)
+static void add_condition(const session *state, cl_buffer *sql)
 {
     if (state->pid != 0)
-        buffer_format(sql, "pid = %d AND (backend_start <= '%s') IS NOT FALSE", state->pid,
-                      state->seen_at);
+        text_format(sql, "pid = %d AND (backend_start <= '%s') IS NOT FALSE", state->pid,
+                    state->seen_at);
     else
-        buffer_add(sql, "backend_type = 'client backend'");
+        text_add(sql, "backend_type = 'client backend'");
 }
 
 /*
@@ -47,24 +47,24 @@ static void add_condition(const session *state, buffer *sql)
  */
 static void end_processes(PGconn *probe)
 {
-    buffer conditions = {0};
+    cl_buffer conditions = {0};
     problem ignored;
 
     for (const session *each = session_first(); each != NULL; each = each->next) {
         if (each->pid == 0)
             continue;
-        buffer_add(&conditions, " OR ");
+        text_add(&conditions, " OR ");
         add_condition(each, &conditions);
     }
     server_run(probe, &ignored, "SELECT pg_terminate_backend(pid) " OUR_PROCESSES " AND (false%s)",
-               buffer_string(&conditions));
-    buffer_free(&conditions);
+               text_string(&conditions));
+    cl_buffer_free(&conditions);
 }
 
 static void explain_silence(const session *state, const char *reason)
 {
     if (state->probed_ms == 0)
-        report_note("the server has not answered for %" PRId64 " s, so this goes on waiting: %s",
+        notice_info("the server has not answered for %" PRId64 " s, so this goes on waiting: %s",
                     (clock_ms() - state->heard_ms) / 1000, reason);
 }
 
@@ -95,7 +95,7 @@ static peer_state ask(PGconn *probe, const session *state, const char *condition
 static bool probe_finds_life(PGconn *connection, session *state)
 {
     problem failure = {0};
-    buffer condition = {0};
+    cl_buffer condition = {0};
     bool answers;
     PGconn *probe =
         server_connect_beside(connection, state->patience_ms / LATER_PROBES, &answers, &failure);
@@ -103,7 +103,7 @@ static bool probe_finds_life(PGconn *connection, session *state)
 
     add_condition(state, &condition);
     if (probe != NULL)
-        peer = ask(probe, state, buffer_string(&condition));
+        peer = ask(probe, state, text_string(&condition));
     else if (answers)
         explain_silence(state, failure.error.message);
 
@@ -112,7 +112,7 @@ static bool probe_finds_life(PGconn *connection, session *state)
         end_processes(probe);
     state->suspect = peer == PEER_UNHEARD;
     state->probed_ms = clock_ms();
-    buffer_free(&condition);
+    cl_buffer_free(&condition);
     PQfinish(probe);
     return peer != PEER_GONE && !given_up;
 }

@@ -48,14 +48,14 @@ const char *plugin_options_get(const plugin_options *options, const char *name)
 void plugin_options_add_tables(plugin_options *options, const char *list)
 {
     plugin_option *tables = find(options, "tables");
-    buffer joined = {0};
+    cl_buffer joined = {0};
 
     if (tables == NULL || list == NULL || *list == '\0')
         return;
-    buffer_format(&joined, "%s, %s", tables->value, list);
+    text_format(&joined, "%s, %s", tables->value, list);
     free(tables->value);
-    tables->value = allocated(strdup(buffer_string(&joined)));
-    buffer_free(&joined);
+    tables->value = allocated(strdup(text_string(&joined)));
+    cl_buffer_free(&joined);
 }
 
 void plugin_options_free(plugin_options *options)
@@ -68,40 +68,40 @@ void plugin_options_free(plugin_options *options)
     *options = (plugin_options){0};
 }
 
-static void add_escaped(buffer *note, const char *text)
+static void add_escaped(cl_buffer *note, const char *text)
 {
     for (; *text != '\0'; text++) {
         if (*text == '\n' || *text == '\\')
-            buffer_add_char(note, '\\');
-        buffer_add_char(note, *text);
+            text_add_char(note, '\\');
+        text_add_char(note, *text);
     }
 }
 
-void plugin_options_store(const plugin_options *options, buffer *note)
+void plugin_options_store(const plugin_options *options, cl_buffer *note)
 {
     for (size_t i = 0; i < options->count; i++) {
         add_escaped(note, options->items[i].name);
-        buffer_add_char(note, '=');
+        text_add_char(note, '=');
         add_escaped(note, options->items[i].value);
-        buffer_add_char(note, '\n');
+        text_add_char(note, '\n');
     }
 }
 
 plugin_options plugin_options_load(const char *note)
 {
     plugin_options options = {0};
-    buffer line = {0};
+    cl_buffer line = {0};
 
     for (; note != NULL && *note != '\0'; note++) {
         if (*note == '\n') {
-            plugin_options_add(&options, buffer_string(&line));
+            plugin_options_add(&options, text_string(&line));
             line.size = 0;
         } else {
             note += note[0] == '\\' && note[1] != '\0';
-            buffer_add_char(&line, *note);
+            text_add_char(&line, *note);
         }
     }
-    buffer_free(&line);
+    cl_buffer_free(&line);
     return options;
 }
 
@@ -113,37 +113,37 @@ plugin_options plugin_options_of_log(const changelog_log *log)
     return options;
 }
 
-void plugin_options_as_argument(const plugin_options *options, buffer *sql)
+void plugin_options_as_argument(const plugin_options *options, cl_buffer *sql)
 {
-    buffer_add(sql, "VARIADIC ARRAY[");
+    text_add(sql, "VARIADIC ARRAY[");
     for (size_t i = 0; i < options->count; i++) {
-        buffer_add(sql, i ? ", " : "");
+        text_add(sql, i ? ", " : "");
         sql_add_literal(sql, options->items[i].name);
-        buffer_add(sql, ", ");
+        text_add(sql, ", ");
         sql_add_literal(sql, options->items[i].value);
     }
-    buffer_add(sql, "]::text[]");
+    text_add(sql, "]::text[]");
 }
 
 /* The replication grammar has no escape strings, and takes a backslash as itself. */
-static void add_plain_literal(buffer *command, const char *text)
+static void add_plain_literal(cl_buffer *command, const char *text)
 {
-    buffer_add_char(command, '\'');
+    text_add_char(command, '\'');
     for (; *text != '\0'; text++) {
         if (*text == '\'')
-            buffer_add_char(command, '\'');
-        buffer_add_char(command, *text);
+            text_add_char(command, '\'');
+        text_add_char(command, *text);
     }
-    buffer_add_char(command, '\'');
+    text_add_char(command, '\'');
 }
 
-void plugin_options_as_list(const plugin_options *options, buffer *command)
+void plugin_options_as_list(const plugin_options *options, cl_buffer *command)
 {
     for (size_t i = 0; i < options->count; i++) {
-        buffer_add(command, i ? ", " : " (");
+        text_add(command, i ? ", " : " (");
         sql_add_name(command, options->items[i].name);
-        buffer_add_char(command, ' ');
+        text_add_char(command, ' ');
         add_plain_literal(command, options->items[i].value);
     }
-    buffer_add(command, options->count ? ")" : "");
+    text_add(command, options->count ? ")" : "");
 }

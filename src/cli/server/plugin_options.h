@@ -2,7 +2,7 @@
 #ifndef CLI_SERVER_PLUGIN_OPTIONS_H
 #define CLI_SERVER_PLUGIN_OPTIONS_H
 
-#include "buffer.h"
+#include "common/program/text.h"
 
 /* What capture keeps in a log's notes. formats/capture.md describes them. */
 #define NOTE_SLOT "slot"
@@ -36,14 +36,14 @@ void plugin_options_add_tables(plugin_options *options, const char *list);
 void plugin_options_free(plugin_options *options);
 
 /* As NOTE_OPTIONS, and back. `note` may be NULL. */
-void plugin_options_store(const plugin_options *options, buffer *note);
+void plugin_options_store(const plugin_options *options, cl_buffer *note);
 plugin_options plugin_options_load(const char *note);
 /* Those that the log is written with, tables added by resnapshot included. */
 plugin_options plugin_options_of_log(const changelog_log *log);
 
 /* Appends the last argument of the SQL functions: VARIADIC ARRAY[name, value, ...]. */
-void plugin_options_as_argument(const plugin_options *options, buffer *sql);
+void plugin_options_as_argument(const plugin_options *options, cl_buffer *sql);
 /* Appends the list that ends START_REPLICATION. */
-void plugin_options_as_list(const plugin_options *options, buffer *command);
+void plugin_options_as_list(const plugin_options *options, cl_buffer *command);
 
 #endif

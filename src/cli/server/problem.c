@@ -27,15 +27,15 @@ bool problem_hint(problem *failure, const char *format, ...)
 
 bool problem_prefix(problem *failure, const char *format, ...)
 {
-    buffer text = {0};
+    cl_buffer text = {0};
     va_list arguments;
 
     va_start(arguments, format);
-    buffer_vformat(&text, format, arguments);
+    text_vformat(&text, format, arguments);
     va_end(arguments);
-    buffer_format(&text, ": %s", failure->error.message);
-    snprintf(failure->error.message, sizeof(failure->error.message), "%s", buffer_string(&text));
-    buffer_free(&text);
+    text_format(&text, ": %s", failure->error.message);
+    snprintf(failure->error.message, sizeof(failure->error.message), "%s", text_string(&text));
+    cl_buffer_free(&text);
     return false;
 }
 
@@ -75,7 +75,7 @@ static bool is_transient(const char *sqlstate)
     static const char *const prefixes[] = {"08",  "40",    "53000", "531", "532",
                                            "533", "55006", "55P03", "57"};
 
-    for (size_t i = 0; i < lengthof(prefixes); i++)
+    for (size_t i = 0; i < CL_LENGTH(prefixes); i++)
         if (strncmp(sqlstate, prefixes[i], strlen(prefixes[i])) == 0)
             return true;
     return false;

@@ -4,7 +4,7 @@
 
 #include <libpq-fe.h>
 
-#include "buffer.h"
+#include "common/program/text.h"
 
 typedef struct problem {
     changelog_error error; /* for report_failure */
@@ -13,14 +13,14 @@ typedef struct problem {
 } problem;
 
 /* These return false, for the caller to return in turn. */
-bool problem_set(problem *failure, const char *format, ...) PRINTF_LIKE(2, 3);
-bool problem_hint(problem *failure, const char *format, ...) PRINTF_LIKE(2, 3);
+bool problem_set(problem *failure, const char *format, ...) CL_PRINTF(2);
+bool problem_hint(problem *failure, const char *format, ...) CL_PRINTF(2);
 /* From errno, as in: could not `action` "path". */
 bool problem_from_file(problem *failure, const char *action, const char *path);
 /* `result` may be NULL. */
 bool problem_from_server(problem *failure, const PGconn *connection, const PGresult *result);
 /* Puts what was being done before the message. */
-bool problem_prefix(problem *failure, const char *format, ...) PRINTF_LIKE(2, 3);
+bool problem_prefix(problem *failure, const char *format, ...) CL_PRINTF(2);
 
 /* Whether a call of the library, which was given &failure->error, succeeded. */
 bool problem_check(problem *failure, changelog_status status);

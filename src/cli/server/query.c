@@ -4,9 +4,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/program/wait.h"
 #include "server/liveness.h"
 #include "server/session.h"
-#include "server/wait.h"
 
 enum { CANCEL_PATIENCE_S = 5 };
 
@@ -81,18 +81,18 @@ bool server_finish(PGconn *connection, problem *failure)
     return succeeded;
 }
 
-PRINTF_LIKE(3, 0)
+CL_VPRINTF(3)
 static PGresult *query(PGconn *connection, problem *failure, const char *format, va_list arguments)
 {
-    buffer sql = {0};
+    cl_buffer sql = {0};
 
     /* The statements of one message are one transaction, unless they begin a longer one. */
     if (!session_of(connection)->replication && PQtransactionStatus(connection) == PQTRANS_IDLE)
         session_add_settings(connection, "SET LOCAL", &sql);
-    buffer_vformat(&sql, format, arguments);
+    text_vformat(&sql, format, arguments);
     liveness_reset(connection);
-    bool sent = PQsendQuery(connection, buffer_string(&sql));
-    buffer_free(&sql);
+    bool sent = PQsendQuery(connection, text_string(&sql));
+    cl_buffer_free(&sql);
     if (sent)
         return collect(connection, failure);
     problem_from_server(failure, connection, NULL);
@@ -124,15 +124,14 @@ bool server_run(PGconn *connection, problem *failure, const char *format, ...)
 
 bool server_begin(PGconn *connection, const char *modes, problem *failure)
 {
-    buffer sql = {0};
+    cl_buffer sql = {0};
 
     if (PQtransactionStatus(connection) == PQTRANS_IDLE)
         return server_run(connection, failure, "BEGIN %s", modes);
     session_add_settings(connection, "SET LOCAL", &sql);
 
-    bool begun =
-        server_run(connection, failure, "COMMIT; BEGIN %s; %s", modes, buffer_string(&sql));
-    buffer_free(&sql);
+    bool begun = server_run(connection, failure, "COMMIT; BEGIN %s; %s", modes, text_string(&sql));
+    cl_buffer_free(&sql);
     return begun;
 }
 
@@ -147,7 +146,7 @@ bool server_send_for_rows(PGconn *connection, const char *sql, problem *failure)
 /* The cast is resolved as the statement is parsed, before it puts the safe path back. */
 bool server_find_table(PGconn *connection, const char *name, uint32_t *id, problem *failure)
 {
-    buffer literal = {0};
+    cl_buffer literal = {0};
 
     sql_add_literal(&literal, name);
     PGresult *found =
@@ -155,8 +154,8 @@ bool server_find_table(PGconn *connection, const char *name, uint32_t *id, probl
                      "SET LOCAL search_path TO DEFAULT; "
                      "SELECT %s::pg_catalog.regclass::pg_catalog.oid, "
                      "pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true)",
-                     buffer_string(&literal));
-    buffer_free(&literal);
+                     text_string(&literal));
+    cl_buffer_free(&literal);
     if (found == NULL)
         return false;
     *id = (uint32_t)result_number(found, 0, 0);

@@ -6,9 +6,8 @@
 #include "server/sql_text.h"
 
 /* The last statement's result, to be freed with PQclear; NULL on failure. */
-PGresult *server_query(PGconn *connection, problem *failure, const char *format, ...)
-    PRINTF_LIKE(3, 4);
-bool server_run(PGconn *connection, problem *failure, const char *format, ...) PRINTF_LIKE(3, 4);
+PGresult *server_query(PGconn *connection, problem *failure, const char *format, ...) CL_PRINTF(3);
+bool server_run(PGconn *connection, problem *failure, const char *format, ...) CL_PRINTF(3);
 
 #define READ_COMMITTED "ISOLATION LEVEL READ COMMITTED"
 #define READ_SNAPSHOT "ISOLATION LEVEL REPEATABLE READ READ ONLY"

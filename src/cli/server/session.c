@@ -43,7 +43,7 @@ session *session_of(PGconn *connection)
     return state;
 }
 
-void session_add_settings(PGconn *connection, const char *command, buffer *sql)
+void session_add_settings(PGconn *connection, const char *command, cl_buffer *sql)
 {
     static const char *const settings[] = {
         /* No other role's function, operator or table can stand in for the server's own. */
@@ -59,8 +59,8 @@ void session_add_settings(PGconn *connection, const char *command, buffer *sql)
         "tcp_keepalives_count = 3",
     };
 
-    for (size_t i = 0; i < lengthof(settings); i++)
-        buffer_format(sql, "%s %s; ", command, settings[i]);
+    for (size_t i = 0; i < CL_LENGTH(settings); i++)
+        text_format(sql, "%s %s; ", command, settings[i]);
     if (PQserverVersion(connection) >= 170000)
-        buffer_format(sql, "%s transaction_timeout = 0; ", command);
+        text_format(sql, "%s transaction_timeout = 0; ", command);
 }

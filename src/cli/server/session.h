@@ -31,6 +31,6 @@ session *session_of(PGconn *connection);
 const session *session_first(void);
 
 /* Appends statements that each end in a semicolon. `command` is "SET" or "SET LOCAL". */
-void session_add_settings(PGconn *connection, const char *command, buffer *sql);
+void session_add_settings(PGconn *connection, const char *command, cl_buffer *sql);
 
 #endif

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 
+#include "common/program/wait.h"
 #include "server/query.h"
 #include "server/session.h"
-#include "server/wait.h"
 
 /* As in the extension's script. */
 static const char temporary_functions[] =
@@ -39,7 +39,7 @@ static bool create_functions(PGconn *connection, problem *failure)
                                  "CREATE EXTENSION pg_changelog;");
 }
 
-bool snapshot_find_functions(PGconn *connection, buffer *schema, problem *failure)
+bool snapshot_find_functions(PGconn *connection, cl_buffer *schema, problem *failure)
 {
     PGresult *found = server_query(connection, failure,
                                    "SELECT extnamespace::regnamespace FROM pg_extension "
@@ -48,26 +48,26 @@ bool snapshot_find_functions(PGconn *connection, buffer *schema, problem *failur
         return false;
 
     bool installed = PQntuples(found) > 0;
-    buffer_add(schema, installed ? PQgetvalue(found, 0, 0) : "pg_temp");
+    text_add(schema, installed ? PQgetvalue(found, 0, 0) : "pg_temp");
     PQclear(found);
     return installed || create_functions(connection, failure);
 }
 
 bool snapshot_begin(PGconn *connection, const char *slot, uint64_t *lsn, problem *failure)
 {
-    buffer name = {0};
+    cl_buffer name = {0};
     PGresult *created = NULL;
 
     if (slot != NULL)
         sql_add_name(&name, slot);
     else
-        buffer_format(&name, "changelog_%d_%" PRId64 " TEMPORARY", PQbackendPID(connection),
-                      clock_ms());
+        text_format(&name, "changelog_%d_%" PRId64 " TEMPORARY", PQbackendPID(connection),
+                    clock_ms());
     if (server_begin(connection, READ_SNAPSHOT, failure))
         created = server_query(connection, failure,
                                "CREATE_REPLICATION_SLOT %s LOGICAL pg_changelog USE_SNAPSHOT",
-                               buffer_string(&name));
-    buffer_free(&name);
+                               text_string(&name));
+    cl_buffer_free(&name);
     if (created == NULL)
         return problem_prefix(failure, "could not create %s",
                               slot ? "the slot" : "a temporary slot");
@@ -89,15 +89,15 @@ bool snapshot_join(PGconn *connection, const char *name, problem *failure)
 bool snapshot_rehearse(PGconn *connection, const char *schema, const plugin_options *options,
                        problem *failure)
 {
-    buffer argument = {0};
+    cl_buffer argument = {0};
 
     plugin_options_as_argument(options, &argument);
     bool possible =
         server_run(connection, failure,
                    "SELECT %s.pg_changelog_snapshot(relation, false, 0::int8, 0::int8, %s) "
                    "FROM %s.pg_changelog_snapshot_tables(%s)",
-                   schema, buffer_string(&argument), schema, buffer_string(&argument));
-    buffer_free(&argument);
+                   schema, text_string(&argument), schema, text_string(&argument));
+    cl_buffer_free(&argument);
     return possible || problem_is(failure, SNAPSHOT_OUTDATED);
 }
 
@@ -106,27 +106,27 @@ bool snapshot_rehearse(PGconn *connection, const char *schema, const plugin_opti
 PGresult *snapshot_list(PGconn *connection, const char *schema, const plugin_options *options,
                         problem *failure)
 {
-    buffer argument = {0};
+    cl_buffer argument = {0};
 
     plugin_options_as_argument(options, &argument);
     PGresult *tables = server_query(connection, failure,
                                     "SELECT reload::oid, relation::oid, relation::text, blocks "
                                     "FROM %s.pg_changelog_snapshot_tables(%s) "
                                     "ORDER BY 1, relation <> reload, 4, 2",
-                                    schema, buffer_string(&argument));
-    buffer_free(&argument);
+                                    schema, text_string(&argument));
+    cl_buffer_free(&argument);
     return tables;
 }
 
 /* In a FROM clause the server would first gather the function's whole result in a file. */
-void snapshot_add_query(buffer *sql, const char *schema, const plugin_options *options,
+void snapshot_add_query(cl_buffer *sql, const char *schema, const plugin_options *options,
                         snapshot_range range)
 {
-    buffer_format(sql,
-                  "SELECT (f).* FROM (SELECT %s.pg_changelog_snapshot('%" PRIu32
-                  "'::regclass, %s, %" PRId64 "::int8, %" PRId64 "::int8, ",
-                  schema, range.relation, range.truncate ? "true" : "false", range.first_block,
-                  range.end_block);
+    text_format(sql,
+                "SELECT (f).* FROM (SELECT %s.pg_changelog_snapshot('%" PRIu32
+                "'::regclass, %s, %" PRId64 "::int8, %" PRId64 "::int8, ",
+                schema, range.relation, range.truncate ? "true" : "false", range.first_block,
+                range.end_block);
     plugin_options_as_argument(options, sql);
-    buffer_add(sql, ") AS f OFFSET 0) AS frames");
+    text_add(sql, ") AS f OFFSET 0) AS frames");
 }

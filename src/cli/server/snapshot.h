@@ -13,7 +13,7 @@
  * session, which takes a superuser. Call it once per connection, outside a transaction.
  * It may leave an SQL connection inside one.
  */
-bool snapshot_find_functions(PGconn *connection, buffer *schema, problem *failure);
+bool snapshot_find_functions(PGconn *connection, cl_buffer *schema, problem *failure);
 
 /*
  * On a replication connection, creates a slot and begins a transaction that sees exactly the
@@ -48,7 +48,7 @@ typedef struct snapshot_range {
 
 /* Appends a query with a row per frame. It is for server_send_for_rows. */
 enum { FRAME_BYTES, FRAME_CHANGES, FRAME_BLOCKS_READ };
-void snapshot_add_query(buffer *sql, const char *schema, const plugin_options *options,
+void snapshot_add_query(cl_buffer *sql, const char *schema, const plugin_options *options,
                         snapshot_range range);
 
 #endif

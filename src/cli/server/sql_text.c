@@ -2,25 +2,25 @@
 
 #include <stdlib.h>
 
-static void add_quoted(buffer *sql, const char *text, char quote, const char *doubled)
+static void add_quoted(cl_buffer *sql, const char *text, char quote, const char *doubled)
 {
-    buffer_add_char(sql, quote);
+    text_add_char(sql, quote);
     for (; *text != '\0'; text++) {
         if (strchr(doubled, *text) != NULL)
-            buffer_add_char(sql, *text);
-        buffer_add_char(sql, *text);
+            text_add_char(sql, *text);
+        text_add_char(sql, *text);
     }
-    buffer_add_char(sql, quote);
+    text_add_char(sql, quote);
 }
 
 /* The form with E means the same whatever standard_conforming_strings is. */
-void sql_add_literal(buffer *sql, const char *text)
+void sql_add_literal(cl_buffer *sql, const char *text)
 {
-    buffer_add_char(sql, 'E');
+    text_add_char(sql, 'E');
     add_quoted(sql, text, '\'', "'\\");
 }
 
-void sql_add_name(buffer *sql, const char *name)
+void sql_add_name(cl_buffer *sql, const char *name)
 {
     add_quoted(sql, name, '"', "\"");
 }

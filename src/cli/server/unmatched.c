@@ -70,7 +70,7 @@ static void report_list(const char *option, const char *value, const PGresult *t
     char mistake[CL_PROBLEM_SIZE];
     const cl_entry *entry = NULL;
     cl_arena arena = {0};
-    buffer sentence = {0};
+    cl_buffer sentence = {0};
 
     cl_list_parse(value ? value : "", CL_LIST_TABLES, &arena, &entry, mistake);
     for (; entry != NULL; entry = entry->next) {
@@ -80,12 +80,12 @@ static void report_list(const char *option, const char *value, const PGresult *t
         if (distance == 0)
             continue;
         sentence.size = 0;
-        buffer_format(&sentence, "%s in the option %s matches no table", entry->spelled, option);
+        text_format(&sentence, "%s in the option %s matches no table", entry->spelled, option);
         if (PQntuples(tables) > 0)
-            buffer_format(&sentence, "; the nearest is %s", PQgetvalue(tables, nearest, SPELLED));
-        report(context, buffer_string(&sentence));
+            text_format(&sentence, "; the nearest is %s", PQgetvalue(tables, nearest, SPELLED));
+        report(context, text_string(&sentence));
     }
-    buffer_free(&sentence);
+    cl_buffer_free(&sentence);
     cl_arena_free(&arena);
 }
 

@@ -1,11 +1,10 @@
 #ifndef CL_JSON_H
 #define CL_JSON_H
 
+#include "common/json.h"
 #include "lib/render/text.h"
 
-/* A JSON string. A byte that is not UTF-8 appears as the four characters \xNN. */
-void cl_put_json_string(cl_text *out, cl_span text);
-/* The same for a C string, in the form that cl_render takes. */
+/* A C string as a JSON string, in the form that cl_render takes. */
 void cl_put_json_name(cl_text *out, const void *name);
 void cl_put_json_base64(cl_text *out, cl_span bytes);
 void cl_put_json_timestamp(cl_text *out, int64_t micros, bool with_zone);

@@ -5,69 +5,11 @@
 
 #include <math.h>
 
-static void put_escape(cl_text *out, const uint8_t *byte)
-{
-    static const char plain[] = "\"\\\n\r\t";
-    const char *known = *byte ? strchr(plain, *byte) : NULL;
-
-    cl_put_char(out, '\\');
-    if (known) {
-        cl_put_char(out, "\"\\nrt"[known - plain]);
-    } else {
-        cl_put(out, "u00");
-        cl_put_hex(out, (cl_span){byte, 1});
-    }
-}
-
-static bool is_plain(uint8_t byte)
-{
-    return byte >= 0x20 && byte < 0x80 && byte != '"' && byte != '\\';
-}
-
-void cl_put_json_string(cl_text *out, cl_span text)
-{
-    size_t written = 0;
-
-    cl_put_char(out, '"');
-    for (size_t at = 0, size; at < text.size; at += size) {
-        const uint8_t *next = text.data + at;
-
-        size = 1;
-        if (is_plain(*next))
-            continue;
-        size = cl_utf8_character((cl_span){next, text.size - at});
-        if (size > 1)
-            continue;
-        cl_put_bytes(out, text.data + written, at - written);
-        if (size) {
-            put_escape(out, next);
-        } else {
-            cl_put(out, "\\\\x");
-            cl_put_hex(out, (cl_span){next, size = 1});
-        }
-        written = at + size;
-    }
-    if (written < text.size)
-        cl_put_bytes(out, text.data + written, text.size - written);
-    cl_put_char(out, '"');
-}
-
 void cl_put_json_base64(cl_text *out, cl_span bytes)
 {
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-
-    cl_put(out, "{\"base64\":\"");
-    for (size_t at = 0; at < bytes.size; at += 3) {
-        size_t count = CL_MIN(3, bytes.size - at);
-        uint32_t group = 0;
-
-        for (size_t i = 0; i < count; i++)
-            group |= (uint32_t)bytes.data[at + i] << (16 - 8 * i);
-        for (size_t i = 0; i < 4; i++)
-            cl_put_char(out, (char)(i <= count ? alphabet[group >> (18 - 6 * i) & 63] : '='));
-    }
-    cl_put(out, "\"}");
+    cl_put(out, "{\"base64\":");
+    cl_put_base64_string(out, bytes);
+    cl_put_char(out, '}');
 }
 
 /* For text that is known to need no escapes. */

@@ -1,6 +1,6 @@
 /* Waiting that SIGINT and SIGTERM can end. */
-#ifndef CLI_SERVER_WAIT_H
-#define CLI_SERVER_WAIT_H
+#ifndef PROGRAM_WAIT_H
+#define PROGRAM_WAIT_H
 
 #include <poll.h>
 #include <stdbool.h>

@@ -1,125 +1,17 @@
-#include "moment.h"
+#include "common/point.h"
 
-#include <ctype.h>
-#include <strings.h>
+#include "common/duration.h"
+#include "common/scan.h"
+#include "common/settings.h"
+
+#include <stdlib.h>
 #include <time.h>
-
-#include "buffer.h"
-
-#define MICROS INT64_C(1000000)
-#define DAY (24 * 3600L)
 
 static const char UNRECOGNIZED[] = "its spelling is not recognized";
 
-/* Each `take` function moves the cursor past what it reads, and leaves it alone on false. */
-
-static void skip_spaces(const char **at)
+static changelog_status refuse_unless_null(const char *reason, changelog_error *error)
 {
-    while (isspace((unsigned char)**at))
-        (*at)++;
-}
-
-static bool take_char(const char **at, const char *choices)
-{
-    if (**at == '\0' || strchr(choices, **at) == NULL)
-        return false;
-    (*at)++;
-    return true;
-}
-
-static bool take_word(const char **at, const char *word)
-{
-    size_t length = strlen(word);
-
-    if (strncasecmp(*at, word, length) != 0 || isalpha((unsigned char)(*at)[length]))
-        return false;
-    *at += length;
-    skip_spaces(at);
-    return true;
-}
-
-static bool take_digits(const char **at, int fewest, int most, int *number)
-{
-    int count = 0;
-    int value = 0;
-
-    for (; count < most && isdigit((unsigned char)(*at)[count]); count++)
-        value = value * 10 + ((*at)[count] - '0');
-    if (count < fewest)
-        return false;
-    *at += count;
-    *number = value;
-    return true;
-}
-
-/* In millionths; further digits are dropped. */
-static int64_t take_fraction(const char **at)
-{
-    int64_t fraction = 0;
-
-    if (**at != '.' || !isdigit((unsigned char)(*at)[1]))
-        return 0;
-    (*at)++;
-    for (int64_t weight = MICROS / 10; isdigit((unsigned char)**at); weight /= 10)
-        fraction += weight * (*(*at)++ - '0');
-    return fraction;
-}
-
-/* In seconds, or 0 if there is no unit. */
-static int64_t take_unit(const char **at)
-{
-    static const struct {
-        int64_t seconds;
-        const char *names[6];
-    } units[] = {
-        {1, {"s", "sec", "secs", "second", "seconds"}},
-        {60, {"m", "min", "mins", "minute", "minutes"}},
-        {3600, {"h", "hr", "hrs", "hour", "hours"}},
-        {DAY, {"d", "day", "days"}},
-        {7 * DAY, {"w", "week", "weeks"}},
-    };
-
-    for (size_t i = 0; i < lengthof(units); i++)
-        for (const char *const *name = units[i].names; *name != NULL; name++)
-            if (take_word(at, *name))
-                return units[i].seconds;
-    return 0;
-}
-
-static const char *read_duration(const char **at, int64_t *micros)
-{
-    int count;
-
-    *micros = 0;
-    do {
-        if (!take_digits(at, 1, 9, &count))
-            return UNRECOGNIZED;
-
-        int64_t amount = count * MICROS + take_fraction(at);
-        skip_spaces(at);
-        if (**at == '\0')
-            return "a number needs a unit, such as 30s or 30d";
-        if (**at == 'M' && !isalpha((unsigned char)(*at)[1]))
-            return "M may mean minutes or months; write min for minutes, or days: 6min or 180d";
-        if (strncasecmp(*at, "mo", 2) == 0 || tolower((unsigned char)**at) == 'y')
-            return "months and years vary in length; write days";
-
-        int64_t seconds = take_unit(at);
-        if (seconds == 0)
-            return UNRECOGNIZED;
-        if (amount > (INT64_MAX - *micros) / seconds)
-            return "it is too long a time";
-        *micros += amount * seconds;
-    } while (isdigit((unsigned char)**at));
-    return NULL;
-}
-
-const char *duration_parse(const char *text, int64_t *micros)
-{
-    skip_spaces(&text);
-
-    const char *problem = read_duration(&text, micros);
-    return problem == NULL && *text != '\0' ? UNRECOGNIZED : problem;
+    return reason ? cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "%s", reason) : CHANGELOG_OK;
 }
 
 static bool take_date(const char **at, struct tm *fields)
@@ -257,22 +149,19 @@ static const char *parse_calendar(const char *at, int64_t *micros)
     return problem;
 }
 
-static const char *parse_relative(const char *at, int64_t *micros)
+static changelog_status parse_relative(const char *at, int64_t *micros, changelog_error *error)
 {
     struct timespec now;
     int64_t back = 0;
 
     if (!take_word(&at, "now")) {
         take_char(&at, "-");
-
-        const char *problem = read_duration(&at, &back);
-        if (problem != NULL)
-            return problem;
+        CL_TRY(cl_duration_take(&at, &back, error));
         take_word(&at, "ago");
     }
     clock_gettime(CLOCK_REALTIME, &now);
     *micros = now.tv_sec * MICROS + now.tv_nsec / 1000 - CHANGELOG_EPOCH_MICROS - back;
-    return *at == '\0' ? NULL : UNRECOGNIZED;
+    return refuse_unless_null(*at == '\0' ? NULL : UNRECOGNIZED, error);
 }
 
 static bool lacks_leading_year(const char *at)
@@ -283,12 +172,76 @@ static bool lacks_leading_year(const char *at)
            take_digits(&at, 1, 2, &part) && take_char(&at, "-/.");
 }
 
-const char *moment_parse(const char *text, int64_t *micros)
+static const char DIGITS[] = "0123456789";
+static const char HEX_DIGITS[] = "0123456789abcdefABCDEF";
+
+/* Two runs of hexadecimal digits around a single slash; a date has two slashes. */
+static bool looks_like_position(const char *text)
+{
+    size_t high = strspn(text, HEX_DIGITS);
+
+    return high > 0 && text[high] == '/' && strchr(text + high + 1, '/') == NULL;
+}
+
+/* Such as 12/25, which is a valid LSN that hardly anyone means. */
+static bool could_be_date(const char *text)
+{
+    size_t first = strspn(text, DIGITS);
+
+    if (first > 2 || text[first] != '/' || strtoul(text, NULL, 10) == 0)
+        return false;
+
+    size_t second = strspn(text + first + 1, DIGITS);
+    return second > 0 && second <= 2 && text[first + 1 + second] == '\0' &&
+           strtoul(text + first + 1, NULL, 10) != 0;
+}
+
+static bool take_number(const char **at, int base, size_t most_digits, uint64_t *number)
+{
+    size_t digits = strspn(*at, base == 16 ? HEX_DIGITS : DIGITS);
+
+    if (digits == 0 || digits > most_digits)
+        return false;
+    *number = strtoull(*at, NULL, base);
+    *at += digits;
+    return true;
+}
+
+static const char *parse_position(const char *at, cl_point *result)
+{
+    static const char malformed[] = "a position is LSN or LSN:SEQ, with up to eight hexadecimal "
+                                    "digits on each side of the slash";
+    uint64_t high, low;
+
+    if (could_be_date(at))
+        return "it may be a date or a position; write YYYY-MM-DD, or all eight digits after the "
+               "slash";
+    if (!take_number(&at, 16, 8, &high) || *at++ != '/' || !take_number(&at, 16, 8, &low))
+        return malformed;
+    *result = (cl_point){.kind = CL_POINT_POSITION, .lsn = high << 32 | low, .seq = CL_LAST_SEQ};
+    if (*at == ':') {
+        at++;
+        if (!take_number(&at, 10, 19, &result->seq))
+            return malformed;
+    }
+    return at[strspn(at, " \t\n")] == '\0' ? NULL : malformed;
+}
+
+changelog_status cl_point_parse(const char *text, cl_point *point, changelog_error *error)
 {
     skip_spaces(&text);
+    *point = (cl_point){.kind = CL_POINT_LATEST};
+    if (cl_is_word(text, "latest"))
+        return CHANGELOG_OK;
+    if (looks_like_position(text))
+        return refuse_unless_null(parse_position(text, point), error);
     if (lacks_leading_year(text))
-        return "the order of day, month and year is ambiguous; write YYYY-MM-DD";
+        return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL,
+                       "the order of day, month and year is ambiguous; write YYYY-MM-DD");
+    point->kind = CL_POINT_TIME;
 
-    const char *problem = parse_calendar(text, micros);
-    return problem == UNRECOGNIZED ? parse_relative(text, micros) : problem;
+    const char *reason = parse_calendar(text, &point->micros);
+    if (reason == UNRECOGNIZED)
+        return parse_relative(text, &point->micros, error);
+    return refuse_unless_null(reason, error);
 }

@@ -1,6 +1,6 @@
-/* Sizes, durations and counts, as people type and read them. */
-#ifndef CLI_OPS_UNITS_H
-#define CLI_OPS_UNITS_H
+/* Sizes, durations and counts, as people read them. */
+#ifndef PROGRAM_UNITS_H
+#define PROGRAM_UNITS_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,10 +18,5 @@ short_text time_text(int64_t micros);
 short_text lsn_text(uint64_t lsn);
 /* Such as "1 row" or "2 rows". */
 short_text count_text(uint64_t count, const char *noun);
-
-/* Each reads the value of the long option `name`. On false it has reported an error. */
-bool size_option(const char *name, const char *text, int64_t *bytes);
-bool duration_option(const char *name, const char *text, int64_t *micros);
-bool count_option(const char *name, const char *text, int64_t *count);
 
 #endif

@@ -1,8 +1,8 @@
 /* Keeps text from a database from acting on the terminal that shows it. */
-#ifndef CLI_ESCAPE_H
-#define CLI_ESCAPE_H
+#ifndef PROGRAM_ESCAPE_H
+#define PROGRAM_ESCAPE_H
 
-#include "buffer.h"
+#include "common/program/text.h"
 
 typedef enum character_class {
     CHARACTER_PLAIN,
@@ -25,12 +25,17 @@ bool text_is_plain(const char *text, size_t size);
 bool bytes_are_text(const char *bytes, size_t size);
 
 /* Appends text, writing what is not plain as \n, \t, \r, \xHH or \uHHHH. */
-void escape_controls(buffer *out, const char *text, size_t size);
+void escape_controls(cl_buffer *out, const char *text, size_t size);
 /* The same between quotes, with a backslash before each quote and backslash. */
-void escape_quoted(buffer *out, const char *text, size_t size, char quote);
+void escape_quoted(cl_buffer *out, const char *text, size_t size, char quote);
 /* A name for people to read: bare if it is a lower-case word, otherwise in double quotes. */
-void escape_name(buffer *out, const char *name);
-void escape_qualified(buffer *out, const char *schema, const char *name);
-void escape_table(buffer *out, const changelog_table *table, changelog_relation which);
+void escape_name(cl_buffer *out, const char *name);
+void escape_qualified(cl_buffer *out, const char *schema, const char *name);
+void escape_table(cl_buffer *out, const changelog_table *table, changelog_relation which);
+/*
+ * JSON allows DEL, the C1 controls and direction overrides in strings, and a terminal obeys them.
+ * This escapes them in the one line of JSON that `out` holds from `start` on.
+ */
+void escape_json_since(cl_buffer *out, size_t start);
 
 #endif

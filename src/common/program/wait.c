@@ -1,4 +1,4 @@
-#include "server/wait.h"
+#include "common/program/wait.h"
 
 #include <signal.h>
 #include <stddef.h>
