@@ -47,8 +47,12 @@ static progress print_change(cat *state, const changelog_transaction *txn, chang
     if (!*begun && format->begin != NULL)
         format->begin(state->print, txn);
     *begun = true;
-    if (!format->change(state->print, change))
+
+    changelog_error error;
+    if (format->change(state->print, change, &error) != CHANGELOG_OK) {
+        report_failure(&error);
         return FAIL;
+    }
     return output_drain() ? GO_ON : STOP;
 }
 

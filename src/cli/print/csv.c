@@ -226,7 +226,8 @@ static void add_message_content(printer *print, const changelog_batch *batch)
     }
 }
 
-static bool print_change(printer *print, changelog_change change)
+static changelog_status print_change(printer *print, changelog_change change,
+                                     changelog_error *error)
 {
     const changelog_table *table = changelog_change_table(change);
     changelog_op op = changelog_change_op(change);
@@ -249,7 +250,8 @@ static bool print_change(printer *print, changelog_change change)
             text_add(print->out, ",,,,,,");
         text_add_char(print->out, '\n');
     }
-    return true;
+    (void)error;
+    return CHANGELOG_OK;
 }
 
 static void print_outcome(printer *print, const changelog_transaction *txn)

@@ -6,7 +6,8 @@
 
 enum { USUAL_LINE = 64 * 1024 };
 
-static bool print_change(printer *print, changelog_change change)
+static changelog_status print_change(printer *print, changelog_change change,
+                                     changelog_error *error)
 {
     unsigned flags = print->options.text ? CHANGELOG_JSON_TEXT : 0;
     cl_buffer *out = print->out;
@@ -21,7 +22,8 @@ static bool print_change(printer *print, changelog_change change)
     if (print->options.terminal)
         escape_json_since(out, start);
     text_add_char(out, '\n');
-    return true;
+    (void)error;
+    return CHANGELOG_OK;
 }
 
 static void print_outcome(printer *print, const changelog_transaction *txn)

@@ -37,8 +37,8 @@ typedef struct printer_format {
     void (*open)(printer *print);
     /* Before the first printed change of a transaction. */
     void (*begin)(printer *print, const changelog_transaction *txn);
-    /* On false it has reported why the change cannot be printed, and has printed none of it. */
-    bool (*change)(printer *print, changelog_change change);
+    /* After a failure it has printed none of the change. */
+    changelog_status (*change)(printer *print, changelog_change change, changelog_error *error);
     /* After the last change; `whole` is false when an error cut the transaction short. */
     void (*end)(printer *print, bool whole);
     /* What became of changes that were printed before their commit. */

@@ -172,14 +172,15 @@ static void print_ddl(printer *print, const changelog_batch *batch)
     text_add_char(print->out, '\n');
 }
 
-static bool print_change(printer *print, changelog_change change)
+static changelog_status print_change(printer *print, changelog_change change,
+                                     changelog_error *error)
 {
     sql_printer *sql = (sql_printer *)print;
     changelog_op op = changelog_change_op(change);
 
     if (op == CHANGELOG_TRUNCATE && changelog_batch_truncate_reason(change.batch) == NULL) {
         print_truncate(sql, change.batch);
-        return true;
+        return CHANGELOG_OK;
     }
     close_truncate(sql);
     if (op == CHANGELOG_TRUNCATE)
@@ -189,8 +190,8 @@ static bool print_change(printer *print, changelog_change change)
     else if (op == CHANGELOG_DDL)
         print_ddl(print, change.batch);
     else
-        return sql_print_row(print, change);
-    return true;
+        return sql_print_row(print, change, error);
+    return CHANGELOG_OK;
 }
 
 static void print_end(printer *print, bool whole)

@@ -3,7 +3,6 @@
 #include <inttypes.h>
 
 #include "common/program/escape.h"
-#include "report.h"
 #include "sql_match.h"
 #include "sql_quote.h"
 
@@ -172,10 +171,11 @@ static void print_update(printer *print, changelog_change change)
 }
 
 /* `column` is the one whose new value is missing, or NULL if the old row is. */
-static void refuse(changelog_change change, const changelog_column *column)
+static changelog_status refuse(changelog_change change, const changelog_column *column,
+                               changelog_error *error)
 {
-    cl_buffer table = {0};
-    cl_buffer place = {0};
+    CL_AUTO(cl_buffer) table = {0};
+    CL_AUTO(cl_buffer) place = {0};
 
     escape_table(&table, changelog_change_table(change), CHANGELOG_LEAF);
     text_format(&place, "the %s on %s at ", changelog_op_name(changelog_change_op(change)),
@@ -183,17 +183,18 @@ static void refuse(changelog_change change, const changelog_column *column)
     text_add_lsn(&place, changelog_transaction_lsn(changelog_batch_transaction(change.batch)));
     text_format(&place, ":%" PRIu64, changelog_change_seq(change));
     if (column == NULL)
-        notice_error("cannot replay %s: its old row is unknown, because the table had no replica "
-                     "identity",
-                     text_string(&place));
+        cl_refuse(error,
+                  "cannot replay %s: its old row is unknown, because the table had no replica "
+                  "identity",
+                  text_string(&place));
     else
-        notice_error("cannot replay %s: the value of column \"%s\" is unknown", text_string(&place),
-                     changelog_column_name(column));
-    notice_hint("Leave the table out with --exclude-tables. For later changes, run ALTER TABLE %s "
-                "REPLICA IDENTITY FULL on the source.",
-                text_string(&table));
-    cl_buffer_free(&table);
-    cl_buffer_free(&place);
+        cl_refuse(error, "cannot replay %s: the value of column \"%s\" is unknown",
+                  text_string(&place), changelog_column_name(column));
+    return cl_hint(
+        error,
+        "Leave the table out with --exclude-tables. For later changes, run ALTER TABLE %s "
+        "REPLICA IDENTITY FULL on the source.",
+        text_string(&table));
 }
 
 static const changelog_column *find_unknown_column(changelog_change change)
@@ -206,16 +207,14 @@ static const changelog_column *find_unknown_column(changelog_change change)
     return NULL;
 }
 
-bool sql_print_row(printer *print, changelog_change change)
+changelog_status sql_print_row(printer *print, changelog_change change, changelog_error *error)
 {
     changelog_op op = changelog_change_op(change);
     const changelog_column *unknown = op == CHANGELOG_DELETE ? NULL : find_unknown_column(change);
     bool has_old_row = op == CHANGELOG_UPDATE || op == CHANGELOG_DELETE;
 
-    if (unknown != NULL || (has_old_row && !sql_can_match(change))) {
-        refuse(change, unknown);
-        return false;
-    }
+    if (unknown != NULL || (has_old_row && !sql_can_match(change)))
+        return refuse(change, unknown, error);
     if (op == CHANGELOG_UPDATE) {
         print_update(print, change);
     } else if (op == CHANGELOG_DELETE) {
@@ -224,5 +223,5 @@ bool sql_print_row(printer *print, changelog_change change)
     } else {
         print_insert(print, change);
     }
-    return true;
+    return CHANGELOG_OK;
 }

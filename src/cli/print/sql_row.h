@@ -4,7 +4,7 @@
 
 #include "printer.h"
 
-/* Returns false, having reported why and printed nothing, when the stream says too little. */
-bool sql_print_row(printer *print, changelog_change change);
+/* Fails, having printed nothing, when the stream says too little. */
+changelog_status sql_print_row(printer *print, changelog_change change, changelog_error *error);
 
 #endif

@@ -232,7 +232,8 @@ static const char *op_color(changelog_op op)
     }
 }
 
-static bool print_change(printer *print, changelog_change change)
+static changelog_status print_change(printer *print, changelog_change change,
+                                     changelog_error *error)
 {
     changelog_op op = changelog_change_op(change);
 
@@ -250,7 +251,8 @@ static bool print_change(printer *print, changelog_change change)
         add_table_change(print, change);
     }
     text_add_char(print->out, '\n');
-    return true;
+    (void)error;
+    return CHANGELOG_OK;
 }
 
 static void print_heading(printer *print, const changelog_transaction *txn)
