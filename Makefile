@@ -9,7 +9,8 @@ INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 BUILD ?= build
 
-VERSION := $(shell sed -n 's/^.define CHANGELOG_VERSION "\(.*\)"/\1/p' include/changelog.h)
+VERSION := $(shell sed -n 's/^.define CHANGELOG_VERSION "\(.*\)"/\1/p' include/changelog/reader.h)
+HEADERS = $(wildcard include/changelog.h include/changelog/*.h)
 SONAME := libchangelog.so.1
 
 # msgpack-c's packer is all in its headers, so nothing links it. Version 4 has the older name.
@@ -77,8 +78,9 @@ COMPLETIONS = $(DESTDIR)$(DATADIR)/bash-completion/completions
 install: install-lib install-cli install-plugin
 
 install-lib: lib
-	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)'
+	install -d '$(DESTDIR)$(LIBDIR)/pkgconfig' '$(DESTDIR)$(INCLUDEDIR)/changelog'
 	install -m 644 include/changelog.h '$(DESTDIR)$(INCLUDEDIR)'
+	install -m 644 include/changelog/*.h '$(DESTDIR)$(INCLUDEDIR)/changelog'
 	install -m 644 $(BUILD)/libchangelog.a $(BUILD)/$(SONAME) '$(DESTDIR)$(LIBDIR)'
 	ln -sf $(SONAME) '$(DESTDIR)$(LIBDIR)/libchangelog.so'
 	sed -e 's|@LIBDIR@|$(LIBDIR)|' -e 's|@INCLUDEDIR@|$(INCLUDEDIR)|' -e 's|@VERSION@|$(VERSION)|' \
@@ -98,8 +100,9 @@ install-plugin: plugin
 uninstall: uninstall-lib uninstall-cli uninstall-plugin
 
 uninstall-lib:
-	rm -f '$(DESTDIR)$(INCLUDEDIR)/changelog.h' \
+	rm -f $(HEADERS:include/%='$(DESTDIR)$(INCLUDEDIR)/%') \
 		$(patsubst %,'$(DESTDIR)$(LIBDIR)/%',libchangelog.a libchangelog.so $(SONAME) pkgconfig/libchangelog.pc)
+	rmdir '$(DESTDIR)$(INCLUDEDIR)/changelog' 2>/dev/null || :
 
 uninstall-cli:
 	rm -f '$(DESTDIR)$(BINDIR)/changelog' '$(DESTDIR)$(DATADIR)/man/man1/changelog.1' \

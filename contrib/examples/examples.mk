@@ -6,7 +6,7 @@ EXAMPLES = $(patsubst contrib/%.c,$(BUILD)/%,$(wildcard contrib/examples/*.c))
 examples: $(EXAMPLES)
 test-python: examples
 
-$(EXAMPLES): $(BUILD)/%: contrib/%.c include/changelog.h $(BUILD)/libchangelog.a
+$(EXAMPLES): $(BUILD)/%: contrib/%.c $(HEADERS) $(BUILD)/libchangelog.a
 	@mkdir -p $(@D)
 	$(CC) $(BASE_CFLAGS) $(LIBPQ_CFLAGS) $(CFLAGS) $(LDFLAGS) $< $(BUILD)/libchangelog.a \
 		$(CODEC_LIBS) $(LIBPQ_LIBS) -o $@

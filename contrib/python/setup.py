@@ -25,7 +25,7 @@ def library_files(pattern: str) -> list[str]:
 
 
 def version() -> str:
-    header = (LIBRARY / "include/changelog.h").read_text()
+    header = (LIBRARY / "include/changelog/reader.h").read_text()
     [found] = re.findall(r'#define CHANGELOG_VERSION "(.*)"', header)
     return str(found)
 

@@ -1,4 +1,4 @@
-/* What the opaque types of changelog.h hold. */
+/* What the opaque types of the public headers hold. */
 #ifndef CL_OBJECTS_H
 #define CL_OBJECTS_H
 

@@ -26,18 +26,25 @@ int main(int argc, char **argv)
 """
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """The library's files under a DESTDIR, which also keeps make from running ldconfig."""
-    stage = tmp_path_factory.mktemp("stage")
+COMPILERS = ["cc -x c -std=c99", "c++ -x c++ -std=c++11"]
+STRICT = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
+
+
+def make(goal, stage):
+    """Works under a DESTDIR, which also keeps make from running ldconfig."""
     env = {k: v for k, v in clean_environment().items() if not k.startswith("MAKE")}
     flags = [f"BUILD={BUILD}", f"DESTDIR={stage}", "PREFIX=/opt/changelog"]
-    run("make", "-C", ROOT, "--assume-old=lib", "install-lib", *flags, env=env)
+    run("make", "-C", ROOT, "--assume-old=lib", goal, *flags, env=env)
     return stage / "opt" / "changelog"
 
 
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    return make("install-lib", tmp_path_factory.mktemp("stage"))
+
+
 @pytest.mark.parametrize("static", [False, True], ids=["shared", "static"])
-@pytest.mark.parametrize("compiler", ["cc -x c -std=c99", "c++ -x c++ -std=c++11"])
+@pytest.mark.parametrize("compiler", COMPILERS)
 def test_builds_through_pkg_config(prefix, shop, tmp_path, compiler, static):
     env = {**clean_environment(), "PKG_CONFIG_PATH": str(prefix / "lib" / "pkgconfig")}
     env["PKG_CONFIG_SYSROOT_DIR"] = str(prefix.parents[1])
@@ -49,14 +56,33 @@ def test_builds_through_pkg_config(prefix, shop, tmp_path, compiler, static):
         env["LD_LIBRARY_PATH"] = str(prefix / "lib")
 
     program = tmp_path / "program"
-    strict = ["-Wall", "-Wextra", "-pedantic", "-Werror"]
-    run(*compiler.split(), *strict, "-", *flags, "-o", program, stdin=PROGRAM.encode())
+    run(*compiler.split(), *STRICT, "-", *flags, "-o", program, stdin=PROGRAM.encode())
     assert run(program, shop, env=env).stdout == "4"
     assert ("libchangelog.so.1" in run("readelf", "-d", program).stdout) != static
 
 
+@pytest.mark.parametrize("compiler", COMPILERS)
+@pytest.mark.parametrize(
+    ("header", "call"),
+    [
+        ("reader", "changelog_reader_free(NULL)"),
+        ("log", "changelog_log_close(NULL)"),
+        ("arrow", "changelog_records_release(NULL)"),
+    ],
+)
+def test_each_header_works_alone(prefix, tmp_path, compiler, header, call):
+    program = f"#include <changelog/{header}.h>\nint main(void) {{ {call}; return 0; }}\n"
+    flags = [f"-I{prefix}/include", f"-L{prefix}/lib", "-lchangelog", "-o", tmp_path / "program"]
+    run(*compiler.split(), *STRICT, "-", *flags, stdin=program.encode())
+
+
+def test_uninstalling_removes_every_header(tmp_path):
+    assert list((make("install-lib", tmp_path) / "include").iterdir())
+    assert not list((make("uninstall-lib", tmp_path) / "include").iterdir())
+
+
 def test_exports_exactly_the_functions_of_the_header(prefix):
-    header = (prefix / "include" / "changelog.h").read_text()
+    header = "".join(path.read_text() for path in (prefix / "include").rglob("*.h"))
     declared = set(re.findall(r"^CHANGELOG_API\s[^(;]*?(\w+)\(", header, re.MULTILINE))
     symbols = run("nm", "-D", "--defined-only", prefix / "lib" / "libchangelog.so").stdout
     assert "changelog_reader_new" in declared

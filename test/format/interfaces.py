@@ -29,7 +29,8 @@ def _library():
 
 
 def _header():
-    text = re.sub(r"/\*.*?\*/", "", (ROOT / "include" / "changelog.h").read_text(), flags=re.S)
+    headers = "".join(path.read_text() for path in (ROOT / "include").rglob("*.h"))
+    text = re.sub(r"/\*.*?\*/", "", headers, flags=re.S)
     for prototype in re.findall(r"^(?:CHANGELOG_API|typedef)\s([^;{]*\));", text, re.M):
         # The names of parameters are no part of the interface.
         yield "c " + re.sub(r"( \w+|(?<=\*)\w+)(?=[,)])", "", _words(prototype))

@@ -4,7 +4,7 @@ import enum
 
 
 class ErrorCode(enum.IntEnum):
-    """The errors of `changelog_status` in changelog.h."""
+    """The errors of `changelog_status` in changelog/reader.h."""
 
     USAGE = -1
     MEMORY = -2
