@@ -281,7 +281,8 @@ static int run_cat(int argc, char **argv)
         status = open_sources(&state, argc - optind, argv + optind);
     if (status == EXIT_SUCCESS) {
         state.started = state.options.since.kind == CL_POINT_NONE;
-        state.print = printer_new(state.options.format, state.options.print, state.input.reader);
+        state.print = printer_new(state.options.format, state.options.print, state.input.reader,
+                                  output_buffer());
         status = print_stream(&state);
         printer_free(state.print);
     }

@@ -3,7 +3,7 @@
 #define CLI_CAT_OPTIONS_H
 
 #include "bound.h"
-#include "print/printer.h"
+#include "sink/print/printer.h"
 #include "subscription.h"
 
 typedef struct cat_options {
@@ -18,6 +18,7 @@ typedef struct cat_options {
 } cat_options;
 
 extern const char cat_help[];
+extern const printer_format table_format;
 
 /* Leaves the sources at argv[optind]. Gives an exit status. */
 int cat_options_parse(cat_options *options, int argc, char **argv);

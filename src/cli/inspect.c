@@ -5,8 +5,8 @@
 #include "common/program/escape.h"
 #include "output.h"
 #include "report.h"
+#include "sink/tally.h"
 #include "source.h"
-#include "tally.h"
 
 static const char inspect_help[] =
     "changelog inspect verifies a stream's checksums, counts its changes, and shows\n"

@@ -5,7 +5,7 @@
 #include "common/program/escape.h"
 #include "common/program/units.h"
 #include "output.h"
-#include "print/printer.h"
+#include "sink/print/printer.h"
 
 static uint64_t count_faults(const comparison *state)
 {

@@ -9,7 +9,7 @@
 #include "output.h"
 #include "report.h"
 #include "server/query.h"
-#include "tally.h"
+#include "sink/tally.h"
 
 static const char drop_help[] =
     "changelog drop removes a slot, after showing what would be lost. The log stays.\n"

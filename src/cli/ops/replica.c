@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "print/printer.h"
+#include "sink/print/printer.h"
 
 static bool is_off(const char *value)
 {

@@ -1,7 +1,7 @@
 /* What each kind of change does to a replica's rows. */
 #include "common/program/escape.h"
 #include "ops/replica.h"
-#include "print/printer.h"
+#include "sink/print/printer.h"
 
 enum { LONGEST_SHOWN_VALUE = 64 };
 

@@ -2,7 +2,7 @@
 #ifndef CLI_SQL_MATCH_H
 #define CLI_SQL_MATCH_H
 
-#include "printer.h"
+#include "sink/print/printer.h"
 
 /* Whether the change holds the old key or, for a table without a key, the whole old row. */
 bool sql_can_match(changelog_change change);

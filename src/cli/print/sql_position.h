@@ -5,7 +5,7 @@
 #ifndef CLI_SQL_POSITION_H
 #define CLI_SQL_POSITION_H
 
-#include "printer.h"
+#include "sink/print/printer.h"
 
 /* Begins the script: it stops psql if the copy lacks changes from before `start`. */
 void sql_position_check(cl_buffer *out, const subscriber_start *start);

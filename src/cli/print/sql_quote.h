@@ -5,7 +5,7 @@
 #ifndef CLI_SQL_QUOTE_H
 #define CLI_SQL_QUOTE_H
 
-#include "printer.h"
+#include "sink/print/printer.h"
 
 void sql_add_identifier(printer *print, const char *name);
 void sql_add_column(printer *print, const changelog_table *table, size_t index);

@@ -2,7 +2,7 @@
 #ifndef CLI_SQL_ROW_H
 #define CLI_SQL_ROW_H
 
-#include "printer.h"
+#include "sink/print/printer.h"
 
 /* Fails, having printed nothing, when the stream says too little. */
 changelog_status sql_print_row(printer *print, changelog_change change, changelog_error *error);

@@ -3,7 +3,7 @@
 
 #include "color.h"
 #include "common/program/escape.h"
-#include "printer.h"
+#include "sink/print/printer.h"
 
 #define ARROW "→"
 

@@ -1,4 +1,4 @@
-#include "tally.h"
+#include "sink/tally.h"
 
 #include <search.h>
 #include <stdlib.h>

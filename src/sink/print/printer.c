@@ -1,19 +1,18 @@
-#include "printer.h"
+#include "sink/print/printer.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/program/escape.h"
-#include "output.h"
 
 printer *printer_new(const printer_format *format, printer_options options,
-                     const changelog_reader *reader)
+                     const changelog_reader *reader, cl_buffer *out)
 {
     printer *print = allocated(calloc(1, format->state_size));
 
     print->options = options;
     print->reader = reader;
-    print->out = output_buffer();
+    print->out = out;
     if (format->open != NULL)
         format->open(print);
     return print;
@@ -21,6 +20,8 @@ printer *printer_new(const printer_format *format, printer_options options,
 
 void printer_free(printer *print)
 {
+    if (print == NULL)
+        return;
     cl_buffer_free(&print->value);
     cl_buffer_free(&print->scratch);
     free(print);

@@ -2,27 +2,31 @@
 #include <inttypes.h>
 
 #include "common/program/escape.h"
-#include "printer.h"
+#include "sink/print/printer.h"
 
 enum { USUAL_LINE = 64 * 1024 };
 
-static changelog_status print_change(printer *print, changelog_change change,
-                                     changelog_error *error)
+void jsonl_add_change(cl_buffer *out, changelog_change change, unsigned flags)
 {
-    unsigned flags = print->options.text ? CHANGELOG_JSON_TEXT : 0;
-    cl_buffer *out = print->out;
-    size_t start = out->size;
     char *end = text_reserve(out, USUAL_LINE);
-    size_t room = out->capacity - start;
+    size_t room = out->capacity - out->size;
     size_t length = changelog_change_json(change, flags, end, room);
 
     if (length >= room)
         changelog_change_json(change, flags, text_reserve(out, length + 1), length + 1);
     out->size += length;
-    if (print->options.terminal)
-        escape_json_since(out, start);
-    text_add_char(out, '\n');
+}
+
+static changelog_status print_change(printer *print, changelog_change change,
+                                     changelog_error *error)
+{
+    size_t start = print->out->size;
+
     (void)error;
+    jsonl_add_change(print->out, change, print->options.text ? CHANGELOG_JSON_TEXT : 0);
+    if (print->options.terminal)
+        escape_json_since(print->out, start);
+    text_add_char(print->out, '\n');
     return CHANGELOG_OK;
 }
 

@@ -1,6 +1,6 @@
 /* Counts of a stream's changes and encoded bytes, by table and column. */
-#ifndef CLI_TALLY_H
-#define CLI_TALLY_H
+#ifndef SINK_TALLY_H
+#define SINK_TALLY_H
 
 #include "changelog.h"
 

@@ -1,6 +1,6 @@
-/* The output formats of `changelog cat`, and what they share. */
-#ifndef CLI_PRINTER_H
-#define CLI_PRINTER_H
+/* Formats that turn changes into text in a buffer, and what they share. */
+#ifndef SINK_PRINTER_H
+#define SINK_PRINTER_H
 
 #include "common/program/text.h"
 
@@ -48,14 +48,18 @@ typedef struct printer_format {
     void (*reach)(printer *print, uint64_t position);
 } printer_format;
 
-extern const printer_format table_format;
 extern const printer_format jsonl_format;
 extern const printer_format csv_format;
 extern const printer_format sql_format;
 
+/* The printer appends to `out`, which the caller empties. */
 printer *printer_new(const printer_format *format, printer_options options,
-                     const changelog_reader *reader);
+                     const changelog_reader *reader, cl_buffer *out);
+/* Accepts NULL. */
 void printer_free(printer *print);
+
+/* Appends a change as in JSON Lines, without the newline. `flags` are changelog_change_json's. */
+void jsonl_add_change(cl_buffer *out, changelog_change change, unsigned flags);
 
 /* Appends its position, time, xid and the like, for people and on one line. */
 void describe_transaction(cl_buffer *out, const changelog_transaction *txn);

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "common/program/escape.h"
-#include "printer.h"
+#include "sink/print/printer.h"
 
 static const char HEADER[] = "lsn,seq,xid,time,op,schema,table,partition_schema,partition_table,"
                              "detail,column,changed,before_state,before,after_state,after\n";

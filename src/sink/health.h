@@ -1,0 +1,35 @@
+/* What keeps a sink from its work. The sink keeps this in a file beside its subscriber. */
+#ifndef SINK_HEALTH_H
+#define SINK_HEALTH_H
+
+#include "common/error.h"
+
+#define WHOLE_SINK 0
+
+typedef struct health_problem {
+    uint32_t table_id;     /* of a table that is set aside, or WHOLE_SINK while it is retrying */
+    changelog_error cause; /* a message that names any table, and a hint; both safe to print */
+} health_problem;
+
+/* Zeroed is healthy. */
+typedef struct health {
+    health_problem *problems;
+    size_t count;
+} health;
+
+/*
+ * Reads the health of a log's subscriber into a zeroed `found`. A table stays set aside when its
+ * sink ends, but WHOLE_SINK is reported only while some process holds the subscriber.
+ */
+changelog_status health_read(const char *log, const char *subscriber, health *found,
+                             changelog_error *error);
+/* Only the holder of the subscriber may write. A healthy sink has no file. */
+changelog_status health_write(const char *log, const char *subscriber, const health *state,
+                              changelog_error *error);
+void health_free(health *state);
+
+/* Both return whether they changed anything. */
+bool health_set(health *state, uint32_t table_id, const changelog_error *cause);
+bool health_clear(health *state, uint32_t table_id);
+
+#endif
