@@ -45,7 +45,6 @@ Encoder *encoder_create(List *options, const char *slot, cl_sink *sink, void *si
     encoder->describer =
         (Describer){&encoder->options, &encoder->pinned,
                     exclusions_resolve(encoder->options.selection.exclude_columns)};
-    encoder->row.changed_only = encoder->options.changed_only;
     encoder->row.pinned = &encoder->pinned;
     start_writer(encoder, slot, sink, sink_context);
     encoder->tables = table_cache_create(&encoder->describer, &encoder->writer.builder);

@@ -1,10 +1,8 @@
-/* From the tuples of a row change to cells and a changed-column bitmap. */
+/* Turns the tuples of a row into a change, by the rules in format/row.h. */
 #ifndef PG_CHANGELOG_ROW_H
 #define PG_CHANGELOG_ROW_H
 
 #include "plugin/table.h"
-
-#include "format/description.h"
 
 typedef struct Image {
     Datum values[MaxTupleAttributeNumber];
@@ -13,13 +11,10 @@ typedef struct Image {
 
 /* Room for one row at a time, so that no row needs an allocation. */
 typedef struct RowWorkspace {
-    bool changed_only;
     Settings *pinned;
     Image old;
     Image new;
-    cl_cell before[CL_MAX_COLUMNS];
-    cl_cell after[CL_MAX_COLUMNS];
-    uint8_t bitmap[CL_MAX_COLUMNS / 8];
+    cl_row_space cells;
 } RowWorkspace;
 
 /*

@@ -1,6 +1,5 @@
 #include "plugin/table.h"
 
-#include "format/description.h"
 #include "plugin/allocator.h"
 #include "plugin/encoding.h"
 #include "plugin/exclusion.h"
@@ -226,21 +225,22 @@ static void drop_unsent_columns(Draft *draft, const Published *published, bool *
     cl_description_without(description, dropped, arena, description, origins);
     for (size_t i = 0; i < description->column_count; i++)
         draft->columns[i] = draft->columns[origins[i]];
-    for (size_t i = 0; i < description->key.count; i++)
-        draft->columns[description->key.columns[i]].in_key = true;
 }
 
-static void mark_watched_columns(Draft *draft, const Table *former, cl_arena *arena, Table *result)
+static void set_row_rules(const Draft *draft, const Table *former, cl_arena *arena, Table *result)
 {
+    const Options *options = draft->describer->options;
     const cl_description *description = &draft->description;
     const cl_relation *table = &description->relations[CHANGELOG_REPORTED];
     bool *watched = palloc(description->column_count);
     char spelled[CL_PROBLEM_SIZE];
     const cl_pattern *missing;
+    bool watching = cl_selection_watches(&options->selection, draft->lineage,
+                                         cl_description_names(description, arena),
+                                         description->column_count, watched, &missing);
 
-    result->watching = cl_selection_watches(&draft->describer->options->selection, draft->lineage,
-                                            cl_description_names(description, arena),
-                                            description->column_count, watched, &missing);
+    result->rules = cl_row_rules_for(description, options->changed_only, watching ? watched : NULL,
+                                     MemoryContextAlloc(draft->memory, description->column_count));
     result->lacks_watched = missing != NULL;
     if (missing && !former->lacks_watched)
         ereport(WARNING, errcode(ERRCODE_UNDEFINED_COLUMN),
@@ -248,8 +248,6 @@ static void mark_watched_columns(Draft *draft, const Table *former, cl_arena *ar
                        name_from_utf8(cl_pattern_spell(missing, spelled)),
                        name_from_utf8(table->schema), name_from_utf8(table->name)),
                 errdetail("All updates of this table are delivered."));
-    for (size_t i = 0; i < description->column_count; i++)
-        draft->columns[i].watched = watched[i] || draft->columns[i].in_key;
 }
 
 static void *keep(MemoryContext memory, const void *data, size_t size)
@@ -275,8 +273,6 @@ static void finish(const Draft *draft, const cl_allocator *allocator, Table *tab
         table->excluded = bms_copy(draft->excluded);
         MemoryContextSwitchTo(caller);
     }
-    table->identity = draft->description.identity;
-    table->has_key = draft->description.key.count > 0;
 }
 
 static Relation open_reported(Relation leaf, Oid root_id)
@@ -324,7 +320,7 @@ List *table_describe(const Describer *describer, Relation relation, Oid storage,
     dropped = palloc0(draft.description.column_count);
     draft.excluded = mark_excluded_columns(&draft, former->excluded, &arena, dropped);
     drop_unsent_columns(&draft, &published, dropped, &arena);
-    mark_watched_columns(&draft, former, &arena, table);
+    set_row_rules(&draft, former, &arena, table);
     finish(&draft, &allocator, table);
     table->operations = published.operations;
     table->filter = published.filter;

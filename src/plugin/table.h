@@ -6,11 +6,11 @@
 #include "plugin/publication.h"
 #include "plugin/value.h"
 
+#include "format/row.h"
+
 typedef struct Column {
     ValueType type;
     int attribute; /* its index in the stored tuple */
-    bool in_key;
-    bool watched;
 } Column;
 
 typedef struct Table {
@@ -19,10 +19,8 @@ typedef struct Table {
     cl_shape shape;
     Column *columns;
     Bitmapset *excluded; /* indexes in the stored tuple */
-    changelog_identity identity;
-    bool has_key;
-    bool watching;
-    bool lacks_watched; /* and so a warning was given */
+    cl_row_rules rules;
+    bool lacks_watched; /* watch-columns names a column that is missing, and a warning was given */
 } Table;
 
 /* What describing a table draws on. */

@@ -157,7 +157,7 @@ static void add_row(Copy *copy)
     Encoder *encoder = copy->encoder;
     Table *table = copy->table;
     TupleTableSlot *row = copy->row;
-    cl_cell *cells = encoder->row.after;
+    cl_cell *cells = encoder->row.cells.after;
 
     slot_getallattrs(row);
     if (table->filter &&
