@@ -46,7 +46,7 @@ static bool refuse(const char *name, const char *text, const char *reason)
 
 bool size_option(const char *name, const char *text, int64_t *bytes)
 {
-    return cl_parse_size(text, (uint64_t *)bytes) ||
+    return cl_size_parse(text, (uint64_t *)bytes, NULL) == CHANGELOG_OK ||
            refuse(name, text, "give a size, such as 500MB or 10GB");
 }
 

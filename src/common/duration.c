@@ -1,65 +1,65 @@
 #include "common/duration.h"
 
 #include "common/scan.h"
+#include "common/settings.h"
 
 #define UNRECOGNIZED "its spelling is not recognized"
 
-/* In seconds, or 0 if there is no unit. */
-static int64_t take_unit(const char **at)
+static changelog_status take_unit(const char **at, int64_t *micros, changelog_error *error)
 {
     static const struct {
-        int64_t seconds;
-        const char *names[6];
+        int64_t micros;
+        char names[5][16];
     } units[] = {
-        {1, {"s", "sec", "secs", "second", "seconds"}},
-        {60, {"m", "min", "mins", "minute", "minutes"}},
-        {3600, {"h", "hr", "hrs", "hour", "hours"}},
-        {DAY, {"d", "day", "days"}},
-        {7 * DAY, {"w", "week", "weeks"}},
+        {1, {"us", "usec", "usecs", "microsecond", "microseconds"}},
+        {1000, {"ms", "msec", "msecs", "millisecond", "milliseconds"}},
+        {MICROS, {"s", "sec", "secs", "second", "seconds"}},
+        {60 * MICROS, {"m", "min", "mins", "minute", "minutes"}},
+        {3600 * MICROS, {"h", "hr", "hrs", "hour", "hours"}},
+        {DAY * MICROS, {"d", "day", "days"}},
+        {7 * DAY * MICROS, {"w", "week", "weeks"}},
     };
+    const char *unit = *at;
 
-    for (size_t i = 0; i < CL_LENGTH(units); i++)
-        for (const char *const *name = units[i].names; *name != NULL; name++)
-            if (take_word(at, *name))
-                return units[i].seconds;
-    return 0;
+    if (*unit == '\0')
+        return refuse(error, "a bare number is not recognized; it needs a unit, as in 30s or 30d");
+    if (*unit == 'M' && !is_letter(unit[1]))
+        return refuse(error, CL_AMBIGUOUS_UNIT);
+    if (lower(*unit) == 'y' || (lower(*unit) == 'm' && lower(unit[1]) == 'o'))
+        return refuse(error, "months and years vary in length; write days");
+    for (size_t i = 0; i < CL_LENGTH(units); i++) {
+        *micros = units[i].micros;
+        for (size_t name = 0; name < CL_LENGTH(units[i].names) && *units[i].names[name]; name++)
+            if (take_word(at, units[i].names[name]))
+                return CHANGELOG_OK;
+    }
+    return refuse(error, UNRECOGNIZED);
 }
 
 changelog_status cl_duration_take(const char **at, int64_t *micros, changelog_error *error)
 {
-    int count;
+    double total = 0;
 
-    *micros = 0;
     do {
-        if (!take_digits(at, 1, 9, &count))
-            return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, UNRECOGNIZED);
+        double count;
+        int64_t unit = 0;
 
-        int64_t amount = count * MICROS + take_fraction(at);
-        skip_spaces(at);
-        if (**at == '\0')
-            return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL,
-                           "a number needs a unit, such as 30s or 30d");
-        if (**at == 'M' && !isalpha((unsigned char)(*at)[1]))
-            return cl_fail(
-                error, CHANGELOG_ERROR_USAGE, NULL,
-                "M may mean minutes or months; write min for minutes, or days: 6min or 180d");
-        if (strncasecmp(*at, "mo", 2) == 0 || tolower((unsigned char)**at) == 'y')
-            return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL,
-                           "months and years vary in length; write days");
-
-        int64_t seconds = take_unit(at);
-        if (seconds == 0)
-            return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, UNRECOGNIZED);
-        if (amount > (INT64_MAX - *micros) / seconds)
-            return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "it is too long a time");
-        *micros += amount * seconds;
-    } while (isdigit((unsigned char)**at));
+        if (!take_decimal(at, &count))
+            return refuse(error, UNRECOGNIZED);
+        CL_TRY(take_unit(at, &unit, error));
+        total += count * (double)unit;
+    } while (is_digit(**at));
+    if (total >= 0x1p63)
+        return refuse(error, "it is too long a time, and reaches outside the years 1 to 9999");
+    *micros = (int64_t)(total + 0.5);
     return CHANGELOG_OK;
 }
 
 changelog_status cl_duration_parse(const char *text, int64_t *micros, changelog_error *error)
 {
+    if (cl_is_word(text, "0"))
+        text = "0s";
     skip_spaces(&text);
     CL_TRY(cl_duration_take(&text, micros, error));
-    return *text == '\0' ? CHANGELOG_OK : cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, UNRECOGNIZED);
+    return *text == '\0' ? CHANGELOG_OK : refuse(error, UNRECOGNIZED);
 }

@@ -1,21 +1,53 @@
-/* Reading typed text through a cursor, for the parsers of durations and points in time. */
+/*
+ * Reading typed text through a cursor, for the parsers in this folder. Nothing here depends on the
+ * locale. Each `take` function moves the cursor past what it reads, and leaves it alone on false.
+ */
 #ifndef CL_SCAN_H
 #define CL_SCAN_H
 
+#include "common/error.h"
 #include "common/memory.h"
-
-#include <ctype.h>
-#include <strings.h>
 
 #define MICROS INT64_C(1000000)
 #define DAY (24 * 3600L)
 
-/* Each `take` function moves the cursor past what it reads, and leaves it alone on false. */
+static inline changelog_status refuse(changelog_error *error, const char *reason)
+{
+    return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "%s", reason);
+}
+
+static inline bool is_digit(char character)
+{
+    return character >= '0' && character <= '9';
+}
+
+static inline char lower(char character)
+{
+    return (char)(character >= 'A' && character <= 'Z' ? character + ('a' - 'A') : character);
+}
+
+static inline bool is_letter(char character)
+{
+    return lower(character) >= 'a' && lower(character) <= 'z';
+}
+
+static inline bool begins(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* No-break spaces and byte order marks count as spaces, because pasted text often has them. */
+static inline size_t space_size(const char *at)
+{
+    if (*at && strchr(" \t\r\n\f\v", *at))
+        return 1;
+    return begins(at, "\xC2\xA0") ? 2 : begins(at, "\xEF\xBB\xBF") ? 3 : 0;
+}
 
 static inline void skip_spaces(const char **at)
 {
-    while (isspace((unsigned char)**at))
-        (*at)++;
+    while (space_size(*at))
+        *at += space_size(*at);
 }
 
 static inline bool take_char(const char **at, const char *choices)
@@ -26,42 +58,37 @@ static inline bool take_char(const char **at, const char *choices)
     return true;
 }
 
+/* Takes a whole word in any letter case, and the spaces after it. `word` is in lower case. */
 static inline bool take_word(const char **at, const char *word)
 {
-    size_t length = strlen(word);
+    const char *next = *at;
 
-    if (strncasecmp(*at, word, length) != 0 || isalpha((unsigned char)(*at)[length]))
+    for (; *word; word++, next++)
+        if (lower(*next) != *word)
+            return false;
+    if (is_letter(*next))
         return false;
-    *at += length;
+    skip_spaces(&next);
+    *at = next;
+    return true;
+}
+
+/* Takes a number such as 12, 1.5 or .5, and the spaces after it. */
+static inline bool take_decimal(const char **at, double *number)
+{
+    double divisor = 1;
+
+    if (!is_digit((*at)[**at == '.']))
+        return false;
+    for (*number = 0; is_digit(**at); (*at)++)
+        *number = *number * 10 + (**at - '0');
+    take_char(at, ".");
+    for (; is_digit(**at); (*at)++) {
+        divisor *= 10;
+        *number += (**at - '0') / divisor;
+    }
     skip_spaces(at);
     return true;
-}
-
-static inline bool take_digits(const char **at, int fewest, int most, int *number)
-{
-    int count = 0;
-    int value = 0;
-
-    for (; count < most && isdigit((unsigned char)(*at)[count]); count++)
-        value = value * 10 + ((*at)[count] - '0');
-    if (count < fewest)
-        return false;
-    *at += count;
-    *number = value;
-    return true;
-}
-
-/* In millionths; further digits are dropped. */
-static inline int64_t take_fraction(const char **at)
-{
-    int64_t fraction = 0;
-
-    if (**at != '.' || !isdigit((unsigned char)(*at)[1]))
-        return 0;
-    (*at)++;
-    for (int64_t weight = MICROS / 10; isdigit((unsigned char)**at); weight /= 10)
-        fraction += weight * (*(*at)++ - '0');
-    return fraction;
 }
 
 #endif

@@ -1,5 +1,7 @@
 #include "common/selection.h"
 
+#include "common/utf8.h"
+
 /* PostgreSQL cuts longer names to this many bytes, so people may type more than it stores. */
 #define LONGEST_NAME 63
 
@@ -13,7 +15,7 @@ static bool is_cut_to(const char *typed, const char *name)
         return false;
     if (typed[size] == '\0')
         return true;
-    while ((typed[next_end] & 0xC0) == 0x80)
+    while (cl_utf8_continues(typed[next_end]))
         next_end++;
     return next_end > LONGEST_NAME;
 }
@@ -52,11 +54,11 @@ bool cl_pattern_matches(const cl_pattern *pattern, const char *name)
            (pattern->other_reading && reading_matches(pattern->other_reading, name));
 }
 
-const char *cl_pattern_spell(const cl_pattern *pattern, char text[CL_PROBLEM_SIZE])
+const char *cl_pattern_spell(const cl_pattern *pattern, char text[CL_SPELLED_SIZE])
 {
-    size_t size = CL_MIN(pattern->size, CL_PROBLEM_SIZE - 1);
+    size_t size = CL_MIN(pattern->size, CL_SPELLED_SIZE - 1);
 
-    while (size < pattern->size && size && (pattern->text[size] & 0xC0) == 0x80)
+    while (size < pattern->size && size && cl_utf8_continues(pattern->text[size]))
         size--;
     for (size_t i = 0; i < size; i++)
         text[i] = (char)(pattern->text[i] ? pattern->text[i] : '*');

@@ -2,6 +2,7 @@
 #ifndef CL_SELECTION_H
 #define CL_SELECTION_H
 
+#include "common/error.h"
 #include "common/memory.h"
 
 typedef struct cl_relation {
@@ -28,9 +29,9 @@ typedef struct cl_pattern {
 
 typedef struct cl_entry {
     struct cl_entry *next;
-    const cl_pattern *schema; /* NULL for any */
-    const cl_pattern *table;
-    const cl_pattern *columns;
+    cl_pattern *schema; /* NULL for any */
+    cl_pattern *table;
+    cl_pattern *columns;
     const char *spelled; /* the table as the user typed it */
 } cl_entry;
 
@@ -40,11 +41,10 @@ typedef enum cl_list_form {
     CL_LIST_COLUMNS /* public.users(password, ssn*) */
 } cl_list_form;
 
-#define CL_PROBLEM_SIZE 160
-
-/* An empty text gives a NULL list. On failure, `problem` says what is wrong and where. */
-bool cl_list_parse(const char *text, cl_list_form form, cl_arena *arena, const cl_entry **list,
-                   char problem[CL_PROBLEM_SIZE]);
+/* An empty text gives a NULL list. A failure's message is a clause that says what is wrong where.
+ */
+changelog_status cl_list_parse(const char *text, cl_list_form form, cl_arena *arena,
+                               const cl_entry **list, changelog_error *error);
 /* A sentence that shows what the form accepts. */
 const char *cl_list_hint(cl_list_form form);
 
@@ -82,7 +82,8 @@ bool cl_selection_watches(const cl_selection *selection, cl_lineage lineage,
                           const char *const *names, size_t count, bool *marks,
                           const cl_pattern **missing);
 
+#define CL_SPELLED_SIZE 160
 /* The pattern with * for its wildcards, cut to fit. */
-const char *cl_pattern_spell(const cl_pattern *pattern, char text[CL_PROBLEM_SIZE]);
+const char *cl_pattern_spell(const cl_pattern *pattern, char text[CL_SPELLED_SIZE]);
 
 #endif

@@ -31,7 +31,7 @@ size_t cl_utf8_character(cl_span text)
     if (text.data[1] < low || text.data[1] > high)
         return 0;
     for (size_t i = 2; i < size; i++)
-        if ((text.data[i] & 0xC0) != 0x80)
+        if (!cl_utf8_continues(text.data[i]))
             return 0;
     return size;
 }

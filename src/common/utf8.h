@@ -9,6 +9,12 @@ size_t cl_ascii_length(cl_span text);
 size_t cl_utf8_character(cl_span text);
 bool cl_is_utf8(cl_span text);
 
+/* Whether a character's first byte comes somewhere before this one. */
+static inline bool cl_utf8_continues(uint8_t byte)
+{
+    return (byte & 0xC0) == 0x80;
+}
+
 /* The code point of exactly one valid character. */
 static inline uint32_t cl_utf8_code(cl_span bytes)
 {

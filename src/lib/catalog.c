@@ -93,7 +93,7 @@ static changelog_status watch_columns(cl_catalog_entry *entry, const cl_filters 
     free(entry->watched);
     entry->watched = NULL;
     if (missing && filters->warn) {
-        char spelled[CL_PROBLEM_SIZE];
+        char spelled[CL_SPELLED_SIZE];
         char message[768];
 
         (void)snprintf(

@@ -40,9 +40,9 @@ static cl_pattern convert_pattern(const cl_pattern *raw, const char *(*convert)(
     return (cl_pattern){raw->next, text.data, text.len, raw->wild};
 }
 
-static void give_both_readings(const cl_pattern *first)
+static void give_both_readings(cl_pattern *first)
 {
-    for (cl_pattern *each = unconstify(cl_pattern *, first); each; each = each->next) {
+    for (cl_pattern *each = first; each; each = each->next) {
         cl_pattern *as_stored = palloc(sizeof(cl_pattern));
 
         *as_stored = convert_pattern(each, name_to_utf8);
@@ -51,20 +51,20 @@ static void give_both_readings(const cl_pattern *first)
     }
 }
 
-bool option_parse_list(const char *value, cl_list_form form, cl_arena *arena, const cl_entry **list,
-                       char problem[CL_PROBLEM_SIZE])
+changelog_status option_parse_list(const char *value, cl_list_form form, cl_arena *arena,
+                                   const cl_entry **list, changelog_error *error)
 {
     const char *converted = name_to_utf8(value);
 
     if (!may_be_utf8(value) && cl_is_utf8(cl_span_of(converted)))
-        return cl_list_parse(converted, form, arena, list, problem);
-    /* Every server encoding keeps ASCII as it is, so the list can be split before it is read. */
-    if (!cl_list_parse(value, form, arena, list, problem))
-        return false;
+        return cl_list_parse(converted, form, arena, list, error);
+    /* Every server encoding keeps ASCII as it is, so the list can be split before it is converted.
+     */
+    CL_TRY(cl_list_parse(value, form, arena, list, error));
     for (const cl_entry *entry = *list; entry; entry = entry->next) {
         give_both_readings(entry->schema);
         give_both_readings(entry->table);
         give_both_readings(entry->columns);
     }
-    return true;
+    return CHANGELOG_OK;
 }

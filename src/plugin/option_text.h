@@ -14,7 +14,7 @@
 const char *option_to_utf8(const char *value);
 
 /* As cl_list_parse. A name with two readings matches under both, so that no exclusion is missed. */
-bool option_parse_list(const char *value, cl_list_form form, cl_arena *arena, const cl_entry **list,
-                       char problem[CL_PROBLEM_SIZE]);
+changelog_status option_parse_list(const char *value, cl_list_form form, cl_arena *arena,
+                                   const cl_entry **list, changelog_error *error);
 
 #endif

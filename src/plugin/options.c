@@ -56,7 +56,7 @@ static const char *accepted(const Option *option)
 static void refuse(const Option *option, const char *value, const char *problem)
 {
     ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-            errmsg("invalid value for option \"%s\": \"%s\"", option->name, value ? value : ""),
+            errmsg("invalid value for option \"%s\": \"%s\"", option->name, value),
             problem ? errdetail("In this list, %s.", problem) : 0, errhint("%s", accepted(option)));
 }
 
@@ -79,10 +79,10 @@ static const Option *find_option(const char *name)
 static void set_list(const Option *option, const char *value, cl_arena *arena,
                      const cl_entry **list)
 {
-    char problem[CL_PROBLEM_SIZE];
+    changelog_error error;
 
-    if (!option_parse_list(value, option->form, arena, list, problem))
-        refuse(option, value, problem);
+    if (option_parse_list(value, option->form, arena, list, &error) != CHANGELOG_OK)
+        refuse(option, value, error.message);
     if (!*list && option->needs_entry)
         refuse(option, value, "nothing is named");
 }
@@ -95,16 +95,15 @@ static bool set_option(const Option *option, const char *value, cl_arena *arena,
     case VERSION:
         return cl_is_word(value, CppAsString2(CL_FORMAT_VERSION));
     case SWITCH:
-        return cl_parse_bool(value, field);
+        return cl_bool_parse(value, field, NULL) == CHANGELOG_OK;
     case CHOICE:
         *(bool *)field = cl_is_word(value, option->choices[1]);
         return *(bool *)field || cl_is_word(value, option->choices[0]);
     case SIZE:
-        if (!cl_parse_size(value, &size) || size < CL_SMALLEST_FRAME_SIZE ||
-            size > CL_MAX_BODY_SIZE)
+        if (cl_size_parse(value, &size, NULL) != CHANGELOG_OK)
             return false;
         *(size_t *)field = size;
-        return true;
+        return size >= CL_SMALLEST_FRAME_SIZE && size <= CL_MAX_BODY_SIZE;
     default:
         set_list(option, value, arena, (const cl_entry **)field);
         return true;
@@ -127,13 +126,15 @@ void options_parse(Options *options, List *given, cl_arena *arena)
                             : option->type == SWITCH ? "on"
                                                      : NULL;
 
-        /* If the last one won, an earlier exclusion would be lost without a word. */
+        /* A repeat is refused, because replacing a list would silently undo an exclusion. */
         for (size_t i = 0; i < options->given_count; i++)
             if (options->given[i].name == option->name)
                 ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
                         errmsg("option \"%s\" is given more than once", option->name),
                         errhint("Give it once; separate the entries of a list with commas."));
-        if (!value || !set_option(option, value, arena, (char *)options + option->offset))
+        if (!value)
+            refuse(option, "", NULL);
+        if (!set_option(option, value, arena, (char *)options + option->offset))
             refuse(option, value, NULL);
         options->given[options->given_count++] =
             (cl_field){option->name, pstrdup(option_to_utf8(value))};

@@ -233,7 +233,7 @@ static void set_row_rules(const Draft *draft, const Table *former, cl_arena *are
     const cl_description *description = &draft->description;
     const cl_relation *table = &description->relations[CHANGELOG_REPORTED];
     bool *watched = palloc(description->column_count);
-    char spelled[CL_PROBLEM_SIZE];
+    char spelled[CL_SPELLED_SIZE];
     const cl_pattern *missing;
     bool watching = cl_selection_watches(&options->selection, draft->lineage,
                                          cl_description_names(description, arena),

@@ -14,7 +14,7 @@ static void match(const cl_entry *list, const char *text)
     const char *const names[] = {"id", "", "Größe", text};
     const cl_selection selection = {list, NULL, list, list};
     bool marks[CL_LENGTH(names)];
-    char spelled[CL_PROBLEM_SIZE];
+    char spelled[CL_SPELLED_SIZE];
     const cl_pattern *missing;
 
     REQUIRE(cl_selection_wants(&selection, lineage) == (!list || cl_list_covers(list, lineage)));
@@ -27,14 +27,14 @@ static void match(const cl_entry *list, const char *text)
 static void parse_lists(const char *text)
 {
     for (int form = CL_LIST_NAMES; form <= CL_LIST_COLUMNS; form++) {
-        char problem[CL_PROBLEM_SIZE] = "";
+        changelog_error error = {0};
         cl_arena arena = {0};
         const cl_entry *list;
 
-        if (cl_list_parse(text, (cl_list_form)form, &arena, &list, problem))
+        if (cl_list_parse(text, (cl_list_form)form, &arena, &list, &error) == CHANGELOG_OK)
             match(list, text);
         else
-            REQUIRE(problem[0]);
+            REQUIRE(error.message[0]);
         cl_arena_free(&arena);
     }
 }

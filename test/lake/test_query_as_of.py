@@ -11,7 +11,7 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from pg_changelog import parse_lsn
+from pg_changelog import format_lsn, parse_lsn
 from pg_changelog.lake.query.point import parse_point
 
 from lake.harness import HISTORY
@@ -173,6 +173,22 @@ def test_a_point_outside_the_history_is_refused_with_its_range(db, lake, tmp_pat
     unwritable = tmp_path / "missing" / "out"
     done = lake.run("as-of", "t", "--at", "now", "-o", unwritable, status=1)
     assert f"cannot write {unwritable}" in done.stderr
+
+
+def test_a_position_inside_a_transaction(db, lake):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, n int); INSERT INTO t VALUES (1, 0), (2, 0)")
+    first = format_lsn(lake.capture())
+    db.sql("INSERT INTO t VALUES (3, 0); UPDATE t SET n = 1 WHERE id = 1; DELETE FROM t")
+    lsn = format_lsn(lake.capture())
+    lake.sync()
+
+    def rows(at):
+        return [(row["id"], row["n"]) for row in as_of(lake, "t", at)]
+
+    assert rows(f"{first}:0") == [(1, 0), (2, 0)]
+    assert rows(f"{lsn}:0") == [(1, 0), (2, 0), (3, 0)]
+    assert rows(f"{lsn}:1") == [(1, 1), (2, 0), (3, 0)]
+    assert rows(f"{lsn}:99") == rows(lsn) == []
 
 
 @pytest.fixture

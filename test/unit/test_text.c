@@ -146,19 +146,22 @@ static void lists_follow_the_rules_of_sql(void **state)
     };
     static const char *const refused[] = {"a b", "a.b.c", "\"a",  "a,,b",
                                           "'a'", "a;b",   "a(b)", "a."};
-    char problem[CL_PROBLEM_SIZE];
+    changelog_error error;
     const cl_entry *list;
     cl_arena arena = {0};
 
     (void)state;
     for (size_t i = 0; i < CL_LENGTH(cases); i++) {
-        assert_true(cl_list_parse(cases[i].list, CL_LIST_TABLES, &arena, &list, problem));
+        assert_int_equal(cl_list_parse(cases[i].list, CL_LIST_TABLES, &arena, &list, &error),
+                         CHANGELOG_OK);
         assert_int_equal(cl_list_covers(list, (cl_lineage){&cases[i].table, 1}), cases[i].covered);
     }
     for (size_t i = 0; i < CL_LENGTH(refused); i++)
-        assert_false(cl_list_parse(refused[i], CL_LIST_TABLES, &arena, &list, problem));
-    assert_false(cl_list_parse("t(a", CL_LIST_COLUMNS, &arena, &list, problem));
-    assert_string_equal(problem, "a comma or a closing parenthesis is missing at the end");
+        assert_int_equal(cl_list_parse(refused[i], CL_LIST_TABLES, &arena, &list, &error),
+                         CHANGELOG_ERROR_USAGE);
+    assert_int_equal(cl_list_parse("t(a", CL_LIST_COLUMNS, &arena, &list, &error),
+                     CHANGELOG_ERROR_USAGE);
+    assert_string_equal(error.message, "a comma or a closing parenthesis is missing at the end");
     cl_arena_free(&arena);
 }
 
@@ -167,13 +170,13 @@ static void sizes_take_units(void **state)
     uint64_t size = 0;
 
     (void)state;
-    assert_true(cl_parse_size(" 1.5 mb ", &size));
+    assert_int_equal(cl_size_parse(" 1.5 mb ", &size, NULL), CHANGELOG_OK);
     assert_int_equal(size, 1572864);
-    assert_true(cl_parse_size("4096", &size));
+    assert_int_equal(cl_size_parse("4096", &size, NULL), CHANGELOG_OK);
     assert_int_equal(size, 4096);
-    assert_false(cl_parse_size("kB", &size));
-    assert_false(cl_parse_size("-1", &size));
-    assert_false(cl_parse_size("99999999999TB", &size));
+    assert_int_equal(cl_size_parse("kB", &size, NULL), CHANGELOG_ERROR_USAGE);
+    assert_int_equal(cl_size_parse("-1", &size, NULL), CHANGELOG_ERROR_USAGE);
+    assert_int_equal(cl_size_parse("99999999999TB", &size, NULL), CHANGELOG_ERROR_USAGE);
 }
 
 int main(void)

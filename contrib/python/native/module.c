@@ -1,7 +1,8 @@
 /* The module, and what all its parts use. */
 #include "native.h"
 
-#include <string.h>
+#include "common/duration.h"
+#include "common/memory.h"
 
 PyObject *text_object(const char *text)
 {
@@ -37,13 +38,15 @@ PyObject *raise_usage(const char *message)
 
 static int fill_module(PyObject *module)
 {
-    if (PyModule_AddFunctions(module, reader_methods) < 0 ||
-        PyModule_AddFunctions(module, table_methods) < 0 ||
-        PyModule_AddFunctions(module, arrow_methods) < 0 ||
-        PyModule_AddFunctions(module, selection_methods) < 0 ||
-        PyModule_AddIntMacro(module, CHANGELOG_DELTA_TYPES) < 0 ||
+    PyMethodDef *parts[] = {reader_methods, table_methods, arrow_methods, parser_methods};
+
+    for (size_t i = 0; i < CL_LENGTH(parts); i++)
+        if (PyModule_AddFunctions(module, parts[i]) < 0)
+            return -1;
+    if (PyModule_AddIntMacro(module, CHANGELOG_DELTA_TYPES) < 0 ||
         PyModule_AddIntMacro(module, CHANGELOG_NO_BEFORE_IMAGE) < 0 ||
-        PyModule_AddIntMacro(module, CHANGELOG_LEAVE_OUT) < 0)
+        PyModule_AddIntMacro(module, CHANGELOG_LEAVE_OUT) < 0 ||
+        PyModule_AddStringMacro(module, CL_AMBIGUOUS_UNIT) < 0)
         return -1;
     return PyModule_AddStringConstant(module, "VERSION", changelog_version());
 }

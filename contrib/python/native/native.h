@@ -53,6 +53,6 @@ void converter_clear(converter *self);
 extern PyMethodDef reader_methods[];
 extern PyMethodDef table_methods[];
 extern PyMethodDef arrow_methods[];
-extern PyMethodDef selection_methods[];
+extern PyMethodDef parser_methods[];
 
 #endif

@@ -22,6 +22,7 @@ VERSION: str
 CHANGELOG_DELTA_TYPES: int
 CHANGELOG_NO_BEFORE_IMAGE: int
 CHANGELOG_LEAVE_OUT: int
+CL_AMBIGUOUS_UNIT: str
 
 def describe(
     description: bytes, /
@@ -62,3 +63,8 @@ def export_chunk(
 def export_stream(flags: int, reader: _Reader, /) -> object: ...
 def list_entries(text: str, /) -> list[tuple[str, str | None, str, bool]]: ...
 def list_covers(text: str, schema: str, name: str, /) -> bool: ...
+def parse_duration(text: str, /) -> int:
+    """In microseconds."""
+
+def parse_point(text: str, /) -> tuple[int, int] | int | None:
+    """An LSN and a seq, microseconds since 2000-01-01 UTC, or None for `latest`."""

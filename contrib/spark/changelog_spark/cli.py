@@ -49,9 +49,10 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     try:
         for table in (*(arguments.tables or ()), *dict(arguments.key)):
             lists.check_table(table)
-        for name, value in arguments.option:
-            if name.lower() in times.TIME_OPTIONS:
-                times.unambiguous(value)
+        arguments.option = [
+            (name, times.option(value) if name.lower() in times.TIME_OPTIONS else value)
+            for name, value in arguments.option
+        ]
         arguments.interval = times.interval(arguments.interval)
     except ValueError as error:
         parser.error(str(error))

@@ -7,11 +7,11 @@
 
 enum { SCHEMA, TABLE, SPELLED };
 
-/* The letters to add, remove or replace, regardless of case. `a` has at most CL_PROBLEM_SIZE. */
+/* The letters to add, remove or replace, regardless of case. `a` has at most CL_SPELLED_SIZE. */
 static size_t edit_distance(const char *a, const char *b)
 {
     size_t size = strlen(a);
-    size_t row[CL_PROBLEM_SIZE + 1];
+    size_t row[CL_SPELLED_SIZE + 1];
 
     for (size_t i = 0; i <= size; i++)
         row[i] = i;
@@ -31,7 +31,7 @@ static size_t edit_distance(const char *a, const char *b)
 
 static size_t distance_to(const cl_pattern *pattern, const char *name)
 {
-    char spelled[CL_PROBLEM_SIZE];
+    char spelled[CL_SPELLED_SIZE];
 
     if (pattern == NULL || cl_pattern_matches(pattern, name))
         return 0;
@@ -67,12 +67,11 @@ static int find_nearest(const cl_entry *entry, const PGresult *tables, size_t *d
 static void report_list(const char *option, const char *value, const PGresult *tables,
                         unmatched_reporter *report, void *context)
 {
-    char mistake[CL_PROBLEM_SIZE];
     const cl_entry *entry = NULL;
     cl_arena arena = {0};
     cl_buffer sentence = {0};
 
-    cl_list_parse(value ? value : "", CL_LIST_TABLES, &arena, &entry, mistake);
+    cl_list_parse(value ? value : "", CL_LIST_TABLES, &arena, &entry, NULL);
     for (; entry != NULL; entry = entry->next) {
         size_t distance;
         int nearest = find_nearest(entry, tables, &distance);

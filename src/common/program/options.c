@@ -36,9 +36,7 @@ changelog_status option_count(const option_spec *option, char *value, changelog_
 
 changelog_status option_size(const option_spec *option, char *value, changelog_error *error)
 {
-    if (cl_parse_size(value, option->target))
-        return CHANGELOG_OK;
-    return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "give a size, such as 500MB or 10GB");
+    return cl_size_parse(value, option->target, error);
 }
 
 changelog_status option_duration(const option_spec *option, char *value, changelog_error *error)

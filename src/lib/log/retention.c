@@ -1,44 +1,12 @@
 #include "lib/log/retention.h"
 
+#include "common/duration.h"
 #include "common/settings.h"
 #include "lib/log/roster.h"
 
 #include <errno.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
-
-static bool parse_age(const char *text, uint64_t *micros)
-{
-    static const struct {
-        char names[4][8];
-        uint64_t micros;
-    } units[] = {{{"ms", "ms", "ms", "ms"}, 1000},
-                 {{"s", "sec", "second", "seconds"}, 1000000},
-                 {{"min", "m", "minute", "minutes"}, 60000000},
-                 {{"h", "hr", "hour", "hours"}, 3600000000},
-                 {{"d", "d", "day", "days"}, 86400000000},
-                 {{"w", "w", "week", "weeks"}, 604800000000}};
-    size_t digits = strspn(text, "0123456789");
-    uint64_t number = strtoull(text, NULL, 10);
-
-    for (size_t unit = 0; digits && unit < CL_LENGTH(units); unit++) {
-        for (size_t i = 0; i < CL_LENGTH(units[unit].names); i++) {
-            if (cl_is_word(text + digits, units[unit].names[i]) &&
-                number < INT64_MAX / 2 / units[unit].micros) {
-                *micros = number * units[unit].micros;
-                return true;
-            }
-        }
-    }
-    return false;
-}
-
-/* Other programs take a capital M for months. */
-static bool is_ambiguous_age(const char *text)
-{
-    return strchr(text, 'M') && cl_is_word(text + strspn(text, "0123456789. "), "m");
-}
 
 changelog_status cl_retention_set(cl_retention *retention, const char *name, const char *value,
                                   changelog_error *error)
@@ -48,21 +16,21 @@ changelog_status cl_retention_set(cl_retention *retention, const char *name, con
                       : strcmp(name, "retain-size") == 0 ? &retention->size
                       : strcmp(name, "max-size") == 0    ? &retention->max_size
                                                          : NULL;
+    changelog_status status;
 
     if (!limit)
         return CHANGELOG_END;
-    if (is_age && is_ambiguous_age(value))
-        return cl_fail(error, CHANGELOG_ERROR_USAGE,
-                       "Write min for minutes, or give days: 6min or 180d.",
-                       "invalid value for %s: \"%s\": M may mean minutes or months", name, value);
-    if (cl_is_word(value, "off"))
+    if (cl_is_word(value, "off")) {
         *limit = CL_UNLIMITED;
-    else if (!(is_age ? parse_age(value, limit) : cl_parse_size(value, limit)))
-        return cl_fail(error, CHANGELOG_ERROR_USAGE,
-                       is_age ? "Give a whole number with a unit, such as 90min, 12h or 7d, or off."
-                              : "Give a size, such as 10GB, or off.",
-                       "invalid value for %s: \"%s\"", name, value);
-    return CHANGELOG_OK;
+        return CHANGELOG_OK;
+    }
+    if (is_age)
+        status = cl_duration_parse(value, (int64_t *)limit, error);
+    else
+        status = cl_size_parse(value, limit, error);
+    if (status != CHANGELOG_OK)
+        cl_hint(error, "Give a limit such as %s, or off.", is_age ? "90min, 12h or 7d" : "10GB");
+    return status;
 }
 
 bool cl_retention_has_expired(const cl_retention *retention, int64_t time)

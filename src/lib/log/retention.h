@@ -1,4 +1,4 @@
-/* Which segments a log may do without. */
+/* Removing a log's oldest segments, by age or by size. */
 #ifndef CL_RETENTION_H
 #define CL_RETENTION_H
 
@@ -12,7 +12,7 @@ typedef struct cl_retention {
     uint64_t max_size;
 } cl_retention;
 
-/* CHANGELOG_END if there is no option of that name. */
+/* Gives CHANGELOG_END if there is no option of that name. `error` must not be NULL. */
 changelog_status cl_retention_set(cl_retention *retention, const char *name, const char *value,
                                   changelog_error *error);
 bool cl_retention_has_expired(const cl_retention *retention, int64_t time);

@@ -58,18 +58,16 @@ void changelog_writer_close(changelog_writer *writer)
 changelog_status changelog_writer_set(changelog_writer *writer, const char *name, const char *value,
                                       changelog_error *error)
 {
-    changelog_status status = cl_retention_set(&writer->retention, name, value, error);
+    changelog_error cause;
+    changelog_status status = cl_retention_set(&writer->retention, name, value, &cause);
 
-    if (status != CHANGELOG_END)
-        return status;
-    if (strcmp(name, "segment-size") != 0)
+    if (strcmp(name, "segment-size") == 0)
+        status = cl_size_parse(value, &writer->intake.segment_size, &cause);
+    if (status == CHANGELOG_END)
         return cl_fail(error, CHANGELOG_ERROR_USAGE,
                        "The options are segment-size, retain-age, retain-size and max-size.",
                        "unknown log option \"%s\"", name);
-    if (!cl_parse_size(value, &writer->intake.segment_size))
-        return cl_fail(error, CHANGELOG_ERROR_USAGE, "Give a size, such as 16MB.",
-                       "invalid value for %s: \"%s\"", name, value);
-    return CHANGELOG_OK;
+    return status == CHANGELOG_OK ? status : cl_fail_setting(error, name, value, &cause);
 }
 
 changelog_status changelog_writer_append(changelog_writer *writer, const void *frame, size_t size,

@@ -10,24 +10,11 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-from pg_changelog import _selection
+from pg_changelog import _native, _selection
 from pg_changelog.lake.errors import LakeError, UsageError
 
 Parser = Callable[[Any], Any]
 """Gives a setting's value, or raises ValueError with the way out."""
-
-_UNITS = {
-    unit: seconds
-    for units, seconds in (
-        ("ms msec msecs millisecond milliseconds", 0.001),
-        ("s sec secs second seconds", 1),
-        ("m min mins minute minutes", 60),
-        ("h hr hrs hour hours", 3600),
-        ("d day days", 86400),
-    )
-    for unit in units.split()
-}
-_AMOUNT = r"(\d+(?:\.\d+)?)\s*([a-z]+)\s*"
 
 
 class AmbiguousUnit(ValueError):
@@ -148,36 +135,28 @@ def address(value: Any) -> str:
     return str(value).rstrip("/")
 
 
-def refuse_ambiguous_unit(text: str) -> None:
-    if found := re.search(r"(\d*\.?\d+)\s*M(?![A-Za-z])", text):
-        raise AmbiguousUnit(
-            "M may mean minutes, or months, which vary in length; write the time with its unit "
-            f"as {found[1]}min or {float(found[1]) * 30:.12g}d"
-        )
-
-
 def days(value: Any) -> float:
-    refuse_ambiguous_unit(str(value))
+    written = str(value).strip()
     hint = 'write a number of days above 0, or "forever"'
-    written = re.sub(r"(?<=[\d.])\s*d(ays?)?$", "", str(value).strip().lower())
     try:
-        if written.endswith("min"):
-            number = duration(written) / _UNITS["d"]
-        else:
-            number = math.inf if written == "forever" else float(written)
+        number = math.inf if written.lower() == "forever" else float(written)
     except ValueError:
-        raise ValueError(hint) from None
-    if not number > 0:
+        number = _seconds(written, hint) / 86400
+    # Where days are expected, even a small m is more likely to be meant as months.
+    if not number > 0 or re.search(r"[\d\s]m$", written):
         raise ValueError(hint)
     return number
 
 
 def duration(value: Any) -> float:
     """In seconds. Elsewhere a bare number may be milliseconds, so it is refused."""
-    refuse_ambiguous_unit(str(value))
-    written = str(value).strip().lower()
-    amounts = re.findall(_AMOUNT, written)
-    is_clear = all(unit in _UNITS for _, unit in amounts)
-    if written != "0" and not (is_clear and re.fullmatch(f"(?:{_AMOUNT})+", written)):
-        raise ValueError('write a time with its unit, such as "60s", "1 minute" or "1h 30min"')
-    return sum(float(number) * _UNITS[unit] for number, unit in amounts)
+    return _seconds(str(value), 'write a time with its unit, such as "60s" or "1h 30min"')
+
+
+def _seconds(written: str, hint: str) -> float:
+    try:
+        return _native.parse_duration(written) / 1e6
+    except ValueError as error:
+        if str(error) == _native.CL_AMBIGUOUS_UNIT:
+            raise AmbiguousUnit(error) from None
+        raise ValueError(hint) from None

@@ -15,7 +15,7 @@ from pg_changelog.lake.names import free_name
 from pg_changelog.lake.parquet import bounded_columns
 from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING
 from pg_changelog.lake.query import printer, values
-from pg_changelog.lake.query.point import Point
+from pg_changelog.lake.query.point import LsnAndSeq, Point
 from pg_changelog.lake.replay import Replay
 
 _NUMERIC = 1700
@@ -25,12 +25,15 @@ _LIVE = "(FROM state WHERE end_version IS NULL)"
 def run(arguments: argparse.Namespace) -> int:
     history = open_history(config.load(arguments.config), arguments.table)
     lsn = resolve(history, arguments.at)
+    # The first transaction may be a baseline, whose rows are not numbered as they were in the log.
+    is_exact = isinstance(arguments.at, LsnAndSeq) and lsn > history.start
+    until = (lsn, min(arguments.at.seq, rows.LAST_SEQ) if is_exact else rows.LAST_SEQ)
     with printer.open_output(arguments.output) as out, engine.connect() as connection:
         if arguments.format == "parquet" and out.isatty():
             raise LakeError("Parquet is not for a terminal", "add --output FILE")
         replay = Replay(connection, history)
-        replay.run(until=(lsn, rows.LAST_SEQ))
-        if history.may_lack_rows and not replay.last_truncate((0, 0), (lsn, rows.LAST_SEQ)):
+        replay.run(until=until)
+        if history.may_lack_rows and not replay.last_truncate((0, 0), until):
             report("warning", NO_SNAPSHOT_WARNING, "changelog resnapshot adds them from then on")
         unknown, rescued = _count_exceptions(connection, len(replay.columns))
         if unknown:
