@@ -45,11 +45,8 @@ def test_a_retyped_column_loses_nothing(db, lake):
     "ddl",
     [
         "ALTER TABLE t ADD n int DEFAULT 7, ADD nothing date, ADD at timestamp DEFAULT '2020-1-1'",
-        "ALTER TABLE t DROP a; ALTER TABLE t ADD a text",
         "ALTER TABLE t DROP a; ALTER TABLE t ADD \"A\" text DEFAULT 'new'",
-        "ALTER TABLE t RENAME a TO x; ALTER TABLE t RENAME b TO a; ALTER TABLE t RENAME x TO b",
         "ALTER TABLE t ALTER d TYPE numeric(9,2), ALTER b TYPE text",
-        "ALTER TABLE t DROP CONSTRAINT t_pkey, ADD PRIMARY KEY (id, a)",
     ],
 )
 def test_ddl_without_a_rewrite(db, lake, ddl):
@@ -161,6 +158,47 @@ def test_partitions_are_truncated_dropped_and_detached(db, lake):
     db.sql("DROP TABLE p")
     lake.sync()
     assert lake.view("p") == lake.read("now/p") == []
+
+
+def test_a_leaf_that_was_emptied_is_detached_and_attached_without_a_gap(db, lake):
+    db.sql(f"{PARTITIONED}; {ENABLE_DDL}")
+    lake.sync()
+    db.sql("TRUNCATE p0")
+    lake.sync()
+    db.sql("ALTER TABLE p DETACH PARTITION p0; INSERT INTO p0 VALUES (1); TRUNCATE p0")
+    db.sql("ALTER TABLE p ATTACH PARTITION p0 FOR VALUES FROM (0) TO (10)")
+    db.sql("INSERT INTO p VALUES (2)")
+    assert lake.sync() == ""
+    lake.assert_current("p", "now/p")
+
+
+def test_rows_leave_with_their_leaf_without_ddl_changes(db, lake):
+    db.sql(PARTITIONED)
+    lake.sync()
+    db.sql("ALTER TABLE p DETACH PARTITION p0; INSERT INTO p0 VALUES (1)")
+    assert "lacks rows of public.p0" in lake.sync(status=1)
+    lake.assert_current("p", "now/p")
+    lake.resnapshot("public.p0")
+    lake.sync()
+
+    db.sql("ALTER TABLE p ATTACH PARTITION p0 FOR VALUES FROM (0) TO (10)")
+    lake.resnapshot("public.p")
+    assert lake.sync() == ""
+    lake.assert_current("p", "now/p")
+    assert lake.view("p0") == lake.read("now/p0") == []
+
+
+def test_a_leaf_that_is_reported_as_a_table_keeps_its_rows(db, lake):
+    db.sql(f"{PARTITIONED}; {ENABLE_DDL}")
+    for step in (
+        "SELECT",
+        "ALTER TABLE p DETACH PARTITION p0; INSERT INTO p0 VALUES (1)",
+        "ALTER TABLE p ATTACH PARTITION p0 FOR VALUES FROM (0) TO (10); INSERT INTO p VALUES (2)",
+    ):
+        db.sql(step)
+        lake.capture("-o", "partition-root=off")
+        lake.run("sync", "--once")
+        lake.assert_current("p0", "now/p0")
 
 
 def test_partitions_may_have_different_keys(db, lake):

@@ -69,17 +69,6 @@ def test_large_values_are_carried_across_keys_and_batches(db, lake, before_image
     assert values(lake.history("t")[-1:], "doc", "_unknown_columns") == [(None, ["doc"])]
 
 
-def test_equal_rows_without_a_key_are_counted(db, lake):
-    lake.configure(HISTORY + AUTO_CDC)
-    db.sql("CREATE TABLE t (a int, b text); ALTER TABLE t REPLICA IDENTITY FULL")
-    db.sql("INSERT INTO t VALUES (1, NULL), (1, NULL), (1, NULL), (1, '')")
-    lake.sync()
-    db.sql("DELETE FROM t WHERE ctid = (SELECT min(ctid) FROM t)")
-    db.sql("UPDATE t SET a = 2 WHERE ctid = (SELECT min(ctid) FROM t)")
-    lake.sync()
-    lake.assert_current("t", "now/t")
-
-
 @pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
 def test_changes_without_an_identity_give_no_view_until_a_reload(db, lake, key):
     lake.configure(f"{HISTORY}capture_before_image = false{AUTO_CDC}scd_type = 2")

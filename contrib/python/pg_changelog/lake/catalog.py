@@ -27,8 +27,8 @@ class Catalog:
     def __init__(self, settings: Mapping[str, Any]) -> None:
         self._url = settings["url"].removesuffix(_API)
         self._updates_columns = settings.get("update_columns", False)
-        self._silence: tuple[float, LakeError] | None = None
-        """When a request last timed out. To wait as long for each table would hold up sync."""
+        self._timeout: tuple[float, LakeError] | None = None
+        """The last timeout and its time. Requests fail at once for a while after it."""
 
     def register(self, target: Target, delta: Delta) -> None:
         if any("." in part for part in target):
@@ -69,9 +69,9 @@ class Catalog:
             self._call("POST", "schemas", body=schema)
 
     def _call(self, method: str, kind: str, name: str = "", body: object = None) -> Any:
-        """None where a GET finds nothing."""
-        if self._silence and time.monotonic() - self._silence[0] < _REST_SECONDS:
-            raise self._silence[1]
+        """Returns the answer to a GET, or None if it finds nothing."""
+        if self._timeout and time.monotonic() - self._timeout[0] < _REST_SECONDS:
+            raise self._timeout[1]
         path = f"{kind}/{urllib.parse.quote(name, safe='')}" if name else kind
         data = None if body is None else json.dumps(body).encode()
         headers = {"Content-Type": "application/json"}
@@ -85,13 +85,13 @@ class Catalog:
         except urllib.error.HTTPError as error:
             if error.code == 404 and method == "GET":
                 return None
-            said = error.read(500).decode(errors="replace")
-            message = f"Unity Catalog answered {method} {path} with {error.code}: {said}"
+            answer = error.read(500).decode(errors="replace")
+            message = f"Unity Catalog answered {method} {path} with {error.code}: {answer}"
             raise LakeError(message, hint) from None
         except (OSError, HTTPException, json.JSONDecodeError) as error:
             failure = LakeError(f"cannot use Unity Catalog at {self._url}: {error}", hint)
             if isinstance(getattr(error, "reason", error), TimeoutError):
-                self._silence = time.monotonic(), failure
+                self._timeout = time.monotonic(), failure
             raise failure from None
 
 
@@ -122,5 +122,5 @@ def _outline(columns: list[dict[str, Any]]) -> list[tuple[int, str, str]]:
 
 
 def _place(location: str) -> str:
-    """Servers respell file:/a as file:///a, and add or drop a last slash."""
+    """Normalizes a location. Servers write file:/a as file:///a, and add or drop a last slash."""
     return urllib.parse.unquote(location).removeprefix("file:").strip("/")

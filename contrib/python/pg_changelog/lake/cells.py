@@ -1,14 +1,15 @@
 """SQL for a row's values while changes are replayed.
 
 Column number N is the cell `cN`: a struct of the value `v` and the rescued text `r`. The cell
-itself is NULL while the value is unknown, so that one expression moves all three states.
+itself is NULL while the value is unknown, so that one expression can copy any of the three.
 """
 
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
 
-from pg_changelog.lake.engine import Connection, literal, quote
+from pg_changelog.lake.engine import Connection, literal
+from pg_changelog.lake.names import quote
 from pg_changelog.lake.shapes import Column
 
 
@@ -26,7 +27,7 @@ def unknown(sql_type: str) -> str:
 
 
 def pack(value: str, name: str, relation: str) -> str:
-    """From a row that has `_rescued` and `_unknown_columns`."""
+    """Makes a cell from a column of `relation`, which has `_rescued` and `_unknown_columns`."""
     rescued = f"{relation}._rescued::JSON::MAP(VARCHAR, VARCHAR)"
     return (
         f"CASE WHEN list_contains({relation}._unknown_columns, {literal(name)}) THEN NULL "
@@ -35,7 +36,7 @@ def pack(value: str, name: str, relation: str) -> str:
 
 
 def unpack(columns: Sequence[Column]) -> str:
-    """The values by name, then `_unknown_columns` and `_rescued`."""
+    """Selects the cells' values by name, then `_unknown_columns` and `_rescued`."""
     cells = [(f"c{n}", literal(column.name)) for n, column in enumerate(columns)]
     names = ", ".join(f"CASE WHEN {cell} IS NULL THEN {name} END" for cell, name in cells)
     texts = ", ".join(f"{{'k': {name}, 'v': {cell}.r}}" for cell, name in cells)
@@ -53,23 +54,23 @@ def unpack(columns: Sequence[Column]) -> str:
 
 
 def any_unknown(numbers: Iterable[int]) -> str:
-    # Not a chain of ORs, which would be too deep for the parser in a wide table.
+    # A chain of ORs would be too deep for DuckDB's parser in a wide table.
     return f"list_bool_or([{', '.join(['false', *(f'c{n} IS NULL' for n in numbers)])}])"
 
 
 def digest(numbers: Sequence[int]) -> str:
-    """The same for rows of one partition that print the same in these columns."""
+    """Hashes a row's partition and the text of these cells."""
     texts = (f"c{n}.v::VARCHAR, c{n}.r, if(c{n} IS NULL, '', NULL)" for n in numbers)
     return f"unhex(sha256(to_json([{', '.join(['part::VARCHAR', *texts])}])))"
 
 
 def key(numbers: Sequence[int]) -> str:
-    """NULL if a part of it is unknown."""
+    """A row's identity: its partition and these cells. It is NULL if one of them is unknown."""
     return f"CASE WHEN NOT {any_unknown(numbers)} THEN {digest(numbers)} END"
 
 
 def retype(cell: str, old_type: str, new_type: str) -> str:
-    """A value that does not come back unchanged from the new type is rescued instead."""
+    """Casts a cell. A value that the cast would alter is kept as rescued text instead."""
     if old_type == new_type:
         return cell
     value = f"{cell}.v"

@@ -39,10 +39,10 @@ _WRITE_BATCH_ROWS = 16384
 _SAMPLE_ROWS = 1024
 _MANY_FILES = 16
 _CHECKPOINT_INTERVAL = 20
-# With any other, a data file's rows are not simply the table's.
+# With any other feature, reading the data files directly would give wrong rows.
 _READABLE_FEATURES = {"timestampNtz", "v2Checkpoint", "vacuumProtocolCheck"}
 _COMMIT_COLUMNS = ("_commit_version", "_commit_timestamp")
-# For other spellings, which Spark accepts, delta-rs silently takes a shorter time.
+# Spark accepts other spellings too, for which delta-rs silently uses a shorter period.
 _PERIOD = re.compile(r"interval \d+ ((nano|micro|milli)?second|minute|hour|day|week)s?")
 _NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
 
@@ -54,7 +54,7 @@ class DataFile(NamedTuple):
     name: str
     size: int
     statistics: Mapping[str, Any]
-    """Such as `min._commit_version`. Another program's files may lack them."""
+    """Has keys such as `min._commit_version`. Another program's files may lack them."""
 
     def may_hold(self, first_lsn: int, last_lsn: int) -> bool:
         low, high = (self.statistics.get(f"{end}._commit_version") for end in ("min", "max"))
@@ -70,7 +70,7 @@ class Delta:
         self.table = table
         self.url = storage.url(folder)
         self.lsn = table.transaction_version(APPLICATION) or 0
-        """0 also where a checkpoint dropped the marker. The table's owner then goes by its rows."""
+        """Is also 0 if a checkpoint dropped the marker. The caller then derives it from rows."""
 
     @classmethod
     def open(cls, storage: Storage, folder: str) -> "Delta | None":
@@ -120,7 +120,7 @@ class Delta:
         return (self.get_property(name) or str(default)).strip().lower() == "true"
 
     def understands(self, period: str) -> bool:
-        """Whether delta-rs keeps to the table property that is named `period`."""
+        """Whether delta-rs reads the value of the table property `period` correctly."""
         written = self.get_property(period)
         return written is None or bool(_PERIOD.fullmatch(written))
 
@@ -132,8 +132,11 @@ class Delta:
         actions = pa.table(self.table.get_add_actions(flatten=True)).to_pylist()
         return [DataFile(action["path"], action["size_bytes"], action) for action in actions]
 
+    def scan(self, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+        return self.read([file.name for file in self.files()], schema)
+
     def read(self, names: Iterable[str], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-        """Some columns of some files, a row group at a time. A dataset would read far ahead."""
+        """Reads files one row group at a time. A dataset would use memory by reading far ahead."""
         for name in names:
             with self._open_file(name) as file:
                 for group in range(file.num_row_groups):
@@ -146,9 +149,8 @@ class Delta:
                     pa.default_memory_pool().release_unused()
 
     def greatest(self, column: str) -> Any:
-        """None if the column has no value."""
-        schema = pa.schema([self.schema.field(column)])
-        batches = self.read((file.name for file in self.files()), schema)
+        """Returns the column's greatest value, or None if it has none."""
+        batches = self.scan(pa.schema([self.schema.field(column)]))
         return max(filter(None, (pc.max(batch[0]).as_py() for batch in batches)), default=None)
 
     def _open_file(self, name: str) -> pq.ParquetFile:
@@ -161,7 +163,7 @@ class Delta:
             raise Conflict(self.url) from error
 
     def write(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> list[AddAction]:
-        """Writes data files. They are no part of the table until they are committed."""
+        """Writes data files. They are not part of the table until they are committed."""
         row_groups = groups(conform(batch, schema) for batch in batches)
         return [self._write_file(first, row_groups) for first in row_groups]
 
@@ -218,7 +220,7 @@ class Delta:
             self.table.create_write_transaction(list(added), "overwrite", schema, **keywords)
 
     def merge(self, source: pa.Table, on: str, lsn: int, clauses: Callable[..., Any]) -> None:
-        """`clauses` adds the WHEN clauses, over `source` and `target`. They must change a row."""
+        """Runs a MERGE, which must change a row. `clauses` adds its WHEN clauses."""
         known = {file.name for file in self.files()}
         bounded = ColumnProperties(statistics_enabled="PAGE")
         writing = WriterProperties(
@@ -228,12 +230,7 @@ class Delta:
         )
         with self._committing(lsn) as keywords:
             merger = self.table.merge(
-                source,
-                on,
-                "source",
-                "target",
-                writer_properties=writing,
-                **keywords,
+                source, on, "source", "target", writer_properties=writing, **keywords
             )
             clauses(merger).execute()
         for file in self.files():
@@ -262,7 +259,7 @@ class Delta:
 
     @contextmanager
     def _committing(self, lsn: int | None) -> Iterator[dict[str, Any]]:
-        """Gives a commit's keywords. A marker does not deduplicate; refusing to retry does."""
+        """Yields a commit's keywords. Retries are off, or two writers could add the same rows."""
         version = self.table.version() + 1
         marks = [] if lsn is None else [Transaction(APPLICATION, lsn, _now())]
         try:
@@ -286,7 +283,7 @@ class Delta:
         self._checkpoint(version)
 
     def _checkpoint(self, version: int) -> None:
-        """delta-rs writes none after a commit of files that it did not write."""
+        """Writes a checkpoint if one is due. delta-rs does so only after its own writes."""
         written = self.get_property("delta.checkpointInterval") or ""
         if version % ((written.isdecimal() and int(written)) or _CHECKPOINT_INTERVAL):
             return
@@ -297,7 +294,7 @@ class Delta:
 
 
 def _repetitive_columns(rows: pa.Table) -> list[str]:
-    """Left to itself, Parquet builds a dictionary for every column and gives up on most."""
+    """Picks the columns that gain from a dictionary. By default Parquet tries one for all."""
     sample = rows.slice(0, _SAMPLE_ROWS)
     return [
         field.name

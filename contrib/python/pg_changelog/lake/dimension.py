@@ -8,9 +8,10 @@ import pyarrow.compute as pc
 from pg_changelog.lake import cells, engine, recovery, rows, versions
 from pg_changelog.lake.config import AutoCdc
 from pg_changelog.lake.delta import Delta
-from pg_changelog.lake.engine import Connection, execute
+from pg_changelog.lake.engine import execute, value
 from pg_changelog.lake.errors import LakeError, Unreplayable, report
 from pg_changelog.lake.history import History, shared_target
+from pg_changelog.lake.names import Position
 from pg_changelog.lake.partitions import Partitions, Parts
 from pg_changelog.lake.progress import Source
 from pg_changelog.lake.replay import DROPPED, Replay
@@ -20,16 +21,16 @@ from pg_changelog.lake.storage import Storage, from_document, to_document
 
 RESERVED = ("_row_id", "__START_AT", "__END_AT")
 
-# In the metadata of the column _row_id, which unlike a property changes together with the rows.
+# The record is in the metadata of _row_id, because that changes in the same commit as the rows.
 _RECORD = "pg_changelog.auto_cdc"
 _SHARED = ("_unknown_columns", "_rescued", "_partition_id", "_commit_version", "_commit_timestamp")
 
-# MERGE holds its source in memory. Beyond this, all rows are written again, which does not.
+# MERGE holds all changes in memory, so beyond this size the table is written again instead.
 _MERGE_BYTES = 32 << 20
 
 
 class Dimension:
-    """`_row_id` is what MERGE matches, since a key may be missing, repeated, or change."""
+    """MERGE matches rows by `_row_id`, since a key may be missing, repeated or changed."""
 
     def __init__(
         self,
@@ -68,7 +69,7 @@ class Dimension:
         return self._history.lsn > self.lsn or self._may_hold_dropped_values()
 
     def _may_hold_dropped_values(self) -> bool:
-        """In its current versions, unless its record says that they were ended."""
+        """Whether current versions may still have values in a column that was dropped."""
         record = self._record() if self.delta else {}
         return DROPPED in record.get("column_ids", ()) and not record.get("ends_dropped")
 
@@ -118,20 +119,18 @@ class Dimension:
                 left_out=self._left_out,
             )
             self._adopt_columns(replay)
-            merges = self._find_touched_keys(connection, replay, first, until)
-            if merges and not _count(connection, "touched"):
+            merges = self._find_touched_keys(replay, first, until)
+            if merges and not value(connection, "SELECT count(*) FROM touched"):
                 assert self.delta
                 return self.delta.commit([], lsn=until[0])
-            last_id = self._seed(connection, replay, merges)
+            last_id = self._seed(replay, merges)
             replay.run(until, first, skips=skips)
             self._check_columns(replay)
-            (versions.join_versions if self._is_type_2 else versions.keep_row_ids)(
-                connection, replay
-            )
+            (versions.join_versions if self._is_type_2 else versions.keep_row_ids)(replay)
             schema = self._schema(replay)
             query = self._query(replay, last_id)
             if merges:
-                self._merge(connection, replay, query)
+                self._merge(replay, query)
             else:
                 self.delta = self.delta or Delta.create(self._storage, self._folder, schema, {})
                 written = self.delta.write(replay.fetch(query, schema), schema)
@@ -142,26 +141,24 @@ class Dimension:
             replay.reset(*self._stored_columns())
 
     def _stored_columns(self) -> tuple[int, list[Column]]:
-        """After the id of the source table."""
+        """Returns the id of the source table, and the target's columns."""
         assert self.delta
         record = self._record()
         fields = zip(record["column_ids"], self.delta.schema, strict=False)
         return record["table_id"], [Column(id, f.name, f.type) for id, f in fields]
 
-    def _find_touched_keys(
-        self, connection: Connection, replay: Replay, first: rows.Position, until: rows.Position
-    ) -> bool:
-        """Fills the table `touched`, unless the changes are too many, or not of single rows."""
+    def _find_touched_keys(self, replay: Replay, first: Position, until: Position) -> bool:
+        """Fills the table `touched`. Returns False if the changes cannot be applied by a MERGE."""
         shape = self._history.shape_at(until)
         if not self.delta or not self.lsn or shape.position[0] > self.lsn:
             return False
-        if self._may_hold_dropped_values():
+        if self._may_hold_dropped_values() or any(gap >= first for gap in self._history.gaps):
             return False
         replay.convert(shape)
         if not self._schema(replay).equals(self.delta.schema, check_metadata=False):
             self._adopt_columns(replay)
             return False
-        connection.execute("CREATE TABLE touched (key BLOB)")
+        replay.connection.execute("CREATE TABLE touched (key BLOB)")
         size = 0
         for group in rows.groups(replay.changes(first, until)):
             size += group.nbytes
@@ -175,16 +172,15 @@ class Dimension:
             )
         return True
 
-    def _seed(self, connection: Connection, replay: Replay, only_touched: bool) -> int:
+    def _seed(self, replay: Replay, only_touched: bool) -> int:
         """Puts the target's rows into the replay, and returns the highest `_row_id`."""
         last_id, key = 0, "NULL::BLOB"
         if self.delta:
             key = cells.key(replay.key_of(self._record()["key"]))
             started, ended = RESERVED[1:] if self._is_type_2 else ("NULL", "NULL")
             touched = f"{ended} IS NULL AND ({key} IS NULL OR {key} IN (FROM touched))"
-            names = [file.name for file in self.delta.files()]
             replay.load(
-                self.delta.read(names, self.delta.schema),
+                self.delta.scan(self.delta.schema),
                 [column.name for column in replay.columns],
                 f"""INSERT INTO state SELECT _row_id, part, _commit_version, _commit_timestamp,
                     {started}, {ended}, if({ended} IS NULL, NULL, {versions.LONG_ENDED}), false
@@ -195,10 +191,10 @@ class Dimension:
             if self._is_type_2 and self._settings.sequence_by == "_commit_timestamp":
                 times = filter(None, map(self.delta.greatest, RESERVED[1:]))
                 replay.latest_time = max(times, default=None)
-        execute(connection, f"CREATE TABLE seeds AS SELECT row_id, {key} AS key FROM state")
+        execute(replay.connection, f"CREATE TABLE seeds AS SELECT row_id, {key} AS key FROM state")
         if not self.lsn:
             # Type 1 without its marker is computed from the whole history, and keeps only its ids.
-            connection.execute("DELETE FROM state")
+            replay.connection.execute("DELETE FROM state")
         return last_id
 
     def _check_columns(self, replay: Replay) -> None:
@@ -209,8 +205,8 @@ class Dimension:
                     f'the column "{column}" of {name} is named like one that [auto_cdc] adds',
                     f"give it another name with rename_columns in [{name.section}]",
                 )
-        said, self._untrackable = self._untrackable, replay.untrackable()
-        if self._untrackable and self._untrackable != said and self._is_type_2:
+        reported, self._untrackable = self._untrackable, replay.untrackable()
+        if self._untrackable and self._untrackable != reported and self._is_type_2:
             written, problem = self._untrackable
             report(
                 "warning",
@@ -247,17 +243,17 @@ class Dimension:
             started AS __START_AT, ended AS __END_AT,
             coalesce(row_id, {last_id} + 1 + state.rowid) AS _row_id FROM state"""
 
-    def _merge(self, connection: Connection, replay: Replay, query: str) -> None:
+    def _merge(self, replay: Replay, query: str) -> None:
         assert self.delta
-        if not _count(connection, "state") and not _count(connection, "seeds"):
+        if not value(replay.connection, "SELECT EXISTS (FROM state) OR EXISTS (FROM seeds)"):
             return self.delta.commit([], lsn=self._history.lsn)
         schema = self.delta.schema
         gone = "SELECT row_id AS _row_id FROM seeds ANTI JOIN state USING (row_id)"
-        source = replay.fetch(f"{query} UNION ALL BY NAME {gone}", schema).read_all()
+        changed = replay.fetch(f"{query} UNION ALL BY NAME {gone}", schema).read_all()
         numbers = {name: f"source.v{n}" for n, name in enumerate(schema.names)}
-        values = {"`" + name.replace("`", "``") + "`": value for name, value in numbers.items()}
+        values = {"`" + name.replace("`", "``") + "`": numbers[name] for name in numbers}
         self.delta.merge(
-            source.rename_columns([f"v{n}" for n in range(len(schema))]),
+            changed.rename_columns([f"v{n}" for n in range(len(schema))]),
             f"target._row_id = {numbers['_row_id']}",
             self._history.lsn,
             lambda merger: (
@@ -266,7 +262,3 @@ class Dimension:
                 .when_not_matched_insert(values)
             ),
         )
-
-
-def _count(connection: Connection, table: str) -> int:
-    return int(connection.execute(f"SELECT count(*) FROM {table}").fetchall()[0][0])

@@ -1,14 +1,11 @@
-"""The embedded SQL engine."""
+"""DuckDB, which does all the work on rows."""
 
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import duckdb
-
-from pg_changelog.lake.names import quote
-
-__all__ = ["Connection", "connect", "execute", "literal", "quote"]
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -21,7 +18,7 @@ def connect() -> Iterator[Connection]:
     with tempfile.TemporaryDirectory(prefix="changelog-lake.") as spill:
         settings: dict[str, str | bool | int | float | list[str]] = {
             "memory_limit": f"{_MEGABYTES[0]}MB",
-            "threads": 2,  # Each needs its share of the limit.
+            "threads": 2,  # Each thread needs its own share of the memory limit.
             "temp_directory": spill,
             "autoinstall_known_extensions": False,
         }
@@ -31,13 +28,27 @@ def connect() -> Iterator[Connection]:
 
 
 def execute(connection: Connection, statement: str) -> Connection:
-    """DuckDB needs some thousand rows in memory at once, so very wide ones raise the limit."""
+    """Retries with a higher memory limit, because DuckDB holds thousands of wide rows at once."""
     for megabytes in _MEGABYTES[1:]:
         try:
             return connection.execute(statement)
         except duckdb.OutOfMemoryException:
             connection.execute(f"SET memory_limit = '{megabytes}MB'")
     return connection.execute(statement)
+
+
+def value(connection: Connection, query: str) -> Any:
+    """Returns the result of a query that has one row and one column."""
+    return execute(connection, query).fetchall()[0][0]
+
+
+def link_to_roots(connection: Connection, table: str, link: str) -> None:
+    """Changes `link` from each row's predecessor to the first row of its chain, by the id `n`."""
+    # Each round halves the length of every chain.
+    halve = f"""UPDATE {table} SET {link} = up.{link} FROM {table} up
+        WHERE {table}.{link} = up.n AND up.{link} <> up.n"""
+    while value(connection, halve):
+        pass
 
 
 def literal(text: str) -> str:

@@ -2,6 +2,8 @@
 
 import sys
 
+RELOAD_HINT = "copy the table again with changelog resnapshot"
+
 
 class LakeError(Exception):
     """`message` names the thing and the cause, and `hint` is the way out."""
@@ -21,11 +23,11 @@ class Unreplayable(LakeError):
 
 
 class Conflict(Exception):
-    """Another writer changed a target since it was opened, so what was prepared for it is void."""
+    """Another writer changed a target since it was opened. Uncommitted work must be redone."""
 
 
 def printable(text: str) -> str:
-    """Names come from the database, so their control characters must not reach the terminal."""
+    """Escapes control characters, since names from the database are printed on a terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 

@@ -11,7 +11,7 @@ from pg_changelog.lake import engine, rows, timeline
 from pg_changelog.lake.errors import Unreplayable, report
 from pg_changelog.lake.history import History, as_stored
 from pg_changelog.lake.progress import Source
-from pg_changelog.lake.replay import Replay
+from pg_changelog.lake.replay import replayed
 from pg_changelog.lake.rows import LAST_SEQ, Stamp
 
 _BASELINE = "baseline"
@@ -46,7 +46,7 @@ def expire(history: History, source: Source, days: float, limit: int) -> None:
 
 
 def _find_cut(history: History, cutoff: datetime, overdue: datetime, limit: int) -> Stamp | None:
-    """The last change that can go. A doubtful time goes only with a later one that is old."""
+    """Finds the last change to expire. One with a doubtful time expires only with a later one."""
     with engine.connect() as connection:
         timeline.load(connection, history)
         found = connection.sql(
@@ -62,14 +62,11 @@ def _find_cut(history: History, cutoff: datetime, overdue: datetime, limit: int)
 
 def _baseline(history: History, source: Source, cut: Stamp) -> Iterator[pa.RecordBatch]:
     yield cut.truncate(_BASELINE)
-    with engine.connect() as connection:
-        replay = Replay(connection, history)
-        try:
-            replay.run(cut.position)
-        except Unreplayable:
-            # There was no view to keep, and there must not seem to be one afterwards.
-            history.gaps[cut.position] = "the expired changes did not determine its rows"
-            history.save_record(source)
-            return
-        for batch in replay.rows():
-            yield as_stored(cut.label(batch, "INSERT", _BASELINE), replay.shape)
+    try:
+        with replayed(history, cut.position) as replay:
+            for batch in replay.rows():
+                yield as_stored(cut.label(batch, "INSERT", _BASELINE), replay.shape)
+    except Unreplayable:
+        # Without a gap, the truncate alone would make the table look empty.
+        history.gaps[cut.position] = "the expired changes did not determine its rows"
+        history.save_record(source)

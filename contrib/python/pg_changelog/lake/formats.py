@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from pg_changelog.lake import engine
-from pg_changelog.lake.engine import literal, quote
+from pg_changelog.lake.engine import literal
+from pg_changelog.lake.names import quote
 from pg_changelog.lake.parquet import bounded_columns
 
 
@@ -32,7 +33,7 @@ def write(table: pa.Table, format: str, sink: pa.NativeFile) -> None:
 
 
 def _as_text(value: str, type: pa.DataType, format: str) -> str:
-    """Spells what DuckDB would round, or write in a way that only it can read."""
+    """Formats the values that DuckDB's own output would round, or write in a private form."""
     if pa.types.is_list(type):
         items = (
             f"list_transform({value}, lambda item: {_as_text('item', type.value_type, 'jsonl')})"

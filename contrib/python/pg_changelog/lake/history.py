@@ -1,12 +1,12 @@
 """A history table: every change to the table of one name."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 from deltalake.transaction import AddAction
 
 from pg_changelog import Table, _selection
@@ -14,9 +14,9 @@ from pg_changelog.lake import rows
 from pg_changelog.lake.config import Config
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import LakeError
-from pg_changelog.lake.names import Name
+from pg_changelog.lake.names import Name, Position
 from pg_changelog.lake.progress import Progress, Source
-from pg_changelog.lake.rows import LAST_SEQ, Position, Stamp
+from pg_changelog.lake.rows import LAST_SEQ, Stamp
 from pg_changelog.lake.shapes import Shape, place
 from pg_changelog.lake.storage import Storage, from_document, to_document
 
@@ -46,14 +46,14 @@ class History:
         self.stored = self._read_record(name)
         self.name = Name(self.stored["schema"], self.stored["name"]) if self.stored else name
         if self.delta and not self.delta.lsn:
-            # Commits hold whole transactions, so none up to the last row's is missing.
+            # Commits hold whole transactions, so the table is complete up to its last row's LSN.
             self.delta.lsn = self.delta.greatest("_commit_version") or 0
         shapes = map(Shape.from_json, self.stored.get("shapes", ()))
         self.shapes = [shape for shape in shapes if shape.position[0] <= self.lsn]
         self.gaps: dict[Position, str] = {
             (lsn, seq): cause for lsn, seq, cause in self.stored.get("gaps", ())
         }
-        """From each of these on, rows may be missing until the table is next emptied."""
+        """From each position on, rows may be missing until the table is next emptied."""
         fields = self.delta.schema if self.delta else ()
         self._types = {f.name: f.type for f in fields if f.name not in rows.OWN.names}
         self._held: list[pa.RecordBatch] = []
@@ -100,29 +100,31 @@ class History:
         earlier = (shape for shape in reversed(self.shapes) if shape.position <= position)
         return next(earlier, self.shapes[0])
 
-    def dataset(self) -> ds.Dataset:
-        """The committed rows."""
-        paths = [self._storage.path(f"{self.folder}/{file.name}") for file in self._delta.files()]
-        return ds.dataset(paths, self.schema, "parquet", self._storage.filesystem)
+    def spans(self, first: Position, last: Position) -> list[tuple[Shape, Position, Position]]:
+        """Cuts a range where the shape changes. Returns each part's shape, start and end."""
+        shapes = [self.shape_at(first)]
+        shapes += [each for each in self.shapes if shapes[0].position < each.position <= last]
+        cuts = [shape.position for shape in shapes[1:]]
+        return list(zip(shapes, [first, *cuts], [*map(rows.just_before, cuts), last], strict=True))
 
     def scan(
         self, columns: Sequence[str], first: Position = (0, 0), last: Position = (LAST_SEQ, 0)
     ) -> Iterator[pa.RecordBatch]:
-        """The rows from one position to another, in no order, with their positions."""
+        """Yields the rows from `first` to `last`, in any order, with their positions."""
         whole = self.schema
         wanted = dict.fromkeys([*columns, "_commit_version", "_sequence"])
         schema = pa.schema(whole.field(name) for name in wanted)
         inside = rows.up_to(last) & ~rows.up_to(rows.just_before(first))
-        batches: Iterator[pa.RecordBatch] = iter(())
+        written: Iterator[pa.RecordBatch] = iter(())
         if self.delta:
             names = [f.name for f in self.delta.files() if f.may_hold(first[0], last[0])]
-            batches = self.delta.read([*names, *(file.path for file in self._written)], schema)
-        for source in (batches, (rows.conform(batch, schema) for batch in tuple(self._held))):
-            for batch in source:
-                yield from pa.table(batch).filter(inside).to_batches()
+            written = self.delta.read([*names, *(file.path for file in self._written)], schema)
+        held = (rows.conform(batch, schema) for batch in tuple(self._held))
+        for batch in itertools.chain(written, held):
+            yield from pa.table(batch).filter(inside).to_batches()
 
     def first_change(self, first: Position, last: Position) -> Stamp:
-        """Of those from one position to another. Another program may have deleted them all."""
+        """Finds the range's first change, or gives its start if another program deleted all."""
         order = [("_commit_version", "ascending"), ("_sequence", "ascending")]
         stamps = (
             Stamp(row["_commit_version"], row["_sequence"], row["_commit_timestamp"])
@@ -132,7 +134,7 @@ class History:
         return min(stamps, key=lambda stamp: stamp.position, default=Stamp(*first, None))
 
     def reshape(self, name: Name, table: Table, names: Sequence[str], position: Position) -> None:
-        """Says whose rows come next."""
+        """Sets the table and the columns that the next appended rows have."""
         last = self.shapes[-1] if self.shapes else None
         if name != self.name and last and last.table_id != table.id:
             raise shared_target(self.url, self.name, name, "change_history")
@@ -141,9 +143,9 @@ class History:
             shape = Shape.describe(table, names, position, last)
             self.shapes.append(place(shape, self.shapes, self._types))
 
-    def witness(self, table: Table, names: Sequence[str]) -> None:
+    def add_leaf(self, table: Table, names: Sequence[str]) -> None:
         if self.shapes and self.shapes[-1].fits(table, names):
-            self.shapes[-1].witness(table, self.shapes[-2] if len(self.shapes) > 1 else None)
+            self.shapes[-1].add_leaf(table, self.shapes[-2] if len(self.shapes) > 1 else None)
 
     def append(self, batch: pa.RecordBatch) -> None:
         self._held.append(as_stored(batch, self.shapes[-1]))
@@ -174,7 +176,7 @@ class History:
     def _record(self, source: Source) -> str:
         committed = sum(shape.position[0] <= self.lsn for shape in self.shapes)
         for shape in self.shapes[: max(committed - 2, 0)]:
-            shape.witnesses = []
+            shape.leaves = []
         return to_document(
             {
                 **source._asdict(),
@@ -186,12 +188,11 @@ class History:
         )
 
     def _evolve(self) -> None:
-        """Adds columns in place. Delta widens one only by writing all rows again."""
+        """Updates the Delta schema. Widening a column requires writing all rows again."""
         delta, schema = self._delta, self.schema
         present = {field.name: field.type for field in delta.schema}
         if any(present.get(name, type) != type for name, type in self._types.items()):
-            committed = delta.read((file.name for file in delta.files()), schema)
-            delta.overwrite(delta.write(committed, schema), schema, None)
+            delta.overwrite(delta.write(delta.scan(schema), schema), schema, None)
             self._written = delta.write(delta.read((f.path for f in self._written), schema), schema)
         elif added := [field for field in schema if field.name not in present]:
             delta.add_columns(added)
@@ -203,9 +204,9 @@ def as_stored(batch: pa.RecordBatch, shape: Shape) -> pa.RecordBatch:
 
 
 def open_history(config: Config, table: str) -> History:
-    """For reading. `table` is as a user typed it."""
+    """Opens a history for reading. `table` is the name as a user typed it."""
     storage = Storage(config.storage, config.s3)
-    # Before the table: what the progress says of it must be true of the version that is opened.
+    # The progress is read first, so that the table is at least as far as the progress says.
     progress = Progress(storage, config.subscriber)
     config = config.knowing(progress.partitions)
     [name] = find_tables(table, config, progress, one=True)
@@ -225,7 +226,7 @@ def open_history(config: Config, table: str) -> History:
 
 
 def find_tables(typed: str, config: Config, progress: Progress, *, one: bool) -> list[Name]:
-    """Those with a history that a list covers. For `one` table, only its own name counts."""
+    """Finds the tables with a history that a list covers. `one` ignores partitions' names."""
     try:
         patterns, hint = _selection.parse(typed), "write TABLE or SCHEMA.TABLE"
     except ValueError as error:

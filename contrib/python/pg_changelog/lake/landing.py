@@ -22,7 +22,7 @@ _DRAFT = "_draft-"
 class Landing:
     """Files are written as drafts. A commit records their final names, and then moves them there.
 
-    The record is the only memory, so readers may delete the files that they are done with.
+    Only the record says what was landed, so readers may delete the files that they have read.
     """
 
     def __init__(self, storage: Storage, name: Name, format: str) -> None:
@@ -91,11 +91,11 @@ class Landing:
 
     def _finish_moves(self) -> None:
         for draft, name in self.stored.get("moves", {}).items():
-            source, target = f"{self._own}/{draft}", f"{self._folder}/{name}"
+            old, new = f"{self._own}/{draft}", f"{self._folder}/{name}"
             # On S3 a move is a copy and a deletion, so a kill can leave both.
-            if self._storage.exists(source) and not self._storage.exists(target):
+            if self._storage.exists(old) and not self._storage.exists(new):
                 self._storage.make_folder(self._folder)
-                self._storage.move(source, target)
+                self._storage.move(old, new)
 
     @contextmanager
     def _lock(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ It sorts only narrow tables; the values stay where they are until `ended_version
 from collections.abc import Sequence
 
 from pg_changelog.lake import cells
-from pg_changelog.lake.engine import Connection, execute
+from pg_changelog.lake.engine import Connection, execute, link_to_roots, value
 
 _PUTS = "kind IN ('SEED', 'INSERT', 'UPDATE_AFTER')"
 
@@ -18,7 +18,7 @@ def order_events(connection: Connection, key: Sequence[int], width: int) -> None
         f"""CREATE OR REPLACE TABLE events AS
         SELECT rowid AS place, kind, part, version, seq, started, {_PUTS} AS puts,
                {cells.key(key)} AS key,
-               kind = 'UPDATE_AFTER' AND {cells.any_unknown(range(width))} AS has_holes, rank
+               kind = 'UPDATE_AFTER' AND {cells.any_unknown(range(width))} AS is_partial, rank
         FROM work""",
     )
     execute(
@@ -32,26 +32,27 @@ def order_events(connection: Connection, key: Sequence[int], width: int) -> None
 
 
 def first_unmatchable(connection: Connection, has_key: bool) -> int | None:
-    """The LSN of the first update or delete of which nobody can say what row it was for."""
-    found = connection.execute(
+    """Returns the LSN of the first update or delete whose row cannot be identified."""
+    found = value(
+        connection,
         f"""SELECT min(version) FROM events
         WHERE kind IN ('UPDATE_BEFORE', 'UPDATE_AFTER', 'DELETE') AND (
             n >= (SELECT min(n) FROM events WHERE key IS NULL AND kind <> 'TRUNCATE')
-            OR (kind = 'UPDATE_AFTER' AND NOT has_before AND NOT {has_key}))"""
-    ).fetchall()[0][0]
+            OR (kind = 'UPDATE_AFTER' AND NOT has_before AND NOT {has_key}))""",
+    )
     return None if found is None else int(found)
 
 
 def link_events(connection: Connection, has_key: bool) -> None:
-    """Equal rows without a key form a stack: a delete ends the latest that is still there.
+    """Finds the change that ends each version. Without a key, a delete ends the newest equal row.
 
-    Seeds do not end each other: those of another partition need not be unique in this one's key.
+    Seeds never end each other, since another partition's rows need not be unique in this key.
     """
     stack = "sum(if(puts, 1, -1)) OVER (PARTITION BY key ORDER BY n) + if(puts, 0, 1)"
     execute(
         connection,
         f"""CREATE OR REPLACE TABLE links AS
-        SELECT n, place, part, puts, has_holes, has_before,
+        SELECT n, place, part, puts, is_partial, has_before,
                CASE WHEN key IS NOT NULL AND lead(kind) OVER of_row <> 'SEED'
                     THEN lead(n) OVER of_row END AS next,
                CASE WHEN lag(puts) OVER of_row THEN lag(n) OVER of_row END AS prior
@@ -71,23 +72,19 @@ def link_events(connection: Connection, has_key: bool) -> None:
 
 
 def find_chains(connection: Connection) -> bool:
-    """Leads each version that lacks values back to one that was sent whole, also across keys."""
+    """Links each partial update to its row's last whole version, also across changes of key."""
     execute(
         connection,
         """CREATE OR REPLACE TABLE chains AS
         SELECT l.n, coalesce(if(l.has_before, old.prior, l.prior), l.n) AS root
-        FROM links l LEFT JOIN links old ON old.n = l.n - 1 WHERE l.has_holes""",
+        FROM links l LEFT JOIN links old ON old.n = l.n - 1 WHERE l.is_partial""",
     )
-    # Each round halves the length of every chain.
-    halve = """UPDATE chains SET root = up.root FROM chains up
-        WHERE chains.root = up.n AND up.root <> up.n"""
-    while execute(connection, halve).fetchall()[0][0]:
-        pass
-    return bool(connection.execute("SELECT count(*) FROM chains").fetchall()[0][0])
+    link_to_roots(connection, "chains", "root")
+    return bool(value(connection, "SELECT count(*) FROM chains"))
 
 
 def ended_versions(carried: Sequence[int]) -> str:
-    """The rows of `work` that are versions, with their ends, and with `carried` cells filled in."""
+    """Selects the versions in `work` with their ends, taking `carried` cells from earlier ones."""
     versions = """SELECT work.* REPLACE (e.version AS end_version, e.started AS ended), ends.n
         FROM ends JOIN work ON work.rowid = ends.place LEFT JOIN events e ON e.n = ends.ending"""
     if not carried:

@@ -1,11 +1,14 @@
-"""Names of tables: as SQL and TOML spell them, and as folders."""
+"""Positions of changes, and names of tables as SQL, TOML and folders spell them."""
 
 import json
 import re
 from typing import NamedTuple
 
+Position = tuple[int, int]
+"""A change's end LSN, and its index in the transaction."""
+
 BOOKKEEPING = "_pg_changelog"
-"""The folder for what is ours in a place that users read. Engines skip names that begin with _."""
+"""The folder of the lake's own records. Query engines skip names that begin with _."""
 
 
 class Name(NamedTuple):
@@ -32,7 +35,7 @@ def toml_key(name: str) -> str:
 
 
 def folder_name(name: str) -> str:
-    """One path component, different for each name. Percent signs would not survive as URLs."""
+    """Makes a path component that is unique to the name. It escapes with ~, as URLs decode %."""
     escaped = re.sub(r"[^\w$-]", lambda match: _escape(match[0]), name)
     return _escape("_") + escaped[1:] if escaped in (BOOKKEEPING, "_delta_log") else escaped
 

@@ -4,10 +4,10 @@ import pyarrow as pa
 
 
 def bounded_columns(schema: pa.Schema) -> list[str]:
-    """Those whose least and greatest value a footer can state truly.
+    """Returns the columns whose minimum and maximum Parquet states correctly.
 
     Parquet's bounds of floats leave NaN out, so an engine that orders NaN last would skip its rows.
-    Writers go by paths, and a column's name may be the path of another's elements.
+    Writers select by path, and a name that ends in .list.element may be a list column's path.
     """
     return [
         field.name

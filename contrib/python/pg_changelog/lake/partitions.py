@@ -1,16 +1,14 @@
-"""The partitions and roots that each table's changes came with, since lists name those too."""
+"""The names of each table's partitions and root over time, which table lists can also match."""
 
 import bisect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pg_changelog import Relation, Table
-from pg_changelog.lake.names import Name
+from pg_changelog.lake.names import Name, Position
 
-# Not from `rows`, since reading the configuration must not load PyArrow.
-Position = tuple[int, int]
 Wants = Callable[..., bool]
-"""Whether an output is for a table, given its name and those of its leaf and root."""
+"""Whether an output takes a table, given the names of the table, its leaf and its root."""
 
 Parts = frozenset[int | None]
 """Values of `_partition_id`."""
@@ -27,7 +25,7 @@ def _part_of(table: Table) -> int | None:
 
 
 class _Lineage(NamedTuple):
-    """From `position` on."""
+    """The names of a partition and its root from `position` on."""
 
     position: Position
     leaf: Name
@@ -35,7 +33,7 @@ class _Lineage(NamedTuple):
 
 
 class Partitions:
-    """By the name that changes are reported under, and then by `_partition_id`."""
+    """Lineages, by the name that changes are reported under and then by `_partition_id`."""
 
     def __init__(self, stored: Iterable[list[Any]] = ()) -> None:
         self._known: dict[Name, dict[int | None, list[_Lineage]]] = {}
@@ -67,7 +65,7 @@ class Partitions:
         return list(self._known)
 
     def lineages(self, name: Name) -> Iterator[tuple[Name, ...]]:
-        """All that the table and its partitions have had."""
+        """Yields each combination of table, leaf and root names that the table has had."""
         if name not in self._known:
             yield (name,)
         for lineages in self._known.get(name, {}).values():
@@ -78,8 +76,8 @@ class Partitions:
         parts = self._known.get(name, {})
         return frozenset(part for part in parts if not wants(name, *_at(parts[part], position)[1:]))
 
-    def enters(self, table: Table, wants: Wants, position: Position) -> bool:
-        """Whether a partition that was left out is wanted from here on, by a new name or root."""
+    def becomes_wanted(self, table: Table, wants: Wants, position: Position) -> bool:
+        """Whether a new name or root makes a partition wanted that was left out until here."""
         name = name_of(table)
         if not (lineages := self._known.get(name, {}).get(_part_of(table))):
             return False
@@ -91,7 +89,7 @@ class Partitions:
         return [lineage.position for lineages in parts for lineage in lineages[1:]]
 
     def were_all_left_out(self, name: Name, wants: Wants, first: Position, end: Position) -> bool:
-        """Whether that is known of the table's changes from `first` up to before `end`."""
+        """Whether all changes from `first` to before `end` are known to be to unwanted leaves."""
         parts = self._known.get(name, {}).values()
         earlier = [each for lineages in parts for each in lineages if each.position < end]
         is_known = any(each.position <= first for each in earlier)

@@ -1,4 +1,4 @@
-"""How far the lake as a whole has come, and what each table was called on the way."""
+"""The lake's position in the log, and the names that each table has had."""
 
 import bisect
 import posixpath
@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from pg_changelog import Event
 from pg_changelog.lake.errors import LakeError
-from pg_changelog.lake.names import BOOKKEEPING, Name, folder_name
+from pg_changelog.lake.leaves import Leaves
+from pg_changelog.lake.names import BOOKKEEPING, Name, Position, folder_name
 from pg_changelog.lake.partitions import Partitions, name_of
-from pg_changelog.lake.rows import Position
 from pg_changelog.lake.storage import Storage
 
 NO_SNAPSHOT_WARNING = (
@@ -19,7 +19,7 @@ NO_SNAPSHOT_WARNING = (
 
 
 class Source(NamedTuple):
-    """LSNs of one server mean nothing on another."""
+    """The source database. It is stored with each LSN, which is valid only on its own server."""
 
     system: str
     database: str
@@ -37,7 +37,7 @@ class Source(NamedTuple):
 
 
 class Naming(NamedTuple):
-    """The first sign that a table has a name."""
+    """The first position at which a table was seen under a name."""
 
     position: Position
     table_id: int
@@ -62,11 +62,12 @@ class Progress:
         self.targets: dict[str, bool] = stored.get("targets", {})
         """By `key`, for each target that is kept up to date, whether it has been written to."""
         self.no_snapshot: bool = stored.get("no_snapshot", False)
-        """A table's rows are all known only after its first truncate."""
+        """The log has no first copy, so a table's rows are all known only after a truncate."""
         self.began_late: bool = stored.get("began_late", False)
         """The log's beginning was gone, so only tables in `created` are known to start empty."""
         self.created: set[int] = set(stored.get("created", ()))
         self.partitions = Partitions(stored.get("partitions", ()))
+        self.leaves = Leaves(stored.get("leaves", ()))
         self.left_out: dict[str, list[int | None]] = stored.get("left_out", {})
         """By `key`, the partitions that a target does not get."""
         self.announced = {Name(*name) for name in stored.get("announced", ())}
@@ -77,7 +78,7 @@ class Progress:
             self.record(Naming((lsn, seq), table_id, Name(*name)))
 
     def key(self, url: str) -> str:
-        """A target's place relative to the storage, so that a lake can be moved."""
+        """Returns a target's path relative to the storage, so that a lake can be moved."""
         if url.startswith("s3://") == self._storage.is_local:
             return url
         place, root = (each.removeprefix("s3:/") for each in (url, self._storage.location))
@@ -95,6 +96,7 @@ class Progress:
             "began_late": self.began_late,
             "created": sorted(self.created),
             "partitions": self.partitions.to_json(),
+            "leaves": self.leaves.to_json(self.lsn),
             "left_out": self.left_out,
             "announced": sorted(self.announced),
             "namings": [[*each.position, each.table_id, *each.name] for each in namings],
@@ -119,7 +121,7 @@ class Progress:
         return _last_before(self._by_name[name], before)
 
     def successor(self, naming: Naming) -> Naming | None:
-        """When the name was next taken."""
+        """Returns the next naming of the same name."""
         namings = self._by_name[naming.name]
         return next((each for each in namings if each.position > naming.position), None)
 

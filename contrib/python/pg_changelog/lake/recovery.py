@@ -1,14 +1,14 @@
-"""Where a table of type 2 goes on after a checkpoint has dropped its marker."""
+"""Derives a type 2 table's LSN from its rows, after a checkpoint has dropped its marker."""
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pg_changelog.lake import engine
 from pg_changelog.lake.delta import Delta
+from pg_changelog.lake.engine import value
 from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.history import History
 from pg_changelog.lake.partitions import Parts
-from pg_changelog.lake.replay import DROPPED, Replay
+from pg_changelog.lake.replay import DROPPED, replayed
 from pg_changelog.lake.rows import LAST_SEQ
 from pg_changelog.lake.shapes import Column
 
@@ -16,10 +16,10 @@ from pg_changelog.lake.shapes import Column
 def last_lsn(
     delta: Delta, history: History, left_out: Parts, table_id: int, columns: list[Column]
 ) -> int:
-    """That of the last transaction that left a trace in the table, or 0 if it has no rows.
+    """Returns the LSN of the last transaction that shows in the rows, or 0 if there are none.
 
-    Later ones that it had seen did nothing, or removed rows at a time that does not tell their LSN.
-    To apply those again does no harm where rows have a key.
+    The table may have seen later ones that changed nothing, or ended rows at a time that does not
+    identify their LSN. Applying those again is harmless if rows have a key.
     """
     lsn, ended = delta.greatest("_commit_version"), delta.greatest("__END_AT")
     if lsn is None:
@@ -50,8 +50,7 @@ def _first_at(history: History, time: object) -> int:
 
 
 def _has_as_many_rows(delta: Delta, history: History, left_out: Parts, lsn: int) -> bool:
-    ends = delta.read((f.name for f in delta.files()), pa.schema([delta.schema.field("__END_AT")]))
-    with engine.connect() as connection:
-        Replay(connection, history, left_out=left_out).run((lsn, LAST_SEQ))
-        [(count,)] = connection.execute("SELECT count(*) FROM state").fetchall()
+    ends = delta.scan(pa.schema([delta.schema.field("__END_AT")]))
+    with replayed(history, (lsn, LAST_SEQ), left_out) as replay:
+        count = value(replay.connection, "SELECT count(*) FROM state")
     return bool(count == sum(batch[0].null_count for batch in ends))

@@ -1,7 +1,8 @@
-"""Applies a history's changes in DuckDB, one shape after another, to find the table's rows."""
+"""Applies a history's changes in DuckDB by the rules of formats/apply.md, shape by shape."""
 
 import dataclasses
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import datetime
 
 import pyarrow as pa
@@ -10,28 +11,29 @@ import pyarrow.compute as pc
 from pg_changelog import format_lsn
 from pg_changelog._selection import columns_named
 from pg_changelog.lake import cells, matching, rows, timeline
-from pg_changelog.lake.engine import Connection, execute, literal
-from pg_changelog.lake.errors import Unreplayable
+from pg_changelog.lake.engine import Connection, connect, execute, literal
+from pg_changelog.lake.errors import RELOAD_HINT, Unreplayable
 from pg_changelog.lake.history import History
-from pg_changelog.lake.names import free_name
-from pg_changelog.lake.rows import Position
+from pg_changelog.lake.names import Position, free_name
 from pg_changelog.lake.shapes import Column, Shape
 
 DROPPED = 0
 """The id of a column that only old versions have."""
 
-_BATCH_ROWS = 2048
+LIVE = "(FROM state WHERE end_version IS NULL)"
 
-# The order of rows that share a position.
-_RANK = """CASE WHEN _change_type = 'TRUNCATE' AND _partition_id IS NULL THEN 0
+# The order of history rows that share a position. Those that sync made come first.
+RANK = """CASE WHEN _change_type = 'TRUNCATE' AND _partition_id IS NULL THEN 0
     WHEN _change_type = 'INSERT' AND _truncate_reason IS NOT NULL THEN 1
     WHEN _change_type IN ('INSERT', 'UPDATE_AFTER') THEN 3 ELSE 2 END"""
+
+_BATCH_ROWS = 2048
 
 
 class Replay:
     """The table `state` has a row for each version of a source row, with its cells and:
 
-    | row_id             | Set on rows that came from `seed`                               |
+    | row_id             | Set on rows that were loaded from an [auto_cdc] table           |
     | part               | The partition's id                                              |
     | version, time      | Of the change that wrote it                                     |
     | started, ended     | Its life, in terms of the column `axis`                         |
@@ -52,7 +54,7 @@ class Replay:
         skips_idle_updates: bool = False,
         left_out: Collection[int | None] = (),
     ) -> None:
-        self._connection = connection
+        self.connection = connection
         self._history = history
         self._keeps_versions = keeps_versions
         self._axis = axis
@@ -61,7 +63,7 @@ class Replay:
         self._skips_idle_updates = skips_idle_updates
         self._table_id = 0
         self.latest_time: datetime | None = None
-        """On the axis of time, the changes are placed after this."""
+        """If `axis` is the commit time, new versions start later than this."""
         self.columns: list[Column] = []
         self.reset(0, [])
 
@@ -69,8 +71,8 @@ class Replay:
         """Empties the state, and gives it these columns."""
         self._table_id, self.columns = table_id, list(columns)
         axis = "BIGINT" if self._axis == "_commit_version" else "TIMESTAMPTZ"
-        types = cells.sql_types(self._connection, columns)
-        self._connection.execute(
+        types = cells.sql_types(self.connection, columns)
+        self.connection.execute(
             f"""CREATE OR REPLACE TABLE state (row_id BIGINT, part BIGINT, version BIGINT,
             time TIMESTAMPTZ, started {axis}, ended {axis}, end_version BIGINT, is_quiet BOOLEAN
             {"".join(f", c{n} STRUCT(v {type}, r VARCHAR)" for n, type in enumerate(types))})"""
@@ -82,15 +84,12 @@ class Replay:
         first = emptied or first
         self._require_no_gap(first, until)
         if self._is_by_time:
-            timeline.load(self._connection, self._history, first, until)
-            timeline.straighten(self._connection, self.latest_time)
-        shapes = [self._history.shape_at(first)]
-        shapes += [s for s in self._history.shapes if shapes[0].position < s.position <= until]
-        lasts = [*(rows.just_before(shape.position) for shape in shapes[1:]), until]
-        for shape, last in zip(shapes, lasts, strict=True):
+            timeline.load(self.connection, self._history, first, until)
+            timeline.straighten(self.connection, self.latest_time)
+        for shape, start, end in self._history.spans(first, until):
             self.convert(shape)
             self._end_dropped_values(shape.position, until)
-            self._apply(max(first, shape.position), last)
+            self._apply(max(start, shape.position), end)
 
     @property
     def _is_by_time(self) -> bool:
@@ -103,17 +102,14 @@ class Replay:
                 found = max(found or first, (row["_commit_version"], row["_sequence"]))
         return found
 
-    def select(self) -> str:
-        """SQL for the live rows: their columns, `_unknown_columns`, `_rescued`, `_partition_id`."""
-        values = cells.unpack(self.columns)
-        return f"SELECT {values}, part AS _partition_id FROM state WHERE end_version IS NULL"
-
     def rows(self) -> pa.RecordBatchReader:
+        """Returns the live rows."""
         own = map(rows.OWN.field, ("_unknown_columns", "_rescued", "_partition_id"))
-        return self.fetch(self.select(), pa.schema([*self.fields, *own]))
+        query = f"SELECT {cells.unpack(self.columns)}, part AS _partition_id FROM {LIVE}"
+        return self.fetch(query, pa.schema([*self.fields, *own]))
 
     def fetch(self, query: str, schema: pa.Schema) -> pa.RecordBatchReader:
-        reader = self._connection.sql(query).to_arrow_reader(_BATCH_ROWS)
+        reader = self.connection.sql(query).to_arrow_reader(_BATCH_ROWS)
         return pa.RecordBatchReader.from_batches(schema, (rows.conform(b, schema) for b in reader))
 
     @property
@@ -121,12 +117,12 @@ class Replay:
         return [pa.field(column.name, column.arrow) for column in self.columns]
 
     def key_of(self, key: Sequence[int]) -> list[int]:
-        """The numbers of the cells that tell rows apart: those with these ids, or else all."""
+        """Returns the numbers of the cells with these column ids, or all for an empty key."""
         ids = [column.id for column in self.columns]
         return [ids.index(id) for id in key] or [n for n, id in enumerate(ids) if id != DROPPED]
 
     def tracked_cells(self) -> list[int]:
-        """A name that is missing counts as changed, so that a misspelled one hides nothing."""
+        """If a name matches no column, all are tracked, so that a typo loses no version."""
         names = [column.name for column in self.columns]
         if self._tracked is None or self.untrackable():
             return list(range(len(names)))
@@ -134,7 +130,7 @@ class Replay:
         return sorted(map(names.index, found))
 
     def untrackable(self) -> tuple[str, str] | None:
-        """The first of the `tracked` that names no column, and why."""
+        """Returns the first entry of `tracked` that names no column, and the reason."""
         for written in self._tracked or ():
             try:
                 columns_named(written, [c.name for c in self.columns if c.id != DROPPED])
@@ -143,19 +139,17 @@ class Replay:
         return None
 
     def load(
-        self, batches: Iterable[pa.RecordBatch], sources: Sequence[str | None], statement: str
+        self, batches: Iterable[pa.RecordBatch], names: Sequence[str | None], statement: str
     ) -> None:
-        """Runs `statement` on the batches, as `incoming`. `sources` name each cell's column."""
-        types = cells.sql_types(self._connection, self.columns)
+        """Runs `statement` over the batches, as `incoming`. Cell N is read from `names[N]`."""
+        types = cells.sql_types(self.connection, self.columns)
         packed = "".join(
-            f", {cells.pack(f'v{n}', column.name, 'raw') if source else cells.null(type)} AS c{n}"
-            for n, (column, source, type) in enumerate(
-                zip(self.columns, sources, types, strict=True)
-            )
+            f", {cells.pack(f'v{n}', column.name, 'raw') if name else cells.null(type)} AS c{n}"
+            for n, (column, name, type) in enumerate(zip(self.columns, names, types, strict=True))
         )
-        places = {source: n for n, source in enumerate(sources) if source}
+        places = {name: n for n, name in enumerate(names) if name}
         for group in rows.groups(batches):
-            # By number, since DuckDB would confuse names that differ only in case.
+            # Columns are numbered, since DuckDB would confuse names that differ only in case.
             fields = [
                 pa.field(f"v{places[f.name]}", self.columns[places[f.name]].arrow)
                 if f.name in places
@@ -163,10 +157,10 @@ class Replay:
                 for f in group.schema
             ]
             renamed = group.rename_columns([field.name for field in fields])
-            self._connection.register("raw", renamed.cast(pa.schema(fields)))
+            self.connection.register("raw", renamed.cast(pa.schema(fields)))
             incoming = f"SELECT *, _partition_id AS part {packed} FROM raw"
-            execute(self._connection, f"WITH incoming AS ({incoming}) {statement}")
-            self._connection.unregister("raw")
+            execute(self.connection, f"WITH incoming AS ({incoming}) {statement}")
+            self.connection.unregister("raw")
 
     @property
     def cell_list(self) -> str:
@@ -182,7 +176,7 @@ class Replay:
             yield rows.without(batch, self._left_out)
 
     def convert(self, shape: Shape) -> None:
-        """Gives the state another shape's columns: by id or, from another table, by name."""
+        """Converts the state to a shape, matching columns by id, or by name for another table."""
         same_table = shape.table_id == self._table_id
         old = {
             (column.id if same_table else column.name): n
@@ -205,8 +199,8 @@ class Replay:
     def _move_cells(
         self, shape: Shape, columns: list[Column], origins: list[int | None], same_table: bool
     ) -> None:
-        old_types = cells.sql_types(self._connection, self.columns)
-        new_types = cells.sql_types(self._connection, columns)
+        old_types = cells.sql_types(self.connection, self.columns)
+        new_types = cells.sql_types(self.connection, columns)
         selected = ""
         for n, (column, origin) in enumerate(zip(columns, origins, strict=True)):
             if origin is not None:
@@ -221,17 +215,17 @@ class Replay:
         fill = shape.fill_row()
         numbered = [f"v{n}" for n in range(len(shape.columns))]
         fill = fill.rename_columns([*numbered, *fill.schema.names[len(numbered) :]])
-        self._connection.register("fill", pa.table(fill))
+        self.connection.register("fill", pa.table(fill))
         execute(
-            self._connection,
+            self.connection,
             f"""CREATE OR REPLACE TABLE state AS SELECT row_id, part, version, time, started, ended,
             end_version, is_quiet {selected} FROM state, fill""",
         )
-        self._connection.unregister("fill")
+        self.connection.unregister("fill")
 
     def _end_dropped_values(self, position: Position, until: Position) -> None:
-        """A column that left the stream may be a secret, so live rows change to NULL in it."""
-        connection = self._connection
+        """Sets dropped columns to NULL in live rows, since an excluded one may hold secrets."""
+        connection = self.connection
         types = cells.sql_types(connection, self.columns)
         nulls = {
             f"c{n}": cells.null(types[n]) for n, c in enumerate(self.columns) if c.id == DROPPED
@@ -264,11 +258,11 @@ class Replay:
                 raise Unreplayable(
                     f"the history of {self._history.name} lacks rows from "
                     f"{format_lsn(position[0])} on: {cause}",
-                    "copy the table again with changelog resnapshot",
+                    RELOAD_HINT,
                 )
 
     def _apply(self, first: Position, last: Position) -> None:
-        connection, has_key = self._connection, bool(self.shape.key)
+        connection, has_key = self.connection, bool(self.shape.key)
         key = self.key_of(self.shape.key)
         self._gather(first, last, key)
         matching.order_events(connection, key, len(self.columns))
@@ -280,7 +274,7 @@ class Replay:
                 "and copy it again with changelog resnapshot",
             )
         matching.link_events(connection, has_key)
-        carried = self._cells_with_holes() if matching.find_chains(connection) else []
+        carried = self._unsent_cells() if matching.find_chains(connection) else []
         execute(
             connection,
             f"""INSERT INTO state SELECT * EXCLUDE (kind, seq, rank, n)
@@ -290,20 +284,18 @@ class Replay:
         connection.execute("DROP TABLE work; DROP TABLE events; DROP TABLE links; DROP TABLE ends")
 
     def _gather(self, first: Position, last: Position, key: Sequence[int]) -> None:
+        """Fills the table `work` with the live rows, which leave `state`, and the changes."""
+        seeds = f"SELECT 'SEED' AS kind, 0::BIGINT AS seq, 0 AS rank, * FROM {LIVE}"
+        execute(self.connection, f"CREATE OR REPLACE TABLE work AS {seeds}")
         execute(
-            self._connection,
-            """CREATE OR REPLACE TABLE work AS SELECT 'SEED' AS kind, 0::BIGINT AS seq, 0 AS rank, *
-            FROM state WHERE end_version IS NULL""",
-        )
-        execute(
-            self._connection,
+            self.connection,
             "CREATE OR REPLACE TABLE state AS FROM state WHERE end_version IS NOT NULL",
         )
         watched = ", ".join(literal(self.columns[n].name) for n in {*key, *self.tracked_cells()})
         self.load(
             self.changes(first, last),
             [column.stored for column in self.columns],
-            f"""INSERT INTO work SELECT _change_type, _sequence, {_RANK}, NULL, part,
+            f"""INSERT INTO work SELECT _change_type, _sequence, {RANK}, NULL, part,
                 _commit_version, _commit_timestamp, {self._axis}, NULL, NULL,
                 coalesce(NOT list_has_any(_changed_columns, [{watched}]::VARCHAR[]), false)
                 {self.cell_list}
@@ -311,12 +303,23 @@ class Replay:
         )
         if self._is_by_time:
             execute(
-                self._connection,
+                self.connection,
                 """UPDATE work SET started = commits.time FROM commits
                 WHERE kind <> 'SEED' AND work.version = commits.version""",
             )
 
-    def _cells_with_holes(self) -> list[int]:
-        holes = ", ".join(f"bool_or(c{n} IS NULL)" for n in range(len(self.columns)))
-        query = f"SELECT {holes} FROM work WHERE kind = 'UPDATE_AFTER'"
-        return [n for n, has in enumerate(execute(self._connection, query).fetchall()[0]) if has]
+    def _unsent_cells(self) -> list[int]:
+        unsent = ", ".join(f"bool_or(c{n} IS NULL)" for n in range(len(self.columns)))
+        query = f"SELECT {unsent} FROM work WHERE kind = 'UPDATE_AFTER'"
+        return [n for n, has in enumerate(execute(self.connection, query).fetchall()[0]) if has]
+
+
+@contextmanager
+def replayed(
+    history: History, until: Position, left_out: Collection[int | None] = ()
+) -> Iterator[Replay]:
+    """Yields the table as it was at a position, in a database of its own."""
+    with connect() as connection:
+        replay = Replay(connection, history, left_out=left_out)
+        replay.run(until)
+        yield replay

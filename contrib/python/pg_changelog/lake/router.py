@@ -1,4 +1,4 @@
-"""Sends each change to the targets of its table's name, and acts when names change hands."""
+"""Sends each change to the targets of its table's name, and follows renames, drops and gaps."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,15 +6,16 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from pg_changelog import Chunk, Event, Plan, Relation, Table
-from pg_changelog.lake import dimension, engine, rows
+from pg_changelog.lake import dimension, rows
 from pg_changelog.lake.config import Config, Output
-from pg_changelog.lake.errors import LakeError, Unreplayable, report
+from pg_changelog.lake.errors import RELOAD_HINT, LakeError, Unreplayable, report
 from pg_changelog.lake.history import History
-from pg_changelog.lake.names import Name, quote, toml_key
+from pg_changelog.lake.leaves import LeafState
+from pg_changelog.lake.names import Name, Position, quote, toml_key
 from pg_changelog.lake.partitions import name_of
 from pg_changelog.lake.progress import Naming
-from pg_changelog.lake.replay import Replay
-from pg_changelog.lake.rows import Position, Stamp
+from pg_changelog.lake.replay import replayed
+from pg_changelog.lake.rows import Stamp
 from pg_changelog.lake.shapes import Shape
 from pg_changelog.lake.targets import Targets, Writer
 
@@ -35,39 +36,41 @@ Step = _Rows | Event | _Description
 
 
 class Router:
-    """It decides by positions alone, so a run that repeats part of the log decides the same."""
+    """Decisions depend only on positions, so they are the same when a part of the log is reread."""
 
     def __init__(self, config: Config, targets: Targets) -> None:
         self._config = config
         self._targets = targets
         self._progress = targets.progress
         self._partitions = targets.progress.partitions
+        self._leaves = targets.progress.leaves
         self._descriptions: list[_Description] = []
 
     def plan(self, table: Table, lsn: int, seq: int) -> Plan | None:
-        """For the exporter, which calls it before it hands over the earlier changes."""
+        """The exporter calls this for each description, before it returns the earlier changes."""
         name = name_of(table)
         self._descriptions.append(_Description(table, Stamp(lsn, seq, None)))
         self._partitions.record(table, (lsn, seq))
         history = self._config.history(name)
         wanted = history or self._config.files.of(name)
-        # A table that leaves for a name that is not wanted still needs its first change's time.
+        # After a rename to an unwanted name, the old name's truncate needs this change's time.
         if not wanted and not self._may_leave_a_target(table, (lsn, seq)):
             return None
         names = self._column_names(name, table) if wanted else None
         return Plan(names, before_image=not history or history.capture_before_image)
 
     def split(self, chunk: Chunk) -> tuple[list[Step], list[Step]]:
-        """In order, what belongs to transactions that have ended, and to one that has not."""
+        """Returns the steps of the finished transactions and of the unfinished one, in order."""
         end = (chunk.position, rows.LAST_SEQ)
-        # A swap goes through a temporary name, which deserves no target.
+        # Only a transaction's last alter counts, so that a swap's temporary name gets no target.
         last_alters = {(e.lsn, e.table.id): e for e in chunk.events if e.action == "alter"}
         events = [e for e in chunk.events if e.action != "alter"] + list(last_alters.values())
         for event in events:
             self._progress.announce(event)
         steps: list[tuple[Position, Step]] = []
+        moves = list(map(rows.just_before, self._leaf_moves()))
         for batch in chunk.batches:
-            cuts = [(e.lsn, e.seq) for e in events if e.table.id == batch.table.id]
+            cuts = moves + [(e.lsn, e.seq) for e in events if _concerns(e, batch.table.id)]
             cuts += map(rows.just_before, self._partitions.renamings(name_of(batch.table)))
             cuts += [end] if batch.last_lsn > chunk.position else []
             for piece in _cut(pa.record_batch(batch), sorted(cuts)):
@@ -86,6 +89,15 @@ class Router:
                 self._follow_rows(*step)
             else:
                 self._follow_description(*step)
+
+    def _leaf_moves(self) -> Iterator[Position]:
+        """Yields the positions at which a leaf is described under another table than before."""
+        tables: dict[int, int] = {}
+        for table, stamp in self._descriptions:
+            known = self._leaves.before(table.leaf.id, stamp.position)
+            if tables.get(table.leaf.id, known.table_id if known else table.id) != table.id:
+                yield stamp.position
+            tables[table.leaf.id] = table.id
 
     def _may_leave_a_target(self, table: Table, position: Position) -> bool:
         earlier = self._progress.of_table(table.id, position)
@@ -111,76 +123,124 @@ class Router:
     def _follow_description(self, table: Table, stamp: Stamp) -> None:
         name = name_of(table)
         if history := self._targets.history(name):
-            history.witness(table, self._column_names(name, table))
-            own = self._config.history(name)
-            if own and self._partitions.enters(table, own.wants, stamp.position):
-                self._note_gap(
+            history.add_leaf(table, self._column_names(name, table))
+            settings = self._config.history(name)
+            if settings and self._partitions.becomes_wanted(table, settings.wants, stamp.position):
+                self._record_gap(
                     name, stamp, f"earlier changes to {name_of(table.leaf)} were left out"
                 )
-        elif not self._holds(table.id, name, (stamp.lsn, stamp.seq + 1)):
+        elif not self._has_name(table.id, name, (stamp.lsn, stamp.seq + 1)):
             self._progress.record(Naming(stamp.position, table.id, name))
+        if not self._targets.of(name):
+            # The rows of an unwanted table are not read, so any change may have added one.
+            self._move_leaf(table.leaf.id, table.id, stamp)
 
     def _follow_rows(self, table: Table, batch: pa.RecordBatch) -> None:
         name, stamp = name_of(table), Stamp.of_first(batch)
         empties = pa.table(batch.slice(0, 1)).filter(rows.EMPTIES_TABLE).num_rows > 0
         history = self._targets.history(name)
-        if not self._holds(table.id, name, stamp.position):
-            self._arrive(table, name, stamp, empties)
+        if not self._has_name(table.id, name, stamp.position):
+            self._take_name(table, name, stamp, empties)
         elif history and not history.shapes and not empties and self._missed_rows(name, stamp):
-            self._note_gap(name, stamp, "its earlier rows were not recorded")
+            self._record_gap(name, stamp, "its earlier rows were not recorded")
         self._emit(name, batch, table)
+        self._follow_leaves(table, batch)
+
+    def _follow_leaves(self, table: Table, batch: pa.RecordBatch) -> None:
+        """Notices an attach or detach without a DDL change, and which leaves are left empty."""
+        name, kinds = name_of(table), batch["_change_type"]
+        settings = self._config.history(name) or self._config.files.of(name)
+        for part, first, last in rows.partition_ends(batch):
+            leaf, stamp = part or table.id, Stamp.of_first(batch.slice(first))
+            is_reloaded = not stamp.xid or kinds[first].as_py() == "TRUNCATE"
+            brings_rows = self._move_leaf(leaf, table.id, stamp) and not is_reloaded
+            if (
+                brings_rows
+                and settings
+                and part not in self._partitions.left_out(name, settings.wants, stamp.position)
+            ):
+                self._record_gap(name, stamp, "a partition was attached or detached with rows")
+            if kinds[last].as_py() == "TRUNCATE":
+                emptied = Stamp.of_first(batch.slice(last)).position
+                self._leaves.record(leaf, LeafState(emptied, table.id, True))
+
+    def _move_leaf(self, leaf: int, table_id: int, stamp: Stamp) -> bool:
+        """Returns whether the leaf had rows in another table, whose targets then lose them."""
+        earlier = self._leaves.before(leaf, stamp.position)
+        self._leaves.record(leaf, LeafState(stamp.position, table_id, False))
+        if not earlier or earlier.table_id == table_id or earlier.is_empty:
+            return False
+        former = self._progress.of_table(earlier.table_id, stamp.position)
+        if former and self._has_name(former.table_id, former.name, stamp.position):
+            reason, part = ("attach", None) if leaf == former.table_id else ("detach", leaf)
+            self._emit(former.name, stamp.truncate(reason, part))
+        return True
 
     def _missed_rows(self, name: Name, stamp: Stamp) -> bool:
-        """A history may begin late if the table's earlier changes were to other partitions."""
-        own, naming = self._config.history(name), self._progress.of_name(name, stamp.position)
-        if not own or not naming or self._progress.began_late:
+        """Whether a new history lacks earlier changes, other than those to unwanted partitions."""
+        settings, naming = self._config.history(name), self._progress.of_name(name, stamp.position)
+        if not settings or not naming or self._progress.began_late:
             return True
         span = naming.position, stamp.position
-        return not self._partitions.were_all_left_out(name, own.wants, *span)
+        return not self._partitions.were_all_left_out(name, settings.wants, *span)
 
     def _follow_ddl(self, event: Event) -> None:
         name = name_of(event.table)
         stamp = Stamp(event.lsn, event.seq, event.time, event.xid, event.context)
-        if event.action == "create" and self._progress.began_late:
-            self._progress.created.add(event.table.id)
+        if event.action == "create":
+            leaf = (event.partition or event.table).id
+            self._leaves.record(leaf, LeafState(stamp.position, event.table.id, True))
+            if self._progress.began_late:
+                self._progress.created.add(event.table.id)
         known = self._progress.of_table(event.table.id, stamp.position)
-        if known and not self._holds(event.table.id, name, stamp.position):
+        if known and not self._has_name(event.table.id, name, stamp.position):
             history = self._targets.history(known.name)
             if history and history.shapes:
                 shape = history.shape_at(self._end_of(known, stamp))
                 if shape.table_id == event.table.id:
-                    self._arrive(shape.table, name, stamp, empties=False)
-        holds = self._holds(event.table.id, name, (stamp.lsn, stamp.seq + 1))
-        if event.action in ("drop", "detach") and holds:
-            leaf = event.partition.id if event.partition else None
-            self._emit(name, stamp.truncate(event.action, leaf))
-        if event.partition and event.action == "detach":
-            self._gains_rows(event.partition, stamp, "it was detached with its rows")
-        had_rows = event.partition and self._progress.of_table(event.partition.id, stamp.position)
-        own = self._config.history(name)
-        is_left_out = own and event.partition and not own.wants(name, name_of(event.partition))
-        if had_rows and event.action == "attach" and not is_left_out:
-            self._gains_rows(event.table, stamp, f"{had_rows.name} was attached with its rows")
+                    self._take_name(shape.table, name, stamp, empties=False)
+        has_name = self._has_name(event.table.id, name, (stamp.lsn, stamp.seq + 1))
+        if event.action in ("drop", "detach") and has_name:
+            part = event.partition.id if event.partition else None
+            self._emit(name, stamp.truncate(event.action, part))
+        if event.partition and event.action in ("attach", "detach"):
+            self._follow_partition(event.action, event.table, event.partition, stamp)
 
-    def _gains_rows(self, table: Relation, stamp: Stamp, cause: str) -> None:
-        """Rows that come without changes. A table without a history learns of it at its first."""
+    def _follow_partition(self, action: str, root: Relation, leaf: Relation, stamp: Stamp) -> None:
+        """With partition-root=off, a leaf's rows stay in its own table, and the root has none."""
+        name, earlier = name_of(root), self._leaves.before(leaf.id, stamp.position)
+        if earlier and earlier.is_empty:
+            return
+        if action == "detach":
+            self._leaves.record(leaf.id, LeafState(stamp.position, leaf.id, False))
+            if not earlier or earlier.table_id != leaf.id:
+                self._record_unsent_rows(leaf, stamp, "it was detached with its rows")
+            return
+        if name in self._partitions.names:
+            self._move_leaf(leaf.id, root.id, stamp)
+        settings = self._config.history(name) or self._config.files.of(name)
+        if not settings or settings.wants(name, name_of(leaf)):
+            self._record_unsent_rows(root, stamp, f"{name_of(leaf)} was attached with its rows")
+
+    def _record_unsent_rows(self, table: Relation, stamp: Stamp, cause: str) -> None:
+        """A table without a history cannot store the gap. Its naming opens one at its first row."""
         name = name_of(table)
         if not self._progress.of_table(table.id, stamp.position):
             self._progress.record(Naming(stamp.position, table.id, name))
+        self._record_gap(name, stamp, cause)
         if (history := self._targets.history(name)) and history.shapes:
-            self._note_gap(name, stamp, cause)
             history.pending = history.pending or (stamp.lsn if stamp.lsn > history.lsn else None)
 
-    def _holds(self, table_id: int, name: Name, position: Position) -> bool:
+    def _has_name(self, table_id: int, name: Name, position: Position) -> bool:
         naming = self._progress.of_table(table_id, position)
         return naming is not None and naming == self._progress.of_name(name, position)
 
-    def _arrive(self, table: Table, name: Name, stamp: Stamp, empties: bool) -> None:
-        """The table has a new name, or the name a new table."""
+    def _take_name(self, table: Table, name: Name, stamp: Stamp, empties: bool) -> None:
+        """Empties the targets of the table's old name, and gives its rows to those of `name`."""
         earlier = self._progress.of_table(table.id, stamp.position)
         was_taken = self._progress.of_name(name, stamp.position) is not None
-        if earlier and self._holds(table.id, earlier.name, stamp.position):
-            self._emit(earlier.name, stamp.truncate("rename"), spared=self._targets.history(name))
+        if earlier and self._has_name(table.id, earlier.name, stamp.position):
+            self._emit(earlier.name, stamp.truncate("rename"), skipped=self._targets.history(name))
         self._progress.record(Naming(stamp.position, table.id, name))
         if empties or all(writer.lsn >= stamp.lsn for writer in self._targets.of(name)):
             return
@@ -190,12 +250,12 @@ class Router:
             try:
                 self._copy(earlier, table, name, stamp)
             except Unreplayable as error:
-                self._note_gap(name, stamp, error.message)
+                self._record_gap(name, stamp, error.message)
         elif self._progress.began_late and table.id not in self._progress.created:
-            self._note_gap(name, stamp, "the log's beginning was gone before the first sync")
+            self._record_gap(name, stamp, "the log's beginning was gone before the first sync")
 
     def _end_of(self, naming: Naming, stamp: Stamp) -> Position:
-        """The last position, before `stamp`, at which the name was still that table's."""
+        """Returns the last position before `stamp` at which the naming was still in force."""
         successor = self._progress.successor(naming)
         return rows.just_before(min(successor.position if successor else stamp.position, stamp[:2]))
 
@@ -209,18 +269,15 @@ class Router:
         ):
             raise Unreplayable(f"it was renamed from {earlier.name}, whose rows no history holds")
         names = self._column_names(name, table)
-        with engine.connect() as connection:
-            replay = Replay(connection, history)
-            replay.run(end)
+        with replayed(history, end) as replay:
             replay.convert(Shape.describe(table, names, stamp.position, replay.shape))
             for batch in replay.rows():
                 labelled = stamp.label(batch, "INSERT", "rename")
                 self._emit(name, labelled.select([*names, *rows.OWN.names]), table)
 
-    def _note_gap(self, name: Name, stamp: Stamp, cause: str) -> None:
+    def _record_gap(self, name: Name, stamp: Stamp, cause: str) -> None:
         if any(writer.lsn < stamp.lsn for writer in self._targets.of(name)):
-            hint = "copy the table again with changelog resnapshot"
-            report("warning", f"the lake lacks rows of {name}: {cause}", hint)
+            report("warning", f"the lake lacks rows of {name}: {cause}", RELOAD_HINT)
         if (history := self._targets.history(name)) and history.lsn < stamp.lsn:
             history.gaps[stamp.position] = cause
 
@@ -229,9 +286,9 @@ class Router:
         name: Name,
         batch: pa.RecordBatch,
         table: Table | None = None,
-        spared: History | None = None,
+        skipped: History | None = None,
     ) -> None:
-        """Rows without `table` are truncates, which do not go to the history `spared`."""
+        """Without `table`, the batch is a truncate, and the history `skipped` does not get it."""
         history, landing = self._targets.history(name), self._targets.landing(name)
         config = self._config
         if history and (new := self._new_rows(batch, name, config.history(name), history)).num_rows:
@@ -239,7 +296,7 @@ class Router:
                 position = Stamp.of_first(new).position
                 history.reshape(name, table, self._column_names(name, table), position)
                 history.append(new)
-            elif history.shapes and history.name == name and history is not spared:
+            elif history.shapes and history.name == name and history is not skipped:
                 history.append(new)
         if (
             landing
@@ -249,18 +306,22 @@ class Router:
         self._bound_memory()
 
     def _new_rows(
-        self, batch: pa.RecordBatch, name: Name, own: Output | None, writer: Writer
+        self, batch: pa.RecordBatch, name: Name, settings: Output | None, writer: Writer
     ) -> pa.RecordBatch:
         new = rows.after(batch, writer.lsn)
-        if not own or not new.num_rows:
+        if not settings or not new.num_rows:
             return new
         position = Stamp.of_first(new).position
-        return rows.without(new, self._partitions.left_out(name, own.wants, position))
+        return rows.without(new, self._partitions.left_out(name, settings.wants, position))
 
     def _bound_memory(self) -> None:
         writers = self._targets.writers
         while sum(writer.held_bytes for writer in writers) > _HELD_BYTES:
             max(writers, key=lambda writer: writer.held_bytes).write(self._targets.source)
+
+
+def _concerns(event: Event, table_id: int) -> bool:
+    return table_id in (event.table.id, event.partition and event.partition.id)
 
 
 def _cut(batch: pa.RecordBatch, positions: list[Position]) -> Iterator[pa.RecordBatch]:

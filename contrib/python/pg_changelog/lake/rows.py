@@ -1,4 +1,4 @@
-"""Record batches in history form: our columns, positions, and the rows that sync adds."""
+"""Record batches in history form: the added columns, positions, and the rows that sync makes."""
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
@@ -7,8 +7,7 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-Position = tuple[int, int]
-"""A change's end LSN, and its index in the transaction."""
+from pg_changelog.lake.names import Position
 
 LAST_SEQ = (1 << 63) - 1
 
@@ -34,7 +33,7 @@ _GROUP_BYTES = 8 << 20
 
 
 class Stamp(NamedTuple):
-    """The change on whose account sync adds rows of its own."""
+    """A change's position and commit details, which the rows that sync makes for it share."""
 
     lsn: int
     seq: int
@@ -56,7 +55,7 @@ class Stamp(NamedTuple):
         return self.label(row, "TRUNCATE", reason)
 
     def label(self, batch: pa.RecordBatch, change_type: str, reason: str) -> pa.RecordBatch:
-        """Adds those of our columns that the batch lacks."""
+        """Adds the columns of `OWN` that the batch lacks."""
         values = {
             "_change_type": change_type,
             "_commit_timestamp": self.time,
@@ -89,7 +88,7 @@ def count_up_to(batch: pa.RecordBatch, position: Position) -> int:
 
 
 def after(batch: pa.RecordBatch, lsn: int) -> pa.RecordBatch:
-    """Of rows in order, those of later transactions."""
+    """Returns the rows of transactions after `lsn`. The batch must be in order."""
     if not batch.num_rows or batch["_commit_version"][0].as_py() > lsn:
         return batch
     return batch.slice(count_up_to(batch, (lsn, LAST_SEQ)))
@@ -102,6 +101,13 @@ def without(batch: pa.RecordBatch, partitions: Collection[int | None]) -> pa.Rec
     ids = batch["_partition_id"]
     empties = pc.and_(pc.equal(batch["_change_type"], "TRUNCATE"), ids.is_null())
     return batch.filter(pc.or_(empties, pc.invert(pc.is_in(ids, pa.array(partitions, ids.type)))))
+
+
+def partition_ends(batch: pa.RecordBatch) -> list[tuple[int | None, int, int]]:
+    """Returns each `_partition_id` with the indexes of its first and its last row."""
+    numbered = pa.table({"id": batch["_partition_id"], "n": pa.arange(0, batch.num_rows)})
+    ends = numbered.group_by("id", use_threads=False).aggregate([("n", "min"), ("n", "max")])
+    return [(row["id"], row["n_min"], row["n_max"]) for row in ends.to_pylist()]
 
 
 def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
@@ -117,7 +123,7 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
 
 
 def groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Joins and cuts batches into tables that are worth a row group or a statement each."""
+    """Joins and cuts batches into tables of about 8 MB, the size of a row group or a statement."""
     held, size = [], 0
     for batch in batches:
         step = batch.num_rows // (batch.nbytes // (_GROUP_BYTES // 4) + 1) + 1

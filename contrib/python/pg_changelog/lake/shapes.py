@@ -9,12 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from pg_changelog import Table, Unknown, fills
-from pg_changelog.lake.names import free_name
-from pg_changelog.lake.rows import LAST_SEQ, Position
+from pg_changelog.lake.names import Position, free_name
 
-__all__ = ["LAST_SEQ", "Column", "Shape", "holds", "place"]
-
-_MAX_WITNESSES = 8
+_MAX_LEAVES = 8
 
 
 @dataclass(frozen=True)
@@ -23,9 +20,9 @@ class Column:
     name: str
     arrow: pa.DataType
     type: str = ""
-    """As SQL spells it."""
+    """The type's name in SQL."""
     stored: str = ""
-    """The history table's column."""
+    """The column of the history table that holds the values."""
 
 
 @dataclass
@@ -35,8 +32,8 @@ class Shape:
     columns: tuple[Column, ...]
     unknown_fills: frozenset[int] = frozenset()
     """Columns that this shape added, and whose value in the older rows the stream does not give."""
-    witnesses: list[Table] = field(default_factory=list)
-    """Its latest descriptions, one for each partition. They show whether a fill was forgotten."""
+    leaves: list[Table] = field(default_factory=list)
+    """The latest description of each leaf. Comparing one shows whether a fill was forgotten."""
 
     @classmethod
     def describe(
@@ -64,12 +61,12 @@ class Shape:
     def fill_row(self) -> pa.RecordBatch:
         return _fills(self.table, [column.name for column in self.columns])
 
-    def witness(self, table: Table, earlier: "Shape | None") -> None:
-        """Takes note of another description that fits."""
-        if table not in self.witnesses:
-            others = [each for each in self.witnesses if each.leaf.id != table.leaf.id]
-            self.witnesses = [*others, table][-_MAX_WITNESSES:]
-        if self.unknown_fills and earlier and earlier.witnesses:
+    def add_leaf(self, table: Table, earlier: "Shape | None") -> None:
+        """Adds a description that fits this shape. It may supply a fill that was unknown."""
+        if table not in self.leaves:
+            others = [each for each in self.leaves if each.leaf.id != table.leaf.id]
+            self.leaves = [*others, table][-_MAX_LEAVES:]
+        if self.unknown_fills and earlier and earlier.leaves:
             unknown = _unknown_fills(earlier, table)
             if unknown < self.unknown_fills:
                 self.table, self.unknown_fills = table, unknown
@@ -86,7 +83,7 @@ class Shape:
             ],
             "unknown_fills": sorted(self.unknown_fills),
             "description": _encode(self.table),
-            "witnesses": list(map(_encode, self.witnesses)),
+            "witnesses": list(map(_encode, self.leaves)),
         }
 
     @classmethod
@@ -98,7 +95,7 @@ class Shape:
             for column, each in zip(shape.columns, stored["columns"], strict=True)
         )
         shape.unknown_fills = frozenset(stored["unknown_fills"])
-        shape.witnesses = list(map(_decode, stored["witnesses"]))
+        shape.leaves = list(map(_decode, stored["witnesses"]))
         return shape
 
 
@@ -114,17 +111,17 @@ def _outline(table: Table) -> object:
 def _unknown_fills(earlier: Shape | None, table: Table) -> frozenset[int]:
     if not earlier or earlier.table_id != table.id:
         return frozenset()
-    opinions = (
+    unknown_by_leaf = (
         frozenset(
             difference.after.id
-            for difference in witness.diff(table)
+            for difference in leaf.diff(table)
             if difference.kind == "column_added"
             and difference.after
             and difference.fill is Unknown.UNKNOWN
         )
-        for witness in (earlier.table, *earlier.witnesses)
+        for leaf in (earlier.table, *earlier.leaves)
     )
-    return frozenset.intersection(*opinions)
+    return frozenset.intersection(*unknown_by_leaf)
 
 
 def _encode(table: Table) -> str:
@@ -145,7 +142,7 @@ def holds(wide: pa.DataType, narrow: pa.DataType) -> bool:
 
 
 def place(shape: Shape, earlier: Sequence[Shape], stored: dict[str, pa.DataType]) -> Shape:
-    """Gives each column a place among `stored`, adding or widening one where it must."""
+    """Assigns each column to one of the history's, adding or widening one in `stored` if needed."""
     places: dict[str, list[str]] = {}
     for column in (column for each in earlier for column in each.columns):
         places.setdefault(column.name, []).append(column.stored)

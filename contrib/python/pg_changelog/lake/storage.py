@@ -13,7 +13,7 @@ from pyarrow import fs
 from pg_changelog.lake.errors import LakeError
 
 FORMAT_VERSION = 1
-"""Of the JSON that is stored in table properties and in bookkeeping files."""
+"""The version of the JSON in table properties and in bookkeeping files."""
 
 
 def to_document(fields: Mapping[str, Any]) -> str:
@@ -53,18 +53,15 @@ class Storage:
         return fs.S3FileSystem(region=region, endpoint_override=endpoint, connect_timeout=10)
 
     def path(self, relative: str) -> str:
-        """For `filesystem`."""
+        """Returns the path as `filesystem` takes it."""
         return f"{self._root}/{relative}"
 
     def url(self, relative: str) -> str:
-        """For delta-rs, and for people."""
+        """Returns the path as delta-rs takes it and messages show it."""
         return f"{self.location}/{relative}"
 
     def exists(self, relative: str) -> bool:
         return bool(self.filesystem.get_file_info(self.path(relative)).type != fs.FileType.NotFound)
-
-    def size(self, relative: str) -> int:
-        return int(self.filesystem.get_file_info(self.path(relative)).size)
 
     def names_in(self, folder: str) -> list[str]:
         selector = fs.FileSelector(self.path(folder), allow_not_found=True)
@@ -79,7 +76,7 @@ class Storage:
                 _fsync(created.parent)
 
     def create(self, relative: str) -> pa.NativeFile:
-        """Call `sync` after closing it."""
+        """Opens a new file. It is durable once it has been closed and passed to `sync`."""
         self.make_folder(os.path.dirname(relative))
         return self.filesystem.open_output_stream(self.path(relative), compression=None)
 
@@ -88,9 +85,9 @@ class Storage:
             _fsync(Path(self.path(relative)))
             _fsync(Path(self.path(relative)).parent)
 
-    def move(self, source: str, target: str) -> None:
-        self.filesystem.move(self.path(source), self.path(target))
-        self.sync(target)
+    def move(self, old: str, new: str) -> None:
+        self.filesystem.move(self.path(old), self.path(new))
+        self.sync(new)
 
     def delete(self, relative: str) -> None:
         self.filesystem.delete_file(self.path(relative))
@@ -103,7 +100,7 @@ class Storage:
             return None
 
     def write_document(self, relative: str, fields: Mapping[str, Any]) -> None:
-        """Replaces it atomically. On S3 every write does."""
+        """Replaces the file atomically: locally by a rename, and on S3 by a plain write."""
         draft = f"{relative}.{uuid.uuid4().hex}" if self.is_local else relative
         with self.create(draft) as file:
             file.write(to_document(fields).encode())

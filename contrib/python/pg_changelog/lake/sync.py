@@ -56,7 +56,7 @@ def sync(config: Config, once: bool) -> None:
 
 
 def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
-    said: set[str] = set()
+    reported: set[str] = set()
     pause = _FIRST_PAUSE
     while not stop.is_requested:
         began = time.monotonic()
@@ -64,8 +64,8 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
         if state.system is None or state.database is None:
             if once:
                 return
-            if "source" not in said:
-                said.add("source")
+            if "no log" not in reported:
+                reported.add("no log")
                 report("note", f"waiting for changelog capture to begin {config.log}")
             time.sleep(_POLL_SECONDS)
             continue
@@ -74,7 +74,7 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
             if state.no_snapshot and not targets.progress.no_snapshot:
                 report("warning", NO_SNAPSHOT_WARNING, "copy a table with changelog resnapshot")
                 targets.progress.no_snapshot = True
-            return _Run(targets, stop, said).follow(once)
+            return _Run(targets, stop, reported).follow(once)
         except Conflict as conflict:
             has_lasted = time.monotonic() - began > _LONGEST_PAUSE
             pause = _FIRST_PAUSE if has_lasted else min(2 * pause, _LONGEST_PAUSE)
@@ -85,18 +85,18 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
 
 
 class _Run:
-    """Lasts until another writer gets in the way, since what is in memory is then void."""
+    """One pass over the log. A Conflict ends it, because its open targets are then out of date."""
 
-    def __init__(self, targets: Targets, stop: _Stop, said: set[str]) -> None:
-        """`said` outlasts the run, and names the warnings that are given only once."""
+    def __init__(self, targets: Targets, stop: _Stop, reported: set[str]) -> None:
+        """`reported` names the messages that are given only once, and is shared by all runs."""
         self._config = targets.config
-        self._said = said
+        self._reported = reported
         self._targets = targets
         self._stop = stop
         self._upkeep = Upkeep(targets.config, targets)
         self._timers = Timers()
         self._timers.restart("backlog")
-        self._horizon = self._look_ahead()
+        self._log_end = self._find_log_end()
 
     def follow(self, once: bool) -> None:
         router = Router(self._config, self._targets)
@@ -111,8 +111,8 @@ class _Run:
                 router.route(ended)
                 if chunk.whole or chunk.position > position:
                     position = max(position, chunk.position)
-                    if chunk.caught_up and (position or once) and "names" not in self._said:
-                        self._said.add("names")
+                    if chunk.caught_up and (position or once) and "names" not in self._reported:
+                        self._reported.add("names")
                         warn_of_unmatched(self._config, self._targets.progress)
                     is_last = self._stop.is_requested or (once and chunk.caught_up)
                     self._between_transactions(reader, chunk, is_last)
@@ -120,14 +120,14 @@ class _Run:
                         break
                 router.route(unfinished)
                 if chunk.caught_up:
-                    # Not woken by each transaction: that would make a batch of every one.
+                    # Waiting for the next transaction instead would make a batch of each one.
                     time.sleep(_POLL_SECONDS)
-                    self._horizon = self._look_ahead()
+                    self._log_end = self._find_log_end()
         if once and self._upkeep.problems:
             raise LakeError("not every table is up to date", "see the warnings above")
 
-    def _look_ahead(self) -> tuple[int, datetime]:
-        """A reader that catches up after this call has read everything up to the LSN."""
+    def _find_log_end(self) -> tuple[int, datetime]:
+        """Returns an LSN that a reader has passed when it next catches up, and the time."""
         return log_state(self._config.log).complete, datetime.now(UTC)
 
     def _between_transactions(self, reader: Reader, chunk: Chunk, is_last: bool) -> None:
@@ -170,7 +170,7 @@ class _Run:
         return [(writer, own.batch_interval if own else 0) for writer, own in settings]
 
     def _acknowledge(self, reader: Reader, chunk: Chunk) -> None:
-        progress, (complete, now) = self._targets.progress, self._horizon
+        progress, (complete, now) = self._targets.progress, self._log_end
         pending = [writer.pending - 1 for writer in self._targets.writers if writer.pending]
         progress.lsn = max(progress.lsn, min(pending, default=chunk.position))
         progress.complete = max(progress.complete, progress.lsn)

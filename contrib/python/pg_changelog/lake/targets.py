@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pg_changelog import Error, Exporter, Reader, Table
 from pg_changelog.lake.config import Config, Output
-from pg_changelog.lake.errors import report
+from pg_changelog.lake.errors import RELOAD_HINT, report
 from pg_changelog.lake.history import History
 from pg_changelog.lake.landing import Landing
 from pg_changelog.lake.names import Name
@@ -16,7 +16,6 @@ from pg_changelog.lake.storage import Storage
 Writer = History | Landing
 
 _TRIMMED = "the log no longer holds all changes that it needs"
-_RELOAD = "copy the table again with changelog resnapshot"
 
 
 class Targets:
@@ -32,7 +31,7 @@ class Targets:
         if self.progress.stored:
             source.require(self.progress.stored, self.progress.url)
             if "partitions" not in self.progress.stored:
-                self._survey(log_start)
+                self._read_partition_names(log_start)
             self._rewind(log_start)
             self._check_partitions()
         else:
@@ -72,20 +71,17 @@ class Targets:
         self.progress.save(self.source)
 
     def _left_out(self) -> Iterator[tuple[str, Parts, Writer | None]]:
-        """For each target of a partitioned table: its key, what it does not get, and its writer."""
+        """Yields the key, left-out partitions and writer of each target of a partitioned table."""
         config, progress = self.config, self.progress
         for name in progress.partitions.names:
             found: list[tuple[Output | None, Writer | None]] = [
                 (config.history(name), self.history(name)),
                 (config.files.of(name), self.landing(name)),
             ]
-            for own, writer in found:
-                if own and writer:
-                    yield (
-                        progress.key(writer.url),
-                        progress.partitions.left_out(name, own.wants),
-                        writer,
-                    )
+            for settings, writer in found:
+                if settings and writer:
+                    parts = progress.partitions.left_out(name, settings.wants)
+                    yield progress.key(writer.url), parts, writer
             if current := config.auto_cdc.of(name):
                 parts = progress.partitions.left_out(name, current.wants)
                 yield current.target(name).folder, parts, None
@@ -95,12 +91,12 @@ class Targets:
         for key, parts, writer in self._left_out():
             if not parts.issuperset(self.progress.left_out.get(key, ())):
                 if writer:
-                    self._note_hole(writer, cause)
+                    self._record_gap(writer, cause)
                 else:
-                    report("warning", f"{self.storage.url(key)}: {cause}", _RELOAD)
+                    report("warning", f"{self.storage.url(key)}: {cause}", RELOAD_HINT)
 
-    def _survey(self, log_start: int) -> None:
-        """Completes a record that lacks the names of partitions, as far as the log allows."""
+    def _read_partition_names(self, log_start: int) -> None:
+        """Upgrades a record that lacks the names of partitions, by reading them from the log."""
         progress = self.progress
 
         def leave_out(table: Table, lsn: int, seq: int) -> None:
@@ -117,7 +113,7 @@ class Targets:
         if writer.stored:
             self.source.require(writer.stored, writer.url)
         if 0 < writer.lsn < self._began_at:
-            self._note_hole(writer)
+            self._record_gap(writer)
 
     def _rewind(self, log_start: int) -> None:
         """Reads the log again for a target that is new, was switched off, or was removed."""
@@ -130,12 +126,12 @@ class Targets:
                     if needed >= log_start:
                         progress.lsn = min(progress.lsn, needed)
                     elif needed < reached:
-                        self._note_hole(writer)
+                        self._record_gap(writer)
         if progress.lsn < reached:
             progress.complete, progress.time = progress.lsn, None
 
-    def _note_hole(self, writer: Writer, cause: str = _TRIMMED) -> None:
-        report("warning", f"{writer.url}: {cause}", _RELOAD)
+    def _record_gap(self, writer: Writer, cause: str = _TRIMMED) -> None:
+        report("warning", f"{writer.url}: {cause}", RELOAD_HINT)
         if isinstance(writer, History) and writer.lsn:
             writer.gaps[writer.lsn + 1, 0] = cause
             writer.save_record(self.source)

@@ -1,4 +1,4 @@
-"""Which commit times can be believed.
+"""Decides which commit times are reliable.
 
 Only LSNs give the order of commits. A time may be 2000-01-01 or stand still, where a replication
 origin gave it, and clocks step back. Such a commit happened at some time between its neighbours.
@@ -12,16 +12,17 @@ import pyarrow as pa
 from pg_changelog.lake import rows
 from pg_changelog.lake.engine import Connection, execute
 from pg_changelog.lake.history import History
-from pg_changelog.lake.rows import LAST_SEQ, Position
+from pg_changelog.lake.names import Position
+from pg_changelog.lake.rows import LAST_SEQ
 
 _NEVER_SET = "TIMESTAMPTZ '2000-01-01 00:00:00+00'"
-# A time is read before its commit is written, so concurrent commits overtake and equal each other.
+# A time is read before its commit is written, so concurrent commits' times may be out of order.
 _OVERTAKING = "INTERVAL 1 SECOND"
 _CROWDED = "INTERVAL 100 MILLISECONDS"
 
 
 class Cut(NamedTuple):
-    """A time falls just before one of the commits from `first` to `last`. None is the end."""
+    """A time lies just before one of the commits from `first` to `last`. None means the end."""
 
     first: int | None
     last: int | None
@@ -82,7 +83,7 @@ def load(
 
 
 def cut_at(connection: Connection, moment: datetime) -> Cut:
-    """Before the first later commit, or before any doubtful ones that lead up to that."""
+    """Places a time before the first later commit, or before any doubtful ones leading to it."""
     [(first, last)] = connection.execute(
         f"""WITH later AS (SELECT min(version) AS lsn FROM commits WHERE time > $moment),
         earlier AS (SELECT commits.* FROM commits, later WHERE version < coalesce(lsn, {LAST_SEQ})),
@@ -94,7 +95,7 @@ def cut_at(connection: Connection, moment: datetime) -> Cut:
 
 
 def span(connection: Connection) -> tuple[datetime | None, datetime | None]:
-    """The earliest and the latest time that can be believed."""
+    """Returns the earliest and the latest reliable time."""
     query = "SELECT min(time), max(time) FROM commits WHERE NOT is_doubtful"
     first, last = connection.sql(query).to_arrow_table().columns
     return first[0].as_py(), last[0].as_py()

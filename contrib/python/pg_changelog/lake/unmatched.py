@@ -10,7 +10,7 @@ from pg_changelog.lake.progress import Progress
 
 
 def warn_of_unmatched(config: Config, progress: Progress) -> None:
-    """`progress` must have come to the end of the log."""
+    """Call this only when sync has caught up with the log."""
     tables = {naming.name for naming in progress.first_namings()} | progress.announced
     known = {
         each for name in tables for line in progress.partitions.lineages(name) for each in line

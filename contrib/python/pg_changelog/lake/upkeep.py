@@ -1,4 +1,4 @@
-"""What follows a history's commits: its dimension, expiry, compaction, vacuum and the catalog."""
+"""Work after a history's commits: its dimension, expiry, compaction, vacuum and the catalog."""
 
 import time
 from collections.abc import Iterator
@@ -32,7 +32,7 @@ class Timers:
 
 
 class Upkeep:
-    """`problems` has what could not be done for some table. It does not hold up the others."""
+    """A task that fails for one table is kept in `problems`, and the other tables go on."""
 
     def __init__(self, config: Config, targets: Targets) -> None:
         self._config = config
@@ -61,7 +61,7 @@ class Upkeep:
                     if delta:
                         vacuum(delta.storage, delta.folder)
             target = settings.target(history.name) if settings.enabled else None
-            self._tend(history.delta, target, at_once)
+            self._compact_and_register(history.delta, target, at_once)
 
     def _update_dimension(self, history: History, at_once: bool) -> Dimension | None:
         settings = self._config.auto_cdc.of(history.name)
@@ -78,13 +78,15 @@ class Upkeep:
         if is_behind and (at_once or self._timers.is_due(dimension, settings.batch_interval)):
             self._timers.restart(dimension)
             self._tried[dimension.url] = history.lsn
-            with self._noting(Unreplayable, dimension.url, f"{target} is not up to date"):
+            with self._recording_problem(
+                Unreplayable, dimension.url, f"{target} is not up to date"
+            ):
                 dimension.update()
         if dimension.delta:
-            self._tend(dimension.delta, target, at_once)
+            self._compact_and_register(dimension.delta, target, at_once)
         return dimension
 
-    def _tend(self, delta: Delta, target: Target | None, at_once: bool) -> None:
+    def _compact_and_register(self, delta: Delta, target: Target | None, at_once: bool) -> None:
         if self._compacted.get(delta.url) != delta.table.version():
             delta.compact()
             self._compacted[delta.url] = delta.table.version()
@@ -92,12 +94,14 @@ class Upkeep:
             return
         if at_once or target not in self.problems or self._timers.is_due(target, _RETRY_SECONDS):
             self._timers.restart(target)
-            with self._noting(LakeError, target, f"{target} is not registered"):
+            with self._recording_problem(LakeError, target, f"{target} is not registered"):
                 self._catalog.register(target, delta)
                 self._registered[target] = delta.schema
 
     @contextmanager
-    def _noting(self, kind: type[LakeError], task: object, effect: str) -> Iterator[None]:
+    def _recording_problem(
+        self, kind: type[LakeError], task: object, effect: str
+    ) -> Iterator[None]:
         try:
             yield
         except kind as error:

@@ -10,9 +10,9 @@ from pg_changelog.lake.storage import Storage
 
 
 def vacuum(storage: Storage, folder: str) -> None:
-    """Removed files, and those that a killed writer left, go once they are old enough.
+    """Deletes removed files, and those that a killed writer left, once they are old enough.
 
-    delta-rs judges files by the version that its handle holds, so it only proposes them.
+    delta-rs may judge by an outdated version, so its list is checked against the latest.
     """
     if not (delta := Delta.open(storage, folder)):
         return
@@ -28,7 +28,7 @@ def vacuum(storage: Storage, folder: str) -> None:
     # Listing takes long enough for another program to restore an old version.
     if not unneeded or not (latest := Delta.open(storage, folder)):
         return
-    # By the last part, since another program may spell a file's path in full.
+    # Only base names are compared, since another program may write a file's path in full.
     live = {posixpath.basename(unquote(file.name)) for file in latest.files()}
     for name in unneeded:
         if posixpath.basename(name) not in live:

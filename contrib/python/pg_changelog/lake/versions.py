@@ -1,18 +1,18 @@
 """SQL that turns a finished replay into the rows of a slowly changing dimension."""
 
 from pg_changelog.lake import cells
-from pg_changelog.lake.engine import Connection, execute
+from pg_changelog.lake.engine import execute
 from pg_changelog.lake.replay import Replay
 
 LONG_ENDED = -1
 """The `end_version` of a version that was already closed in the target."""
 
 
-def keep_row_ids(connection: Connection, replay: Replay) -> None:
-    """Type 1: a row takes the place of the one in `seeds` that had its key."""
+def keep_row_ids(replay: Replay) -> None:
+    """Type 1: gives a new version the `row_id` of the row in `seeds` that had its key."""
     if replay.shape.key:
         execute(
-            connection,
+            replay.connection,
             f"""UPDATE state SET row_id = gone.row_id
             FROM (
                 SELECT {cells.key(replay.key_of(replay.shape.key))} AS key, min(rowid) AS place
@@ -25,10 +25,10 @@ def keep_row_ids(connection: Connection, replay: Replay) -> None:
         )
 
 
-def join_versions(connection: Connection, replay: Replay) -> None:
-    """Type 2: drops what no commit showed, and joins versions that differ in nothing tracked."""
+def join_versions(replay: Replay) -> None:
+    """Type 2: drops versions that no commit saw, and joins those with equal tracked columns."""
     execute(
-        connection,
+        replay.connection,
         f"""CREATE TABLE spans AS
         WITH recent AS (
             SELECT rowid AS place, row_id IS NULL AS is_new, version, end_version, is_quiet,
@@ -50,7 +50,7 @@ def join_versions(connection: Connection, replay: Replay) -> None:
         ) GROUP BY key, span""",
     )
     execute(
-        connection,
+        replay.connection,
         f"""CREATE OR REPLACE TABLE state AS
         FROM state WHERE end_version = {LONG_ENDED}
         UNION ALL

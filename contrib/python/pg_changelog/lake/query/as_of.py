@@ -16,10 +16,9 @@ from pg_changelog.lake.parquet import bounded_columns
 from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING
 from pg_changelog.lake.query import printer, values
 from pg_changelog.lake.query.point import LsnAndSeq, Point
-from pg_changelog.lake.replay import Replay
+from pg_changelog.lake.replay import LIVE, Replay
 
 _NUMERIC = 1700
-_LIVE = "(FROM state WHERE end_version IS NULL)"
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -35,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
         replay.run(until=until)
         if history.may_lack_rows and not replay.last_truncate((0, 0), until):
             report("warning", NO_SNAPSHOT_WARNING, "changelog resnapshot adds them from then on")
-        unknown, rescued = _count_exceptions(connection, len(replay.columns))
+        unknown, rescued = _count_unknown_and_rescued(replay)
         if unknown:
             report(
                 "warning",
@@ -46,15 +45,15 @@ def run(arguments: argparse.Namespace) -> int:
         order = ", ".join([*key, "version"])
         if arguments.format == "parquet":
             counts = {"_unknown_columns": unknown, "_rescued": rescued}
-            _write_parquet(connection, replay, order, counts, out)
+            _write_parquet(replay, order, counts, out)
         else:
-            shown = printer.Rows(_fields(replay), _LIVE, order)
+            shown = printer.Rows(_fields(replay), LIVE, order)
             printer.print_rows(connection, shown, out, arguments.format, arguments.raw)
     return 0
 
 
 def resolve(history: History, point: Point) -> int:
-    """Commit times can step backwards, so a time cuts once: before the first later commit."""
+    """Returns a point's LSN. A time means just before the first commit that is later than it."""
     if point is None:
         return history.end
     if isinstance(point, int) and history.start <= point <= history.end:
@@ -86,11 +85,11 @@ def _time(moment: datetime | None) -> str:
     return f"{moment:%Y-%m-%dT%H:%M:%S.%fZ}" if moment else "no time"
 
 
-def _count_exceptions(connection: engine.Connection, width: int) -> tuple[int, int]:
-    """Of rows with unknown values, and with rescued ones."""
+def _count_unknown_and_rescued(replay: Replay) -> tuple[int, int]:
+    connection, width = replay.connection, len(replay.columns)
     texts = ", ".join(["NULL", *(f"c{n}.r" for n in range(width))])
     counts = f"count(*) FILTER ({cells.any_unknown(range(width))}), count(coalesce({texts}))"
-    unknown, rescued = engine.execute(connection, f"SELECT {counts} FROM {_LIVE}").fetchall()[0]
+    unknown, rescued = engine.execute(connection, f"SELECT {counts} FROM {LIVE}").fetchall()[0]
     return unknown, rescued
 
 
@@ -110,18 +109,16 @@ def _fields(replay: Replay) -> list[printer.Field]:
     ]
 
 
-def _write_parquet(
-    connection: engine.Connection, replay: Replay, order: str, counts: dict[str, int], out: BinaryIO
-) -> None:
-    """Typed columns cannot hold unknown or rescued values, so ours join them where needed."""
+def _write_parquet(replay: Replay, order: str, counts: dict[str, int], out: BinaryIO) -> None:
+    """Adds `_unknown_columns` and `_rescued` if `counts` says that some row needs them."""
     extra = [rows.OWN.field(name) for name, count in counts.items() if count]
     schema = pa.schema([*replay.fields, *extra])
     names = [column.name for column in replay.shape.table.columns]
     names += [free_name(field.name, {name.lower() for name in names}) for field in extra]
     if not names:
         raise LakeError("Parquet cannot hold a table without columns", "use --format jsonl")
-    query = f"SELECT {cells.unpack(replay.columns)} FROM {_LIVE} ORDER BY {order}"
-    engine.execute(connection, f"CREATE TABLE sorted AS {query}")
+    query = f"SELECT {cells.unpack(replay.columns)} FROM {LIVE} ORDER BY {order}"
+    engine.execute(replay.connection, f"CREATE TABLE sorted AS {query}")
     named = schema.empty_table().rename_columns(names).schema
     with pq.ParquetWriter(out, named, write_statistics=bounded_columns(named)) as writer:
         for group in rows.groups(replay.fetch("FROM sorted", schema)):

@@ -5,18 +5,17 @@ from collections.abc import Iterator
 
 from pg_changelog import Unknown
 from pg_changelog.lake import config, engine, rows, timeline
-from pg_changelog.lake.engine import Connection, execute, literal
+from pg_changelog.lake.engine import Connection, execute, literal, value
 from pg_changelog.lake.errors import LakeError, report
 from pg_changelog.lake.history import History, open_history
+from pg_changelog.lake.names import Position
 from pg_changelog.lake.query import lives, printer, values
 from pg_changelog.lake.query.key import Key
-from pg_changelog.lake.replay import Replay
+from pg_changelog.lake.replay import RANK, Replay
 from pg_changelog.lake.shapes import Shape
 
-# One number for the LSN, the seq and, since rows that sync adds share those, the order among them.
-_PLACE = """((_commit_version::HUGEINT << 64) + (_sequence::HUGEINT << 2) + CASE
-    WHEN _change_type = 'TRUNCATE' AND _partition_id IS NULL THEN 0
-    WHEN _change_type = 'INSERT' AND _truncate_reason IS NOT NULL THEN 1 ELSE 2 END)"""
+# A change's LSN, seq and rank as one number. The two rows of an update get the same.
+_PLACE = f"((_commit_version::HUGEINT << 64) + (_sequence::HUGEINT << 2) + least({RANK}, 2))"
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -35,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
             "SELECT min(place) >> 64, max(place) >> 64 FROM steps"
         ).fetchall()[0]
         if first is None:
-            named = ", ".join(f"{name}={value}" for name, value in key.given)
+            named = ", ".join(f"{name}={text}" for name, text in key.given)
             raise LakeError(
                 f"the history of {history.name} has no row with {named}",
                 "check the value, and that sync has written the row and not yet expired it",
@@ -49,34 +48,24 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _spans(
-    history: History, first: rows.Position, last: rows.Position
-) -> Iterator[tuple[Shape, rows.Position, rows.Position]]:
-    starts = [first, *(shape.position for shape in history.shapes[1:])]
-    ends = [*map(rows.just_before, starts[1:]), last]
-    for shape, start, end in zip(history.shapes, starts, ends, strict=True):
-        if max(start, first) <= min(end, last):
-            yield shape, max(start, first), min(end, last)
-
-
 def _load_keys(connection: Connection, history: History, key: Key) -> None:
     connection.execute("CREATE TABLE keys (kind VARCHAR, place HUGEINT, part BIGINT, key VARCHAR)")
     replay = Replay(connection, history)
     own = ["_change_type", "_partition_id", "_truncate_reason", "_unknown_columns", "_rescued"]
-    for shape, first, last in _spans(history, (0, 0), (history.end, rows.LAST_SEQ)):
+    for shape, first, last in history.spans((0, 0), (history.end, rows.LAST_SEQ)):
         numbers = key.numbers(shape)
-        sources = [c.stored if n in numbers else None for n, c in enumerate(shape.columns)]
+        stored = [c.stored if n in numbers else None for n, c in enumerate(shape.columns)]
         replay.reset(shape.table_id, shape.columns)
         replay.load(
-            history.scan([*filter(None, sources), *own], first, last),
-            sources,
+            history.scan([*filter(None, stored), *own], first, last),
+            stored,
             f"""INSERT INTO keys SELECT _change_type, {_PLACE}, part, {key.of_row(shape)}
             FROM incoming""",
         )
 
 
 def _load_values(
-    connection: Connection, history: History, key: Key, first: rows.Position, last: rows.Position
+    connection: Connection, history: History, key: Key, first: Position, last: Position
 ) -> None:
     """`images` gets a row for each step, row image and column. A `cell` is NULL if unknown."""
     connection.execute(
@@ -86,14 +75,14 @@ def _load_values(
         cell STRUCT(text VARCHAR), fill STRUCT(text VARCHAR))"""
     )
     replay = Replay(connection, history)
-    for shape, start, end in _spans(history, first, last):
+    for shape, start, end in history.spans(first, last):
         if not shape.columns:
             continue
-        sources = [column.stored for column in shape.columns]
+        stored = [column.stored for column in shape.columns]
         replay.reset(shape.table_id, shape.columns)
         replay.load(
-            history.scan([*sources, *rows.OWN.names], start, end),
-            sources,
+            history.scan([*stored, *rows.OWN.names], start, end),
+            stored,
             f"""INSERT INTO images
             SELECT life, place, op, _change_type NOT IN ('INSERT', 'UPDATE_AFTER'),
                 _commit_timestamp, _xid, _context, _truncate_reason, _changed_columns,
@@ -107,7 +96,7 @@ def _hide_doubtful_times(connection: Connection, history: History) -> None:
     timeline.load(connection, history)
     hide = """UPDATE images SET time = NULL
         WHERE place >> 64 IN (SELECT version FROM commits WHERE is_doubtful)"""
-    if execute(connection, hide).fetchall()[0][0]:
+    if value(connection, hide):
         report("warning", "some of these changes have no true commit time, so none is shown")
 
 
@@ -137,7 +126,7 @@ def _fill(history: History, shape: Shape, id: int) -> str:
     return f"{{'text': {'NULL::VARCHAR' if fill is None else literal(fill)}}}"
 
 
-# An old value that the WAL lacked is the last that the row is known to have had.
+# Where the WAL lacks an old value, it is taken from the row's previous version.
 _TRAIL = """CREATE TABLE trail AS
     WITH pairs AS (
         SELECT * EXCLUDE (is_old, cell), any_value(cell) FILTER (is_old) AS given_old,

@@ -6,18 +6,17 @@ from typing import NamedTuple
 import duckdb
 import pyarrow as pa
 
-from pg_changelog.lake import cells, engine, rows
+from pg_changelog.lake import cells, rows
 from pg_changelog.lake.delta import Delta
-from pg_changelog.lake.engine import Connection, execute, literal
+from pg_changelog.lake.engine import Connection, execute, literal, value
 from pg_changelog.lake.history import History
 from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.query import source, values
-from pg_changelog.lake.replay import Replay
+from pg_changelog.lake.replay import LIVE, Replay, replayed
 from pg_changelog.lake.shapes import Column
 
 _SHOWN_KEYS = 10
 _LONGEST_LINES = (2 << 20, 32 << 20, 1 << 30)
-_LIVE = "FROM state WHERE end_version IS NULL"
 
 
 class Verdict(NamedTuple):
@@ -31,9 +30,8 @@ def counted(count: int) -> str:
 
 
 def with_source(history: History, table_id: int, copy: source.Copy, lsn: int) -> Verdict:
-    with engine.connect() as connection:
-        replay = Replay(connection, history)
-        replay.run(until=(lsn, rows.LAST_SEQ))
+    with replayed(history, (lsn, rows.LAST_SEQ)) as replay:
+        connection = replay.connection
         places = {column.id: n for n, column in enumerate(replay.columns)}
         if replay.shape.table_id != table_id or not places.keys() >= set(copy.ids):
             return Verdict(0, ["the table was altered while it was compared; verify again"])
@@ -42,33 +40,29 @@ def with_source(history: History, table_id: int, copy: source.Copy, lsn: int) ->
         types = cells.sql_types(connection, columns)
         theirs = [_canonical(f"t{n}", column, types[n]) for n, column in enumerate(columns)]
         ours = _digests(_texts(replay, numbers), columns, replay.shape.key)
-        execute(connection, f"CREATE TABLE found AS {ours} {_LIVE}")
+        execute(connection, f"CREATE TABLE found AS {ours} FROM {LIVE}")
         _load_source(connection, copy, _digests(theirs, columns, replay.shape.key))
         return _differences(connection, "the lake")
 
 
 def with_dimension(history: History, dimension: Delta, left_out: Parts) -> Verdict:
-    """The current rows of an [auto_cdc] table, against the history at that table's LSN."""
-    with engine.connect() as connection:
-        replay = Replay(connection, history, left_out=left_out)
-        replay.run(until=(dimension.lsn, rows.LAST_SEQ))
+    """Compares the current rows of an [auto_cdc] table with the history at that table's LSN."""
+    with replayed(history, (dimension.lsn, rows.LAST_SEQ), left_out) as replay:
+        connection = replay.connection
         names = [column.name for column in replay.columns]
         if missing := [name for name in names if name not in dimension.schema.names]:
             return Verdict(0, [f"it lacks the columns {', '.join(missing)}"])
         digests = _digests(_texts(replay, range(len(names))), replay.columns, replay.shape.key)
-        execute(connection, f"CREATE TABLE expected AS {digests} {_LIVE}")
+        execute(connection, f"CREATE TABLE expected AS {digests} FROM {LIVE}")
         connection.execute("CREATE TABLE found AS FROM expected LIMIT 0")
         current = "__END_AT IS NULL" if "__END_AT" in dimension.schema.names else "true"
-        replay.load(
-            dimension.read([file.name for file in dimension.files()], dimension.schema),
-            names,
-            f"INSERT INTO found {digests} FROM incoming WHERE {current}",
-        )
+        insert = f"INSERT INTO found {digests} FROM incoming WHERE {current}"
+        replay.load(dimension.scan(dimension.schema), names, insert)
         return _differences(connection, "this table")
 
 
 def _texts(replay: Replay, numbers: Sequence[int]) -> list[str]:
-    """No text of PostgreSQL's has a NUL, so an unknown value equals none of them."""
+    """An unknown value gets a text with a NUL, which cannot equal any text from PostgreSQL."""
     return [
         f"if(c{n} IS NULL, chr(0) || '(unknown)', "
         f"{values.cell_text(f'c{n}', replay.columns[n].arrow)})"
@@ -77,7 +71,7 @@ def _texts(replay: Replay, numbers: Sequence[int]) -> list[str]:
 
 
 def _canonical(text: str, column: Column, sql_type: str) -> str:
-    """SQL from PostgreSQL's text to the one that the same value has in the lake."""
+    """Converts PostgreSQL's text of a value to the text that the lake gives for it."""
     if pa.types.is_list(column.arrow):
         typed = f"TRY_CAST(from_json({text}[2:], '[\"VARCHAR\"]') AS {sql_type})"
         return f"if(starts_with({text}, 'J'), {values.text(typed, column.arrow)}, {text})"
@@ -87,7 +81,7 @@ def _canonical(text: str, column: Column, sql_type: str) -> str:
 
 
 def _digests(texts: Sequence[str], columns: Sequence[Column], key_ids: Sequence[int]) -> str:
-    """A row is known by its key. Without one, its label shows the start of its values."""
+    """Selects each row's identity, digest and label. Without a key, all columns identify it."""
     ids = [column.id for column in columns]
     key = [ids.index(id) for id in key_ids] if set(key_ids) <= set(ids) else []
     pairs = [
@@ -136,4 +130,4 @@ def _differences(connection: Connection, place: str) -> Verdict:
     for problem, count, distinct, labels in found:
         findings.append(f"{counted(count)} {problem}:")
         findings += [f"  {label}" for label in labels] + ["  ..."] * (distinct > len(labels))
-    return Verdict(connection.execute("SELECT count(*) FROM expected").fetchall()[0][0], findings)
+    return Verdict(value(connection, "SELECT count(*) FROM expected"), findings)

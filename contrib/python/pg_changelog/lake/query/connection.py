@@ -23,7 +23,7 @@ _DEFAULTS = {
     "keepalives_count": "3",
     "tcp_user_timeout": "45000",
 }
-_LOOKS_PER_TIMEOUT = 9
+_CHECKS_PER_TIMEOUT = 9
 _BYTES_RECEIVED = slice(128, 136)  # In Linux's struct tcp_info.
 _WAIT_EVENT = "SELECT wait_event FROM pg_catalog.pg_stat_get_activity(%s::pg_catalog.int4)"
 
@@ -50,7 +50,7 @@ def _keys_of_service(service: str) -> list[str]:
 
 @contextmanager
 def connect(dbname: str, progress: Callable[[], object], **more: Any) -> Iterator[Connection]:
-    """In autocommit mode. What `progress` returns must change while rows arrive."""
+    """Connects in autocommit mode. What `progress` returns must change while rows arrive."""
     given: dict[str, Any] = parameters(dbname) | {
         "fallback_application_name": "changelog-lake verify"
     }
@@ -76,7 +76,7 @@ def connect(dbname: str, progress: Callable[[], object], **more: Any) -> Iterato
 
 
 class _Watch:
-    """Keepalives cannot see past a proxy, and a slow query is silent too. So it asks the server."""
+    """Cuts a silent connection unless the server says it is working. A proxy defeats keepalives."""
 
     def __init__(
         self,
@@ -86,7 +86,7 @@ class _Watch:
         progress: Callable[[], object],
     ) -> None:
         used = connection.info.dsn_parameters
-        self._pause = int(used.get("tcp_user_timeout", 0)) / 1000 / _LOOKS_PER_TIMEOUT
+        self._pause = int(used.get("tcp_user_timeout", 0)) / 1000 / _CHECKS_PER_TIMEOUT
         self._patience = max(int(used.get("connect_timeout", 0)), 0) or None
         reached = {"host": connection.info.host, "port": connection.info.port}
         self._given = given if "hostaddr" in used else given | reached
@@ -97,15 +97,15 @@ class _Watch:
         self.has_cut = False
 
     def run(self) -> None:
-        """It takes two looks, since an answer may be on its way at the first."""
-        seen, strikes = None, 0
+        """Cuts after two failed checks in a row, since an answer may be under way at the first."""
+        seen, failures = None, 0
         with suppress(OSError, ValueError):  # The socket was closed meanwhile.
             while self._pause > 0 and not self.ended.wait(self._pause):
                 is_stuck = self._arrivals() == seen and not self._server_may_be_working()
                 now, is_unread = self._arrivals(), select.select([self._peer], [], [], 0)[0]
-                strikes = strikes + 1 if is_stuck and now == seen and not is_unread else 0
+                failures = failures + 1 if is_stuck and now == seen and not is_unread else 0
                 seen = now
-                if strikes == 2:
+                if failures == 2:
                     self.has_cut = True
                     return _cut(self._peer)
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from pg_changelog import Column as SourceColumn
 from pg_changelog.lake import cells
-from pg_changelog.lake.engine import Connection, literal
+from pg_changelog.lake.engine import Connection, literal, value
 from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.history import History
 from pg_changelog.lake.query import values
@@ -60,7 +60,7 @@ class Key:
                 self.given, self.columns, columns, types, strict=True
             )
         ]
-        return str(connection.execute(f"SELECT {self._joined(texts)}").fetchall()[0][0])
+        return str(value(connection, f"SELECT {self._joined(texts)}"))
 
     def _joined(self, texts: Sequence[str]) -> str:
         trimmed = (

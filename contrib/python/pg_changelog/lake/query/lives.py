@@ -4,7 +4,7 @@ It reads the table `keys`, which has the kind, position, partition and key of ev
 It leaves the table `steps`: the changes to each row that ever had the wanted key.
 """
 
-from pg_changelog.lake.engine import Connection, execute, literal
+from pg_changelog.lake.engine import Connection, execute, link_to_roots, literal, value
 
 
 def find_steps(connection: Connection, key: str) -> None:
@@ -20,11 +20,7 @@ def find_steps(connection: Connection, key: str) -> None:
         LEFT JOIN (FROM keys WHERE kind = 'UPDATE_BEFORE') old USING (place)""",
     )
     _link_related(connection, literal(key))
-    # Each round halves the length of every chain.
-    halve = """UPDATE steps SET life = up.life FROM steps up
-        WHERE steps.life = up.n AND up.life <> up.n"""
-    while execute(connection, halve).fetchall()[0][0]:
-        pass
+    link_to_roots(connection, "steps", "life")
     execute(
         connection,
         f"""DELETE FROM steps
@@ -62,6 +58,6 @@ def _add_truncates(connection: Connection) -> None:
 
 
 def count_anonymous(connection: Connection) -> int:
-    """Of the changes that do not give the key."""
+    """Counts the changes that do not give the key."""
     query = "SELECT count(*) FROM changes WHERE coalesce(old_key, new_key) IS NULL"
-    return int(execute(connection, query).fetchall()[0][0])
+    return int(value(connection, query))

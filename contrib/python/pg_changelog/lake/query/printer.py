@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from pg_changelog.lake.engine import Connection, execute, literal
+from pg_changelog.lake.engine import Connection, execute, literal, value
 from pg_changelog.lake.errors import LakeError, printable
 from pg_changelog.lake.names import free_name
 from pg_changelog.lake.query import values
@@ -28,12 +28,12 @@ class Field(NamedTuple):
     json: str
     unknown: str = "false"
     blank: str = "false"
-    """The row has no such thing, as an insert has no old value."""
+    """True where the field does not apply, such as the old value of an insert."""
 
 
 class Rows(NamedTuple):
     fields: Sequence[Field]
-    source: str
+    relation: str
     """What follows FROM."""
     order: str
 
@@ -69,12 +69,12 @@ def print_rows(connection: Connection, rows: Rows, out: BinaryIO, form: str, raw
 
 
 def _list(parts: Iterable[str]) -> str:
-    """A row's fields travel as one list, so that the SQL for a wide table stays short."""
+    """Makes one list of a row's fields, so that the SQL for a wide table stays short."""
     return f"[{', '.join(parts)}]::VARCHAR[]"
 
 
 def _joined(items: str, separator: str) -> str:
-    """Leaves out the NULLs."""
+    """Joins a list's items, leaving out NULLs."""
     return f"coalesce(list_aggregate({items}, 'string_agg', {literal(separator)}), '')"
 
 
@@ -93,10 +93,10 @@ def _print_jsonl(connection: Connection, rows: Rows, out: BinaryIO) -> None:
         f"|| coalesce({field.json}, 'null') END"
         for field in rows.fields
     )
-    source = (
-        f"FROM (SELECT *, '{{' || {_joined(members, ',')} || '}}' AS object FROM {rows.source})"
+    from_clause = (
+        f"FROM (SELECT *, '{{' || {_joined(members, ',')} || '}}' AS object FROM {rows.relation})"
     )
-    _write(connection, values.harmless("object"), f"{source} ORDER BY {rows.order}", out)
+    _write(connection, values.harmless("object"), f"{from_clause} ORDER BY {rows.order}", out)
 
 
 def _csv_line(texts: str, raw: bool, is_terminal: bool) -> str:
@@ -118,16 +118,16 @@ def _print_csv(connection: Connection, rows: Rows, out: BinaryIO, raw: bool) -> 
     texts = [field.text for field in rows.fields]
     unknown = _list(f"if({field.unknown}, {literal(field.name)}, NULL)" for field in rows.fields)
     listed = f"nullif({_joined(unknown, ', ')}, '')"
-    if execute(connection, f"SELECT count({listed}) FROM {rows.source}").fetchall()[0][0]:
+    if value(connection, f"SELECT count({listed}) FROM {rows.relation}"):
         names.append(free_name("_unknown_columns", {name.lower() for name in names}))
         texts.append(listed)
     _write(connection, _csv_line(_list(map(literal, names)), raw, out.isatty()), "", out)
     line = _csv_line(_list(texts), raw, out.isatty())
-    _write(connection, line, f"FROM {rows.source} ORDER BY {rows.order}", out)
+    _write(connection, line, f"FROM {rows.relation} ORDER BY {rows.order}", out)
 
 
 def _table_cells(fields: Sequence[Field]) -> str:
-    """Text that could pass for something else is in quotes."""
+    """Quotes text that is empty, has spaces at an end, or looks like NULL or (unknown)."""
     escaped = f"list_transform({_list(f.text for f in fields)}, lambda t: {values.harmless('t')})"
     misleading = r"regexp_matches(t, '^(NULL|\(unknown\)|)$|^[\s'']|\s$')"
     shown = f"coalesce(if({misleading}, chr(39) || t || chr(39), t), 'NULL')"
@@ -139,9 +139,9 @@ def _table_cells(fields: Sequence[Field]) -> str:
 
 
 def _print_table(connection: Connection, rows: Rows, out: BinaryIO) -> None:
-    source = f"FROM (SELECT *, {_table_cells(rows.fields)} AS shown FROM {rows.source})"
+    from_clause = f"FROM (SELECT *, {_table_cells(rows.fields)} AS shown FROM {rows.relation})"
     each = "unnest(list_transform(shown, lambda t, n: {'n': n, 'size': length(t)}), max_depth := 2)"
-    longest = f"SELECT n, max(size) FROM (SELECT {each} {source}) GROUP BY n"
+    longest = f"SELECT n, max(size) FROM (SELECT {each} {from_clause}) GROUP BY n"
     lengths = dict(execute(connection, longest).fetchall())
     names = [printable(field.name) for field in rows.fields]
     widths = [
@@ -151,4 +151,4 @@ def _print_table(connection: Connection, rows: Rows, out: BinaryIO) -> None:
         out.write(("  ".join(map(str.ljust, words, widths)).rstrip() + "\n").encode())
     padding = f"repeat(' ', ({widths}::INTEGER[])[n] - length(t))"
     line = _joined(f"list_transform(shown, lambda t, n: t || {padding})", "  ")
-    _write(connection, f"rtrim({line}, ' ')", f"{source} ORDER BY {rows.order}", out)
+    _write(connection, f"rtrim({line}, ' ')", f"{from_clause} ORDER BY {rows.order}", out)

@@ -65,7 +65,7 @@ class Snapshot:
         self.lsn = 0
 
     def begin(self) -> None:
-        """Only a new slot gives a snapshot together with its exact position."""
+        """Takes the snapshot by making a slot, which is the only way to learn its exact LSN."""
         self._cursor.execute("BEGIN READ ONLY ISOLATION LEVEL REPEATABLE READ")
         self._cursor.execute("; ".join(f"SET LOCAL {k} = {v}" for k, v in _SETTINGS.items()))
         self._cursor.execute(
@@ -76,7 +76,7 @@ class Snapshot:
         self._cursor.execute(_NO_VIEWS)
 
     def copy(self, name: Name, shape: Shape, without: Parts, file: Path) -> Copy:
-        """A table that does not exist gives no rows, nor do the partitions `without`."""
+        """Copies a table but for the partitions `without`. A missing table gives no rows."""
         cursor = self._cursor
         file.touch()
         cursor.execute(_FIND, name)

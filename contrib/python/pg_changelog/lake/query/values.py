@@ -8,16 +8,14 @@ _CONTROLS = r"\x00-\x09\x0B-\x1F\x7F-\x9F\x{2028}-\x{202E}\x{2066}-\x{2069}"
 
 
 def text(value: str, arrow: pa.DataType) -> str:
-    """Much as PostgreSQL prints it, and always in a form that PostgreSQL reads back."""
+    """Renders a value much as PostgreSQL does, and always in a form that it can read back."""
     if pa.types.is_list(arrow):
         element = text("item", arrow.value_type)
         plain = (
             rf"""regexp_full_match({element}, '[^\s{{}}",\\]+') AND upper({element}) <> 'NULL'"""
         )
         quoted = rf"""'"' || regexp_replace({element}, '["\\]', '\\\0', 'g') || '"'"""
-        each = f"coalesce(if({plain}, {element}, {quoted}), 'NULL')"
-        joined = f"coalesce(array_to_string(list_transform({value}, lambda item: {each}), ','), '')"
-        return f"CASE WHEN {value} IS NOT NULL THEN '{{' || {joined} || '}}' END"
+        return _bracketed(value, f"coalesce(if({plain}, {element}, {quoted}), 'NULL')", "{}")
     if pa.types.is_binary(arrow):
         return rf"('\x' || lower(hex({value})))"
     if pa.types.is_floating(arrow):
@@ -35,11 +33,10 @@ def text(value: str, arrow: pa.DataType) -> str:
 
 
 def json(value: str, arrow: pa.DataType, is_numeric: bool = False) -> str:
-    """As `changelog cat` writes it, except that lists are arrays. NULL stays NULL."""
+    """Renders a value as `changelog cat` does, except that lists are arrays. NULL stays NULL."""
     if pa.types.is_list(arrow):
         each = f"coalesce({json('item', arrow.value_type, is_numeric)}, 'null')"
-        joined = f"coalesce(array_to_string(list_transform({value}, lambda item: {each}), ','), '')"
-        return f"CASE WHEN {value} IS NOT NULL THEN '[' || {joined} || ']' END"
+        return _bracketed(value, each, "[]")
     if pa.types.is_binary(arrow):
         return f"""('{{"base64":"' || base64({value}) || '"}}')"""
     if pa.types.is_timestamp(arrow):
@@ -53,12 +50,17 @@ def json(value: str, arrow: pa.DataType, is_numeric: bool = False) -> str:
     return json_string(plain)
 
 
+def _bracketed(items: str, each: str, brackets: str) -> str:
+    joined = f"coalesce(array_to_string(list_transform({items}, lambda item: {each}), ','), '')"
+    return f"CASE WHEN {items} IS NOT NULL THEN '{brackets[0]}' || {joined} || '{brackets[1]}' END"
+
+
 def json_string(value: str) -> str:
     return f"CASE WHEN {value} IS NOT NULL THEN to_json({value})::VARCHAR END"
 
 
 def cell_text(cell: str, arrow: pa.DataType) -> str:
-    """Of one of the replay's cells, whose rescued text takes the place of the value."""
+    """Renders a replay's cell: its rescued text if it has one, or else its value."""
     return f"coalesce({cell}.r, {text(f'{cell}.v', arrow)})"
 
 
@@ -68,7 +70,7 @@ def cell_json(cell: str, arrow: pa.DataType, is_numeric: bool) -> str:
 
 
 def harmless(value: str, *, keeps_lines: bool = False) -> str:
-    """With control characters escaped as JSON does."""
+    """Escapes control characters as JSON does."""
     pattern = f"'[{_CONTROLS}]'" if keeps_lines else rf"'[\n{_CONTROLS}]'"
     named = r"CASE c WHEN chr(10) THEN '\n' WHEN chr(9) THEN '\t' WHEN chr(13) THEN '\r'"
     each = rf"if(regexp_matches(c, {pattern}), {named} ELSE printf('\u%04x', ord(c)) END, c)"

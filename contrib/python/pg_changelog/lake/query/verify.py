@@ -77,7 +77,7 @@ def _all(settings: config.Config, progress: Progress) -> list[History]:
 def _verify(
     settings: config.Config, history: History, copy: source.Copy, lsn: int, deadline: float
 ) -> bool:
-    """Equal rows need no waiting, so a quiet table is verified without a running sync."""
+    """Waits for sync only if the rows differ, so a quiet table needs no running sync."""
     table_id = history.shapes[-1].table_id
     try:
         verdict = compare.with_source(history, table_id, copy, min(lsn, history.end))
@@ -91,9 +91,9 @@ def _verify(
     except Unreplayable as error:
         report("error", error.message, error.hint)
         return False
-    is_equal = _tell(str(history.name), verdict, f"at {format_lsn(lsn)}")
+    is_equal = _print_verdict(str(history.name), verdict, f"at {format_lsn(lsn)}")
     if copy.left_out:
-        _say(f"  not compared, since the history lacks them: {', '.join(copy.left_out)}")
+        _print(f"  not compared, since the history lacks them: {', '.join(copy.left_out)}")
     if not is_equal and history.end < lsn:
         report(
             "warning",
@@ -108,7 +108,7 @@ def _verify_dimension(settings: config.Config, name: Name, left_out: Parts) -> b
     if not (own := settings.auto_cdc.of(name)):
         return True
     target = own.target(name)
-    # Before the history, which is then sure to have come as far.
+    # The dimension is opened first, so that the history is at least as far.
     dimension = Delta.open(Storage(settings.storage, settings.s3), target.folder)
     history = open_history(settings, str(name))
     if dimension and not dimension.lsn and dimension.files():
@@ -123,23 +123,25 @@ def _verify_dimension(settings: config.Config, name: Name, left_out: Parts) -> b
         report("error", error.message, error.hint)
         return False
     behind = ", which has later changes" if dimension.lsn < history.lsn else ""
-    return _tell(str(target), verdict, f"at {format_lsn(dimension.lsn)} of the history{behind}")
+    return _print_verdict(
+        str(target), verdict, f"at {format_lsn(dimension.lsn)} of the history{behind}"
+    )
 
 
 def _is_captured(settings: config.Config) -> bool:
     try:
         return log_state(settings.log).has_writer
-    except Error:  # The log is on another machine, where it may be.
+    except Error:  # The log may be on another machine, where capture may be running.
         return True
 
 
-def _tell(subject: str, verdict: compare.Verdict, when: str) -> bool:
+def _print_verdict(subject: str, verdict: compare.Verdict, when: str) -> bool:
     equal = f"{compare.counted(verdict.expected_rows)}, equal"
-    _say(f"{subject}: {'differs' if verdict.findings else equal} {when}")
+    _print(f"{subject}: {'differs' if verdict.findings else equal} {when}")
     for finding in verdict.findings:
-        _say(f"  {finding}")
+        _print(f"  {finding}")
     return not verdict.findings
 
 
-def _say(line: str) -> None:
+def _print(line: str) -> None:
     print(printable(line), flush=True)
