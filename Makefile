@@ -19,6 +19,8 @@ CODEC_CFLAGS = $(shell $(PKG_CONFIG) --cflags liblz4) \
 CODEC_LIBS = $(shell $(PKG_CONFIG) --libs liblz4)
 LIBPQ_CFLAGS = $(shell $(PKG_CONFIG) --cflags libpq)
 LIBPQ_LIBS = $(shell $(PKG_CONFIG) --libs libpq)
+SQLITE_CFLAGS = $(shell $(PKG_CONFIG) --cflags sqlite3)
+SQLITE_LIBS = $(shell $(PKG_CONFIG) --libs sqlite3)
 
 CFLAGS ?= -O3 -g
 WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 $(if $(WERROR),-Werror)
@@ -31,7 +33,7 @@ LIB_OBJECTS = $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 ROOMS = common/program state server capture sink
 ROOM_SOURCES = $(wildcard $(ROOMS:%=src/%/*.c) $(ROOMS:%=src/%/*/*.c))
 ROOM_OBJECTS = $(ROOM_SOURCES:%.c=$(BUILD)/%.o)
-CLI_SOURCES = $(wildcard src/cli/*.c src/cli/*/*.c)
+CLI_SOURCES = $(wildcard src/cli/*.c)
 CLI_OBJECTS = $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
 # Each major version of the server has its own folder, so several can be built side by side.
@@ -55,7 +57,7 @@ $(LIB_OBJECTS): $(BUILD)/%.o: %.c
 
 $(ROOM_OBJECTS) $(CLI_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -Isrc -Isrc/cli $(LIBPQ_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_CFLAGS) -Isrc $(LIBPQ_CFLAGS) $(SQLITE_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/libchangelog.a: $(LIB_OBJECTS)
 $(BUILD)/librooms.a: $(ROOM_OBJECTS)
@@ -68,7 +70,7 @@ $(BUILD)/$(SONAME): $(LIB_OBJECTS)
 	ln -sf $(SONAME) $(BUILD)/libchangelog.so
 
 $(BUILD)/changelog: $(CLI_OBJECTS) $(BUILD)/librooms.a $(BUILD)/libchangelog.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(LIBPQ_LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(LIBPQ_LIBS) $(SQLITE_LIBS) -o $@
 
 $(BUILD)/%.1: $(BUILD)/% scripts/help-to-man
 	scripts/help-to-man $< > $@.new && mv $@.new $@

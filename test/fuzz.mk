@@ -8,7 +8,7 @@ $(foreach target,$(FUZZ_TARGETS),$(eval PACKAGES_fuzz-$(target) += $(PACKAGES_fu
 
 FUZZ_SHARED = test/fuzz/consume.c $(LIB_SOURCES) \
 	$(wildcard src/common/program/*.c) \
-	$(patsubst %,src/cli/server/%.c,plugin_options sql_text)
+	$(patsubst %,src/server/%.c,plugin_options sql_text)
 FUZZ_SOURCES = $(sort $(wildcard test/fuzz/*.c) $(FUZZ_SHARED))
 FUZZ_OBJECTS = $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)
 
@@ -25,11 +25,11 @@ SEED_options = split -l 1 --filter='tr -d "\n" > $$FILE' test/fuzz/options.txt $
 
 # Tracing comparisons helps to find words, and slows the loops over cells several times over.
 FUZZ_COVERAGE = -fsanitize=fuzzer-no-link \
-	$(if $(filter src/common/s% src/cli/%,$<),,-fno-sanitize-coverage=trace-cmp)
+	$(if $(filter src/common/s% src/server/%,$<),,-fno-sanitize-coverage=trace-cmp)
 
 $(FUZZ_OBJECTS): $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)
-	$(FUZZ_CC) $(LIB_CFLAGS) -Isrc/cli $(LIBPQ_CFLAGS) $(SANITIZE) $(FUZZ_COVERAGE) \
+	$(FUZZ_CC) $(LIB_CFLAGS) $(LIBPQ_CFLAGS) $(SANITIZE) $(FUZZ_COVERAGE) \
 		-MMD -MP -c $< -o $@
 
 $(BUILD)/fuzz/frames $(BUILD)/fuzz/log: $(BUILD)/fuzz/test/fuzz/repair.o

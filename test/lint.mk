@@ -12,7 +12,7 @@ MYPY_SOURCES += test/support test/bench test/state/shared.py
 
 # The sources that include the server's headers, and flags that let any one file compile.
 SERVER_SOURCES = $(filter src/plugin/% test/bench/floor/%,$(C_SOURCES))
-LINT_CFLAGS += $(BASE_CFLAGS) -Isrc -Isrc/cli $(CODEC_CFLAGS) $(LIBPQ_CFLAGS) \
+LINT_CFLAGS += $(BASE_CFLAGS) -Isrc $(CODEC_CFLAGS) $(LIBPQ_CFLAGS) \
 	$(if $(filter $<,$(SERVER_SOURCES)),$(SERVER_CFLAGS))
 SERVER_CFLAGS = -std=gnu11 -Wno-unused-parameter -isystem $(shell $(PG_CONFIG) --includedir-server)
 

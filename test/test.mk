@@ -52,11 +52,19 @@ UNIT_RUNS = $(UNIT_MAINS:test/unit/test_%.c=test-unit-%)
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(LIB_CFLAGS) -Isrc/cli $(shell $(PKG_CONFIG) --cflags cmocka libpq) $(SANITIZE) \
+	$(CC) $(LIB_CFLAGS) $(shell $(PKG_CONFIG) --cflags cmocka libpq) $(SANITIZE) \
 		-MMD -MP -c $< -o $@
 
 $(UNIT_PROGRAMS): %: %.o $(UNIT_SHARED:%.c=$(BUILD)/sanitized/%.o)
-	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(CODEC_LIBS) $(shell $(PKG_CONFIG) --libs cmocka) -lm -o $@
+	$(CC) $(SANITIZE) $(LDFLAGS) $^ $(CODEC_LIBS) $(SQLITE_LIBS) $(shell $(PKG_CONFIG) --libs cmocka) \
+		-lm -o $@
+
+# These test a room above the library.
+PROGRAM_SOURCES = $(wildcard src/common/program/*.c)
+$(BUILD)/sanitized/test/unit/test_row_store: \
+	$(patsubst %.c,$(BUILD)/sanitized/%.o,src/state/row_store.c $(PROGRAM_SOURCES))
+$(BUILD)/sanitized/test/unit/test_sink: \
+	$(patsubst %.c,$(BUILD)/sanitized/%.o,$(wildcard src/sink/*.c) $(PROGRAM_SOURCES))
 
 .PHONY: $(UNIT_RUNS)
 test-unit: $(UNIT_RUNS)
@@ -65,4 +73,4 @@ test-unit: $(UNIT_RUNS)
 $(UNIT_RUNS): test-unit-%: $(BUILD)/sanitized/test/unit/test_%
 	UBSAN_OPTIONS=print_stacktrace=1 $<
 
--include $(UNIT_OBJECTS:.o=.d)
+-include $(UNIT_OBJECTS:.o=.d) $(wildcard $(BUILD)/sanitized/src/s*/*.d)

@@ -2,28 +2,18 @@
 
 #include <stdio.h>
 #include <syslog.h>
-#include <time.h>
 
-#include "report.h"
+#include "common/program/notice.h"
+#include "common/program/wait.h"
 
 enum { QUIET_MS = 3000, REMINDER_MS = 60000 };
-
-volatile sig_atomic_t stop_requested;
-
-int64_t clock_ms(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 /* This runs on librdkafka's threads. Errors reach us in other ways; -X debug=... is shown. */
 static void on_log(const rd_kafka_t *client, int level, const char *facility, const char *text)
 {
     (void)client;
     if (level == LOG_DEBUG)
-        fprintf(stderr, "changelog-kafka: debug: %s: %s\n", facility, text);
+        notice("debug", "%s: %s", facility, text);
 }
 
 static void on_error(rd_kafka_t *client, int code, const char *reason, void *opaque)
@@ -40,53 +30,55 @@ static void on_error(rd_kafka_t *client, int code, const char *reason, void *opa
                      !strstr(reason, rd_kafka_err2str(RD_KAFKA_RESP_ERR__TIMED_OUT));
 }
 
-rd_kafka_t *cluster_connect(cluster *kafka, rd_kafka_type_t type, rd_kafka_conf_t *conf)
+changelog_status cluster_connect(cluster *kafka, rd_kafka_type_t type, rd_kafka_conf_t *conf,
+                                 rd_kafka_t **client, changelog_error *error)
 {
     char reason[512];
 
     rd_kafka_conf_set_opaque(conf, kafka);
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
-
-    rd_kafka_t *client = rd_kafka_new(type, conf, reason, sizeof reason);
-    if (!client) {
-        notice_error("could not set up the Kafka client: %s", reason);
-        notice_hint("Correct the settings given with -X or --config.");
-        rd_kafka_conf_destroy(conf);
-    }
-    return client;
+    *client = rd_kafka_new(type, conf, reason, sizeof reason);
+    if (*client != NULL)
+        return CHANGELOG_OK;
+    rd_kafka_conf_destroy(conf);
+    return cl_fail(error, CL_ERROR_REFUSED, "Correct the settings given with -X or --config.",
+                   "could not set up the Kafka client: %s", reason);
 }
 
-outcome cluster_wait(cluster *kafka, rd_kafka_t *client)
+changelog_status cluster_wait(cluster *kafka, rd_kafka_t *client, changelog_error *error)
 {
     rd_kafka_poll(client, 20);
 
     int64_t now = clock_ms();
-    if (kafka->refused) {
-        notice_error("Kafka refused the login: %s", kafka->trouble);
-        notice_hint("Check security.protocol and the sasl settings.");
-        return FAILED;
-    }
+    if (kafka->refused)
+        return cl_fail(error, CL_ERROR_REFUSED, "Check security.protocol and the sasl settings.",
+                       "Kafka refused the login: %s", kafka->trouble);
     if (!kafka->waiting_since)
         kafka->waiting_since = now;
     if (now - kafka->waiting_since < QUIET_MS)
-        return DONE;
-    if (stop_requested)
-        return STOPPED;
-    if (!kafka->warned_at || now - kafka->warned_at >= REMINDER_MS) {
-        notice_warning("waiting for Kafka, while the log keeps the changes: %s",
-                       kafka->trouble[0] ? kafka->trouble : "the brokers have not answered yet");
-        kafka->outages += !kafka->warned_at;
-        kafka->warned_at = now;
-    }
-    return DONE;
+        return CHANGELOG_OK;
+    CL_TRY(stop_check(error));
+    if (kafka->warned_at && now - kafka->warned_at < REMINDER_MS)
+        return CHANGELOG_OK;
+
+    changelog_error cause;
+    cl_fail_transient(&cause, "waiting for Kafka, while the log keeps the changes: %s",
+                      kafka->trouble[0] ? kafka->trouble : "the brokers have not answered yet");
+    notice_warning("%s", cause.message);
+    sink_report_wait(kafka->owner, &cause);
+    kafka->outages += !kafka->warned_at;
+    kafka->warned_at = now;
+    return CHANGELOG_OK;
 }
 
 void cluster_answered(cluster *kafka)
 {
-    if (kafka->warned_at)
+    if (kafka->warned_at) {
         notice_info("Kafka answers again, after %d s",
                     (int)((clock_ms() - kafka->waiting_since) / 1000));
+        sink_report_wait(kafka->owner, NULL);
+    }
     kafka->waiting_since = kafka->warned_at = 0;
     kafka->trouble[0] = '\0';
     kafka->refused = false;
@@ -151,15 +143,12 @@ static const char *hint_for(rd_kafka_resp_err_t code)
     }
 }
 
-outcome cluster_failure(const char *action, rd_kafka_resp_err_t code, const char *detail)
+changelog_status cluster_failure(const char *action, rd_kafka_resp_err_t code, const char *detail,
+                                 changelog_error *error)
 {
     if (!detail)
         detail = rd_kafka_err2str(code);
-    if (error_is_passing(code)) {
-        notice_warning("could not %s, and will try again: %s", action, detail);
-        return RETRY;
-    }
-    notice_error("could not %s: %s", action, detail);
-    notice_hint("%s", hint_for(code));
-    return FAILED;
+    if (error_is_passing(code))
+        return cl_fail_transient(error, "could not %s: %s", action, detail);
+    return cl_fail(error, CL_ERROR_REFUSED, hint_for(code), "could not %s: %s", action, detail);
 }

@@ -1,8 +1,7 @@
 # changelog-kafka. `make` and `make install` include it where librdkafka 2.0 or later is present.
 
-KAFKA_CFLAGS = -Icontrib/kafka -Isrc -Isrc/cli $(shell $(PKG_CONFIG) --silence-errors --cflags rdkafka)
-KAFKA_SOURCES = $(wildcard contrib/kafka/*.c contrib/kafka/*/*.c) \
-	$(patsubst %,src/cli/%.c,command output report)
+KAFKA_CFLAGS = -Icontrib/kafka -Isrc $(shell $(PKG_CONFIG) --silence-errors --cflags rdkafka)
+KAFKA_SOURCES = $(wildcard contrib/kafka/*.c contrib/kafka/*/*.c)
 KAFKA_OBJECTS = $(KAFKA_SOURCES:%.c=$(BUILD)/kafka/%.o)
 
 PACKAGES_kafka += $(BUILD_PACKAGES) librdkafka-dev
@@ -20,8 +19,7 @@ uninstall: uninstall-kafka
 
 $(KAFKA_OBJECTS): $(BUILD)/kafka/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) $(KAFKA_CFLAGS) -DPROGRAM_NAME='"changelog-kafka"' $(CFLAGS) -MMD -MP \
-		-c $< -o $@
+	$(CC) $(BASE_CFLAGS) $(KAFKA_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/changelog-kafka: $(KAFKA_OBJECTS) $(BUILD)/librooms.a $(BUILD)/libchangelog.a
 	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(shell $(PKG_CONFIG) --libs rdkafka) -o $@

@@ -1,98 +1,56 @@
 /* changelog-kafka: a subscriber of the log that writes to Kafka. See docs/kafka.md. */
-#include <unistd.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 
-#include "output.h"
+#include "common/program/notice.h"
 #include "relay.h"
-#include "report.h"
-
-static void on_signal(int number)
-{
-    (void)number;
-    stop_requested = true;
-}
-
-static void handle_signals(void)
-{
-    struct sigaction stop = {.sa_handler = on_signal};
-
-    sigaction(SIGINT, &stop, NULL);
-    sigaction(SIGTERM, &stop, NULL);
-    signal(SIGPIPE, SIG_IGN);
-}
-
-/* A log names its database once capture has connected. Until then there is nothing to send. */
-static outcome open_log(relay *run)
-{
-    for (bool said = false;; said = true) {
-        if (!subscription_open(&run->feed, run->chosen))
-            return FAILED;
-        if (changelog_log_source(run->feed.state, "system") || run->chosen->once)
-            return DONE;
-        if (!said)
-            notice_info("waiting for changelog capture to write to the log");
-        subscription_close(&run->feed);
-        sleep(1);
-        if (stop_requested)
-            return STOPPED;
-    }
-}
-
-static outcome send_changes(relay *run)
-{
-    enum { LONGEST_PAUSE_S = 8, HEALTHY_ATTEMPT_MS = 60000 };
-    const changelog_log *log = run->feed.state;
-
-    if (getentropy(&run->self.instance, sizeof run->self.instance) != 0)
-        run->self.instance = (uint64_t)getpid() << 32 ^ (uint64_t)clock_ms();
-    text_format(&run->self.source, "%s %s", changelog_log_source(log, "system"),
-                changelog_log_source(log, "database"));
-    for (unsigned pause_s = 1;; pause_s = pause_s < LONGEST_PAUSE_S ? 2 * pause_s : pause_s) {
-        int64_t began = clock_ms();
-        outcome result = relay_attempt(run);
-
-        if (result != RETRY)
-            return result;
-        if (clock_ms() - began > HEALTHY_ATTEMPT_MS)
-            pause_s = 1;
-        sleep(pause_s);
-        if (stop_requested)
-            return STOPPED;
-    }
-}
-
-static int run_relay(const options *chosen)
-{
-    relay run = {.chosen = chosen, .kafka.settings = &chosen->kafka};
-    outcome result = open_log(&run);
-
-    if (result == DONE && changelog_log_source(run.feed.state, "system"))
-        result = send_changes(&run);
-    subscription_close(&run.feed);
-    cl_buffer_free(&run.self.source);
-    if (result == STOPPED && chosen->once) {
-        notice_error("stopped by a signal before catching up");
-        return EXIT_FAILURE;
-    }
-    return result == FAILED ? EXIT_FAILURE : EXIT_SUCCESS;
-}
 
 static void print_notice(const char *level, const char *line)
 {
     fprintf(stderr, "changelog-kafka: %s: %s\n", level, line);
 }
 
+static changelog_status execute(int argc, char **argv, changelog_error *error)
+{
+    CL_AUTO(relay) run = {0};
+
+    CL_TRY(options_parse(&run.chosen, &run.base.subscription, argc, argv, error));
+
+    changelog_status status = relay_run(&run, error);
+    if (status != CL_ERROR_STOPPED)
+        return status;
+    if (run.chosen.once)
+        return cl_refuse(error, "stopped by a signal before catching up");
+    return CHANGELOG_OK;
+}
+
+static int answer(inquiry asked)
+{
+    if (asked == ASKS_FOR_HELP)
+        fputs(options_help, stdout);
+    else
+        printf("changelog-kafka (pg_changelog) %s\n", changelog_version());
+    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv)
 {
-    options chosen = {0};
+    inquiry asked = options_inquiry(argc, argv);
+    changelog_error error;
 
+    if (asked != ASKS_NOTHING)
+        return answer(asked);
     notice_set_handler(print_notice);
+    signal(SIGPIPE, SIG_IGN);
+    if (execute(argc, argv, &error) == CHANGELOG_OK)
+        return EXIT_SUCCESS;
+    if (error.code == CL_ERROR_ARGUMENT && error.hint[0] == '\0')
+        cl_hint(&error, "Try \"changelog-kafka --help\" for more information.");
 
-    int status = options_parse(&chosen, argc, argv);
-
-    if (status == OPTIONS_RUN) {
-        handle_signals();
-        status = run_relay(&chosen);
-    }
-    options_free(&chosen);
-    return output_finish(status);
+    int status = notice_failure(&error);
+    if (error.code == CHANGELOG_ERROR_INCOMPLETE || error.code == CHANGELOG_ERROR_ORDER)
+        notice_hint("A position in Kafka overrides the subscriber's. To give it up, delete the "
+                    "topic pg_changelog-position.PREFIX.");
+    return status;
 }

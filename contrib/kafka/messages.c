@@ -31,11 +31,19 @@ static bool list_columns(cl_buffer *list, changelog_change change,
     for (size_t i = 0; i < changelog_table_column_count(table); i++) {
         if (test(change, i)) {
             json_separate(list);
-            json_add_name(list, column_name(table, i));
+            json_add_name(list, table_column_name(table, i));
         }
     }
     text_add_char(list, ']');
     return list->size > 2;
+}
+
+static uint32_t table_id(changelog_change change)
+{
+    const changelog_table *table = changelog_change_table(change);
+
+    return table ? changelog_table_id(table, CHANGELOG_REPORTED)
+                 : changelog_batch_ddl_id(change.batch, CHANGELOG_REPORTED);
 }
 
 /* The partition that a change concerns, or 0 if that is the table itself. */
@@ -45,8 +53,7 @@ static uint32_t partition_id(changelog_change change)
 
     if (changelog_batch_ddl(change.batch, CHANGELOG_DDL_PARTITION_TABLE))
         return changelog_batch_ddl_id(change.batch, CHANGELOG_LEAF);
-    if (table &&
-        changelog_table_id(table, CHANGELOG_LEAF) != changelog_table_id(table, CHANGELOG_REPORTED))
+    if (table && table_has_leaf(table))
         return changelog_table_id(table, CHANGELOG_LEAF);
     return 0;
 }
@@ -64,6 +71,8 @@ static rd_kafka_headers_t *make_headers(composer *writer, changelog_change chang
     rd_kafka_header_add(headers, "changelog.op", -1, changelog_op_name(op), -1);
     if (partition_id(change))
         add_number_header(writer, headers, "changelog.partition", partition_id(change));
+    if (op == CHANGELOG_DDL || op == CHANGELOG_TRUNCATE)
+        add_number_header(writer, headers, "changelog.table-id", table_id(change));
     if (op == CHANGELOG_UPDATE) {
         bool exact = changelog_batch_old_row(change.batch) == CHANGELOG_OLD_EXACT;
 
@@ -74,9 +83,9 @@ static rd_kafka_headers_t *make_headers(composer *writer, changelog_change chang
     return headers;
 }
 
-static outcome produce(composer *writer, message next)
+static changelog_status produce(composer *writer, message next, changelog_error *error)
 {
-    return producer_send(writer->topics->sender, next);
+    return producer_send(writer->topics->sender, next, error);
 }
 
 /* Sets `key`. Sets `old_key` too if an update changed the key, and then returns true. */
@@ -94,7 +103,8 @@ static bool set_keys(composer *writer, row_writer *rows, changelog_change change
            (key->size != old_key->size || memcmp(key->text, old_key->text, key->size) != 0);
 }
 
-static outcome send_line(composer *writer, topic *destination, changelog_change change, bool moved)
+static changelog_status send_line(composer *writer, topic *destination, changelog_change change,
+                                  bool moved, changelog_error *error)
 {
     rd_kafka_headers_t *headers = make_headers(writer, change);
 
@@ -102,11 +112,11 @@ static outcome send_line(composer *writer, topic *destination, changelog_change 
         add_header(headers, "changelog.old-key", &writer->old_key);
     writer->value.size = 0;
     json_add_change(&writer->value, change);
-    return produce(writer, (message){destination, &writer->key, &writer->value, headers});
+    return produce(writer, (message){destination, &writer->key, &writer->value, headers}, error);
 }
 
-static outcome send_envelope(composer *writer, table_slot *slot, changelog_change change, char op,
-                             message next)
+static changelog_status send_envelope(composer *writer, table_slot *slot, changelog_change change,
+                                      char op, message next, changelog_error *error)
 {
     writer->value.size = writer->rescued.size = 0;
     text_add_char(&writer->rescued, '[');
@@ -118,27 +128,30 @@ static outcome send_envelope(composer *writer, table_slot *slot, changelog_chang
         add_header(next.headers, "changelog.unavailable", &writer->header);
     add_header(next.headers, "changelog.table", &slot->rows.description);
     next.value = &writer->value;
-    return produce(writer, next);
+    return produce(writer, next, error);
 }
 
 /* A delete and its tombstone. With `moved`, they are the first half of a change of key. */
-static outcome send_removal(composer *writer, table_slot *slot, changelog_change change, bool moved)
+static changelog_status send_removal(composer *writer, table_slot *slot, changelog_change change,
+                                     bool moved, changelog_error *error)
 {
     message next = {slot->destination, moved ? &writer->old_key : &writer->key, NULL, NULL};
     int count = next.key->size > 0 ? 2 : 1;
-    outcome result = DONE;
 
-    for (int i = 0; i < count && result == DONE; i++) {
+    for (int i = 0; i < count; i++) {
         next.headers = make_headers(writer, change);
         if (moved)
             add_header(next.headers, "__debezium.newkey", &writer->key);
-        result = i == 0 ? send_envelope(writer, slot, change, 'd', next) : produce(writer, next);
+        if (i == 0)
+            CL_TRY(send_envelope(writer, slot, change, 'd', next, error));
+        else
+            CL_TRY(produce(writer, next, error));
     }
-    return result;
+    return CHANGELOG_OK;
 }
 
-static outcome send_debezium(composer *writer, table_slot *slot, changelog_change change,
-                             bool moved)
+static changelog_status send_debezium(composer *writer, table_slot *slot, changelog_change change,
+                                      bool moved, changelog_error *error)
 {
     static const char letters[] = {[CHANGELOG_INSERT] = 'c',
                                    [CHANGELOG_UPDATE] = 'u',
@@ -146,20 +159,18 @@ static outcome send_debezium(composer *writer, table_slot *slot, changelog_chang
                                    [CHANGELOG_TRUNCATE] = 't'};
     changelog_op op = changelog_change_op(change);
 
-    if (op == CHANGELOG_DELETE || moved) {
-        outcome result = send_removal(writer, slot, change, moved);
-
-        if (result != DONE || !moved)
-            return result;
-    }
+    if (op == CHANGELOG_DELETE)
+        return send_removal(writer, slot, change, false, error);
+    if (moved)
+        CL_TRY(send_removal(writer, slot, change, true, error));
 
     message next = {slot->destination, &writer->key, NULL, make_headers(writer, change)};
     if (moved)
         add_header(next.headers, "__debezium.oldkey", &writer->old_key);
-    return send_envelope(writer, slot, change, moved ? 'c' : letters[op], next);
+    return send_envelope(writer, slot, change, moved ? 'c' : letters[op], next, error);
 }
 
-static outcome send_row(composer *writer, changelog_change change)
+static changelog_status send_row(composer *writer, changelog_change change, changelog_error *error)
 {
     const changelog_table *table = changelog_change_table(change);
     const options *chosen = writer->topics->chosen;
@@ -167,64 +178,61 @@ static outcome send_row(composer *writer, changelog_change change)
         &writer->slots[changelog_table_id(table, CHANGELOG_LEAF) % CL_LENGTH(writer->slots)];
 
     if (slot->rows.table != table) {
-        outcome found = topics_for_table(writer->topics, table, &slot->destination);
-
-        if (found != DONE)
-            return found;
+        CL_TRY(topics_for_table(writer->topics, table, &slot->destination, error));
         rows_use_table(&slot->rows, table, chosen);
     }
 
     bool moved = set_keys(writer, &slot->rows, change);
     if (chosen->format == FORMAT_JSONL)
-        return send_line(writer, slot->destination, change, moved);
-    return send_debezium(writer, slot, change, moved);
+        return send_line(writer, slot->destination, change, moved, error);
+    return send_debezium(writer, slot, change, moved, error);
 }
 
-static outcome send_logical_message(composer *writer, changelog_change change)
+static changelog_status send_logical_message(composer *writer, changelog_change change,
+                                             changelog_error *error)
 {
     topic *destination;
-    outcome found = topics_for_events(writer->topics, "message", "a logical message", &destination);
 
-    if (found != DONE)
-        return found;
+    CL_TRY(topics_for_events(writer->topics, "message", "a logical message", &destination, error));
     writer->key.size = writer->value.size = 0;
     text_add(&writer->key, "{\"prefix\":");
     json_add_value(&writer->key, changelog_batch_message_prefix(change.batch));
     text_add_char(&writer->key, '}');
     if (writer->topics->chosen->format == FORMAT_JSONL)
-        return send_line(writer, destination, change, false);
+        return send_line(writer, destination, change, false, error);
     envelope_add_message(&writer->value, &writer->source, change);
     return produce(
-        writer, (message){destination, &writer->key, &writer->value, make_headers(writer, change)});
+        writer, (message){destination, &writer->key, &writer->value, make_headers(writer, change)},
+        error);
 }
 
-static outcome send_ddl(composer *writer, changelog_change change)
+static changelog_status send_ddl(composer *writer, changelog_change change, changelog_error *error)
 {
     topic *destination;
-    outcome found = topics_for_events(writer->topics, "ddl", "a DDL change", &destination);
 
+    CL_TRY(topics_for_events(writer->topics, "ddl", "a DDL change", &destination, error));
     writer->key.size = 0;
-    return found == DONE ? send_line(writer, destination, change, false) : found;
+    return send_line(writer, destination, change, false, error);
 }
 
-outcome messages_send(composer *writer, changelog_change change)
+changelog_status messages_send(composer *writer, changelog_change change, changelog_error *error)
 {
     const options *chosen = writer->topics->chosen;
 
     switch (changelog_change_op(change)) {
     case CHANGELOG_MESSAGE:
-        return send_logical_message(writer, change);
+        return send_logical_message(writer, change, error);
     case CHANGELOG_DDL:
-        return send_ddl(writer, change);
+        return send_ddl(writer, change, error);
     case CHANGELOG_TRUNCATE:
         if (chosen->no_truncates)
-            return DONE;
+            return CHANGELOG_OK;
         /* Debezium's consumers would take one partition's truncate for the whole table's. */
         if (chosen->format == FORMAT_DEBEZIUM && partition_id(change))
-            return send_ddl(writer, change);
-        return send_row(writer, change);
+            return send_ddl(writer, change, error);
+        return send_row(writer, change, error);
     default:
-        return send_row(writer, change);
+        return send_row(writer, change, error);
     }
 }
 
@@ -237,4 +245,5 @@ void messages_free(composer *writer)
     cl_buffer_free(&writer->value);
     cl_buffer_free(&writer->rescued);
     cl_buffer_free(&writer->header);
+    *writer = (composer){0};
 }

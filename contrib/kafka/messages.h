@@ -19,7 +19,7 @@ typedef struct composer {
     cl_buffer key, old_key, value, rescued, header;
 } composer;
 
-outcome messages_send(composer *writer, changelog_change change);
+changelog_status messages_send(composer *writer, changelog_change change, changelog_error *error);
 void messages_free(composer *writer);
 
 #endif

@@ -1,12 +1,6 @@
 #include "options.h"
 
-#include <strings.h>
-
-#include "command.h"
-#include "output.h"
-#include "report.h"
-
-static const char help[] =
+const char options_help[] =
     "changelog-kafka sends the changes in a log to Kafka, exactly once.\n"
     "\n"
     "Usage:\n"
@@ -31,202 +25,101 @@ static const char help[] =
     "      --decimals=FORM         debezium: precise (the default) or string\n"
     "      --no-truncates          leave out truncates, which a compacted topic refuses\n"
     "\n"
-    "Selection options, which the subscriber remembers:\n"
-    "  -t, --tables=LIST           only these tables: 'orders, sales.*'\n"
-    "  -T, --exclude-tables=LIST   not these tables\n"
-    "      --exclude-columns=LIST  not these columns: 'users(password, ssn)'\n"
-    "      --watch-columns=LIST    only updates that may touch 'orders(status, total)'\n"
-    "      --no-messages           no logical messages\n";
-
-enum { TABLES, EXCLUDE_TABLES, EXCLUDE_COLUMNS, WATCH_COLUMNS, MESSAGES };
-const char *const filter_names[FILTER_COUNT] = {"tables", "exclude-tables", "exclude-columns",
-                                                "watch-columns", "messages"};
+    "Selection options, which the subscriber remembers:\n" FILTER_HELP;
 
 enum { LONGEST_PREFIX = 90, MOST_PARTITIONS = 100000 };
 
-enum {
-    OPTION_LOG = OPTION_FIRST_LONG,
-    OPTION_SUBSCRIBER,
-    OPTION_ONCE,
-    OPTION_CONFIG,
-    OPTION_PREFIX,
-    OPTION_PARTITIONS,
-    OPTION_DECIMALS,
-    OPTION_NO_TRUNCATES,
-    OPTION_EXCLUDE_COLUMNS,
-    OPTION_WATCH_COLUMNS,
-    OPTION_NO_MESSAGES
-};
-
-static const struct option long_options[] = {
-    {"log", required_argument, NULL, OPTION_LOG},
-    {"subscriber", required_argument, NULL, OPTION_SUBSCRIBER},
-    {"once", no_argument, NULL, OPTION_ONCE},
-    {"brokers", required_argument, NULL, 'b'},
-    {"config", required_argument, NULL, OPTION_CONFIG},
-    {"topic-prefix", required_argument, NULL, OPTION_PREFIX},
-    {"partitions", required_argument, NULL, OPTION_PARTITIONS},
-    {"format", required_argument, NULL, 'F'},
-    {"decimals", required_argument, NULL, OPTION_DECIMALS},
-    {"no-truncates", no_argument, NULL, OPTION_NO_TRUNCATES},
-    {"tables", required_argument, NULL, 't'},
-    {"exclude-tables", required_argument, NULL, 'T'},
-    {"exclude-columns", required_argument, NULL, OPTION_EXCLUDE_COLUMNS},
-    {"watch-columns", required_argument, NULL, OPTION_WATCH_COLUMNS},
-    {"no-messages", no_argument, NULL, OPTION_NO_MESSAGES},
-    {0},
-};
-
-static bool choose(const char *option, const char *value, const char *usual, const char *other,
-                   bool *is_other)
+static changelog_status option_format(const option_spec *option, char *value,
+                                      changelog_error *error)
 {
-    *is_other = strcasecmp(value, other) == 0;
-    if (*is_other || strcasecmp(value, usual) == 0)
-        return true;
-    report_usage(NULL, "invalid value \"%s\" for %s: choose %s or %s", value, option, usual, other);
-    return false;
+    static const char *const names[] = {"debezium", "jsonl", NULL};
+    int index;
+
+    CL_TRY(option_word(value, names, &index, error));
+    *(value_format *)option->target = (value_format)index;
+    return CHANGELOG_OK;
 }
 
-static bool set_prefix(options *chosen, const char *prefix)
+static changelog_status option_decimals(const option_spec *option, char *value,
+                                        changelog_error *error)
+{
+    static const char *const names[] = {"precise", "string", NULL};
+    int index;
+
+    CL_TRY(option_word(value, names, &index, error));
+    *(bool *)option->target = index == 1;
+    return CHANGELOG_OK;
+}
+
+static changelog_status option_prefix(const option_spec *option, char *value,
+                                      changelog_error *error)
 {
     size_t size =
-        strspn(prefix, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-");
+        strspn(value, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-");
 
-    chosen->prefix = prefix;
-    if (size > 0 && size <= LONGEST_PREFIX && prefix[size] == '\0')
-        return true;
-    report_usage(NULL, "invalid topic prefix \"%s\": use 1 to %d ASCII letters, digits, _, - and .",
-                 prefix, LONGEST_PREFIX);
-    return false;
+    if (size == 0 || size > LONGEST_PREFIX || value[size] != '\0')
+        return cl_fail_argument(
+            error, "invalid topic prefix \"%s\": use 1 to %d ASCII letters, digits, _, - and .",
+            value, LONGEST_PREFIX);
+    return option_text(option, value, error);
 }
 
-static bool set_partitions(options *chosen, const char *value)
+static changelog_status option_partitions(const option_spec *option, char *value,
+                                          changelog_error *error)
 {
-    char *end;
-    long count = strtol(value, &end, 10);
-
-    chosen->partitions = (int)count;
-    if (*end == '\0' && count >= 1 && count <= MOST_PARTITIONS)
-        return true;
-    report_usage(NULL, "invalid value \"%s\" for --partitions: give a number from 1 to %d", value,
-                 MOST_PARTITIONS);
-    return false;
+    return option_number(value, 1, MOST_PARTITIONS, option->target, error);
 }
 
-/* A repeated option adds to its list. A reader judges it, so that a mistake costs no connection. */
-static bool extend_filter(options *chosen, int filter, const char *items)
+static changelog_status option_setting(const option_spec *option, char *value,
+                                       changelog_error *error)
 {
-    changelog_reader *judge = allocated(changelog_reader_new());
-    cl_buffer *list = &chosen->filters[filter];
-    changelog_error error;
-
-    text_format(list, "%s%s", list->size > 0 ? ", " : "", items);
-
-    bool valid = changelog_reader_set(judge, filter_names[filter], text_string(list), &error) ==
-                 CHANGELOG_OK;
-    if (!valid)
-        report_failure(&error);
-    changelog_reader_free(judge);
-    return valid;
+    if (option->letter == 'b')
+        return settings_set(option->target, "bootstrap.servers", value, "--brokers", error);
+    if (option->letter == 'X')
+        return settings_assign(option->target, value, "-X", error);
+    return settings_read(option->target, value, error);
 }
 
-static bool apply_option(options *chosen, int option, const char *value)
+changelog_status options_parse(options *chosen, subscription *feed, int argc, char **argv,
+                               changelog_error *error)
 {
-    bool valid = true, is_jsonl;
-
-    switch (option) {
-    case OPTION_LOG:
-        chosen->log = value;
-        break;
-    case OPTION_SUBSCRIBER:
-        chosen->subscriber.size = 0;
-        text_add(&chosen->subscriber, value);
-        break;
-    case OPTION_ONCE:
-        chosen->once = true;
-        break;
-    case 'b':
-        return settings_set(&chosen->kafka, "bootstrap.servers", value, "--brokers");
-    case 'X':
-        return settings_assign(&chosen->kafka, value, "-X");
-    case OPTION_CONFIG:
-        return settings_read(&chosen->kafka, value);
-    case OPTION_PREFIX:
-        return set_prefix(chosen, value);
-    case OPTION_PARTITIONS:
-        return set_partitions(chosen, value);
-    case 'F':
-        valid = choose("--format", value, "debezium", "jsonl", &is_jsonl);
-        chosen->format = is_jsonl ? FORMAT_JSONL : FORMAT_DEBEZIUM;
-        break;
-    case OPTION_DECIMALS:
-        return choose("--decimals", value, "precise", "string", &chosen->decimal_strings);
-    case OPTION_NO_TRUNCATES:
-        chosen->no_truncates = true;
-        break;
-    case 't':
-        return extend_filter(chosen, TABLES, value);
-    case 'T':
-        return extend_filter(chosen, EXCLUDE_TABLES, value);
-    case OPTION_EXCLUDE_COLUMNS:
-        return extend_filter(chosen, EXCLUDE_COLUMNS, value);
-    case OPTION_WATCH_COLUMNS:
-        return extend_filter(chosen, WATCH_COLUMNS, value);
-    case OPTION_NO_MESSAGES:
-        return chosen->filters[MESSAGES].size > 0 || extend_filter(chosen, MESSAGES, "off");
-    default:
-        return false;
-    }
-    return valid;
-}
-
-static bool answer_question(const char *word)
-{
-    if (strcmp(word, "--help") == 0 || strcmp(word, "-?") == 0)
-        text_add(output_buffer(), help);
-    else if (strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0)
-        text_format(output_buffer(), "changelog-kafka (pg_changelog) %s\n", changelog_version());
-    return output_buffer()->size > 0;
-}
-
-static int complete(options *chosen)
-{
-    if (!chosen->log)
-        return report_usage(NULL, "no log given: use --log DIR");
-    if (!settings_has_brokers(&chosen->kafka))
-        return report_usage(NULL, "no brokers given: use --brokers HOST:PORT");
-    if (chosen->decimal_strings && chosen->format != FORMAT_DEBEZIUM)
-        return report_usage(NULL, "--decimals applies only to --format debezium");
-    if (chosen->subscriber.size == 0)
-        text_format(&chosen->subscriber, "kafka-%s", chosen->prefix);
-    text_string(&chosen->subscriber);
-    settings_complete(&chosen->kafka, chosen->prefix);
-    return OPTIONS_RUN;
-}
-
-int options_parse(options *chosen, int argc, char **argv)
-{
-    int option;
-
-    for (int i = 1; i < argc; i++)
-        if (answer_question(argv[i]))
-            return EXIT_SUCCESS;
+    const option_spec table[] = {
+        OPTION("log", 0, option_text, &feed->log),
+        OPTION("subscriber", 0, option_text, &feed->name),
+        OPTION_FLAG("once", 0, &chosen->once),
+        OPTION("brokers", 'b', option_setting, &chosen->kafka),
+        OPTION(NULL, 'X', option_setting, &chosen->kafka),
+        OPTION("config", 0, option_setting, &chosen->kafka),
+        OPTION("topic-prefix", 0, option_prefix, &chosen->prefix),
+        OPTION("partitions", 0, option_partitions, &chosen->partitions),
+        OPTION("format", 'F', option_format, &chosen->format),
+        OPTION("decimals", 0, option_decimals, &chosen->decimal_strings),
+        OPTION_FLAG("no-truncates", 0, &chosen->no_truncates),
+        FILTER_OPTIONS(&feed->filters),
+        {0},
+    };
+    char **operands;
 
     chosen->prefix = "changelog";
     chosen->partitions = -1;
-    argv[0] = NULL; /* command_next_option would take it for the name of a subcommand */
-    while ((option = command_next_option(argc, argv, ":b:X:F:t:T:", long_options)) != OPTION_END)
-        if (!apply_option(chosen, option, optarg))
-            return EXIT_USAGE;
-    if (optind < argc)
-        return report_usage(NULL, "unexpected argument \"%s\"", argv[optind]);
-    return complete(chosen);
+    CL_TRY(options_read(argc, argv, table, &operands, error));
+    if (operands[0] != NULL)
+        return cl_fail_argument(error, "unexpected argument \"%s\"", operands[0]);
+    if (feed->log == NULL)
+        return cl_fail_argument(error, "no log given: use --log DIR");
+    if (!settings_has_brokers(&chosen->kafka))
+        return cl_fail_argument(error, "no brokers given: use --brokers HOST:PORT");
+    if (chosen->decimal_strings && chosen->format != FORMAT_DEBEZIUM)
+        return cl_fail_argument(error, "--decimals applies only to --format debezium");
+    text_format(&chosen->usual_subscriber, "kafka-%s", chosen->prefix);
+    if (feed->name == NULL || *feed->name == '\0')
+        feed->name = chosen->usual_subscriber.text;
+    settings_complete(&chosen->kafka, chosen->prefix);
+    return CHANGELOG_OK;
 }
 
 void options_free(options *chosen)
 {
-    for (size_t i = 0; i < FILTER_COUNT; i++)
-        cl_buffer_free(&chosen->filters[i]);
-    cl_buffer_free(&chosen->subscriber);
+    cl_buffer_free(&chosen->usual_subscriber);
     settings_free(&chosen->kafka);
 }

@@ -2,20 +2,14 @@
 #ifndef KAFKA_OPTIONS_H
 #define KAFKA_OPTIONS_H
 
-#include "common/program/text.h"
 #include "settings.h"
+#include "sink/subscription.h"
 
 typedef enum value_format { FORMAT_DEBEZIUM, FORMAT_JSONL } value_format;
 
-enum { FILTER_COUNT = 5 };
-/* The subscriber's filters, as the library names them. */
-extern const char *const filter_names[FILTER_COUNT];
-
 typedef struct options {
-    const char *log;
     const char *prefix;
-    cl_buffer subscriber;
-    cl_buffer filters[FILTER_COUNT]; /* empty where none was given */
+    cl_buffer usual_subscriber;
     settings kafka;
     value_format format;
     int partitions; /* of new topics; -1 leaves it to the broker */
@@ -24,10 +18,11 @@ typedef struct options {
     bool once;
 } options;
 
-enum { OPTIONS_RUN = -1 };
+extern const char options_help[];
 
-/* Returns OPTIONS_RUN or the exit status. `chosen` begins as all zeros. */
-int options_parse(options *chosen, int argc, char **argv);
+/* `chosen` and `feed` begin as all zeros. */
+changelog_status options_parse(options *chosen, subscription *feed, int argc, char **argv,
+                               changelog_error *error);
 void options_free(options *chosen);
 
 #endif

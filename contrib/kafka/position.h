@@ -21,8 +21,10 @@ typedef struct author {
  * Locks out other instances, and reads the position. It refuses, before it disturbs anyone, if the
  * topic belongs to another database, or if another instance has taken over from this one.
  */
-outcome position_claim(topic *store, author *self, position *stored, bool *found);
+changelog_status position_claim(topic *store, author *self, position *stored, bool *found,
+                                changelog_error *error);
 /* Adds a position to the open transaction, and commits that. */
-outcome position_commit(topic *store, const author *self, position reached);
+changelog_status position_write(topic *store, const author *self, position reached,
+                                changelog_error *error);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "report.h"
+#include "common/program/wait.h"
 
 enum { ABORT_MS = 5000 };
 
@@ -47,49 +47,45 @@ static void on_delivery(rd_kafka_t *client, const rd_kafka_message_t *sent, void
     }
 }
 
-outcome producer_open(producer *sender, cluster *kafka)
+changelog_status producer_open(producer *sender, cluster *kafka, changelog_error *error)
 {
     rd_kafka_conf_t *conf = settings_make(kafka->settings, RD_KAFKA_PRODUCER);
 
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
     sender->kafka = kafka;
     sender->timeout_ms = settings_number(kafka->settings, "transaction.timeout.ms");
-    sender->client = cluster_connect(kafka, RD_KAFKA_PRODUCER, conf);
-    return sender->client ? DONE : FAILED;
+    return cluster_connect(kafka, RD_KAFKA_PRODUCER, conf, &sender->client, error);
 }
 
-static outcome report_too_large(producer *sender)
+static changelog_status fail_too_large(producer *sender, changelog_error *error)
 {
     const rejection *cause = &sender->rejected;
 
     if (sender->holds_earlier) {
         sender->can_salvage = true;
-        return RETRY;
+        return SINK_RESTART;
     }
-    notice_error("the message for %s%s is too large for Kafka: it has %zu bytes and its headers",
-                 cause->destination->subject, cause->position, cause->size);
-    notice_hint("Raise max.message.bytes of the topic %s and -X message.max.bytes above that, and "
-                "keep -X batch.size below the topic's limit. Nothing was skipped.",
-                cause->destination->name);
-    return FAILED;
+    cl_refuse(error,
+              "the message for %s%s is too large for Kafka: it has %zu bytes and its headers",
+              cause->destination->subject, cause->position, cause->size);
+    return cl_hint(error,
+                   "Raise max.message.bytes of the topic %s and -X message.max.bytes above that, "
+                   "and keep -X batch.size below the topic's limit. Nothing was skipped.",
+                   cause->destination->name);
 }
 
 /* A broker that ends an overdue transaction answers as if another instance had taken over. */
-static outcome report_fenced(const producer *sender)
+static changelog_status fail_fenced(const producer *sender, changelog_error *error)
 {
-    if (sender->began_at && clock_ms() - sender->began_at >= sender->timeout_ms) {
-        notice_warning("the Kafka transaction outlasted transaction.timeout.ms, and will be "
-                       "sent again");
-        return RETRY;
-    }
-    return producer_report_replaced();
+    if (sender->began_at && clock_ms() - sender->began_at >= sender->timeout_ms)
+        return cl_fail_transient(error, "the Kafka transaction outlasted transaction.timeout.ms");
+    return producer_fail_replaced(error);
 }
 
-outcome producer_report_replaced(void)
+changelog_status producer_fail_replaced(changelog_error *error)
 {
-    notice_error("fenced: another changelog-kafka has taken over this topic prefix");
-    notice_hint("Run one instance for each prefix.");
-    return FAILED;
+    return cl_fail(error, CL_ERROR_REFUSED, "Run one instance for each prefix.",
+                   "fenced: another changelog-kafka has taken over this topic prefix");
 }
 
 static bool means_fenced(rd_kafka_resp_err_t code)
@@ -99,8 +95,9 @@ static bool means_fenced(rd_kafka_resp_err_t code)
 }
 
 /* The error that a call returns is often only the echo of an earlier one. */
-static outcome report_cause(producer *sender, const char *action, rd_kafka_resp_err_t code,
-                            const char *detail)
+static changelog_status fail_with_cause(producer *sender, const char *action,
+                                        rd_kafka_resp_err_t code, const char *detail,
+                                        changelog_error *error)
 {
     const rejection *cause = &sender->rejected;
     char text[1024];
@@ -109,50 +106,49 @@ static outcome report_cause(producer *sender, const char *action, rd_kafka_resp_
 
     rd_kafka_resp_err_t fatal = rd_kafka_fatal_error(sender->client, text, sizeof text);
     if (means_fenced(fatal) || means_fenced(cause->code) || means_fenced(code))
-        return report_fenced(sender);
+        return fail_fenced(sender, error);
     if (cause->code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE)
-        return report_too_large(sender);
+        return fail_too_large(sender, error);
     if (fatal)
-        return cluster_failure(action, fatal, text);
+        return cluster_failure(action, fatal, text, error);
     if (cause->code) {
         snprintf(text, sizeof text, "send %s%s to the topic %s", cause->destination->subject,
                  cause->position, cause->destination->name);
-        return cluster_failure(text, cause->code, NULL);
+        return cluster_failure(text, cause->code, NULL, error);
     }
-    return cluster_failure(action, code, detail);
+    return cluster_failure(action, code, detail, error);
 }
 
-static outcome report_call(producer *sender, const char *action, rd_kafka_error_t *error)
+static changelog_status fail_call(producer *sender, const char *action, rd_kafka_error_t *refusal,
+                                  changelog_error *error)
 {
-    outcome result =
-        report_cause(sender, action, rd_kafka_error_code(error), rd_kafka_error_string(error));
+    changelog_status status = fail_with_cause(sender, action, rd_kafka_error_code(refusal),
+                                              rd_kafka_error_string(refusal), error);
 
-    rd_kafka_error_destroy(error);
-    return result;
+    rd_kafka_error_destroy(refusal);
+    return status;
 }
 
 /* These calls go on where they left off when they are repeated after a timeout. */
-static outcome persist(producer *sender, const char *action,
-                       rd_kafka_error_t *(*call)(rd_kafka_t *, int))
+static changelog_status persist(producer *sender, const char *action,
+                                rd_kafka_error_t *(*call)(rd_kafka_t *, int),
+                                changelog_error *error)
 {
-    rd_kafka_error_t *error;
+    rd_kafka_error_t *refusal;
 
-    while ((error = call(sender->client, SLICE_MS))) {
-        if (!rd_kafka_error_is_retriable(error) || sender->rejected.code)
-            return report_call(sender, action, error);
-        rd_kafka_error_destroy(error);
-
-        outcome waited = cluster_wait(sender->kafka, sender->client);
-        if (waited != DONE)
-            return waited;
+    while ((refusal = call(sender->client, SLICE_MS))) {
+        if (!rd_kafka_error_is_retriable(refusal) || sender->rejected.code)
+            return fail_call(sender, action, refusal, error);
+        rd_kafka_error_destroy(refusal);
+        CL_TRY(cluster_wait(sender->kafka, sender->client, error));
     }
     cluster_answered(sender->kafka);
-    return DONE;
+    return CHANGELOG_OK;
 }
 
-outcome producer_fence(producer *sender)
+changelog_status producer_fence(producer *sender, changelog_error *error)
 {
-    return persist(sender, "start Kafka transactions", rd_kafka_init_transactions);
+    return persist(sender, "start Kafka transactions", rd_kafka_init_transactions, error);
 }
 
 static rd_kafka_resp_err_t enqueue(producer *sender, message next)
@@ -168,63 +164,57 @@ static rd_kafka_resp_err_t enqueue(producer *sender, message next)
         RD_KAFKA_V_OPAQUE(next.destination), RD_KAFKA_V_END);
 }
 
-static outcome begin(producer *sender)
+static changelog_status begin(producer *sender, changelog_error *error)
 {
-    rd_kafka_error_t *error = rd_kafka_begin_transaction(sender->client);
+    if (sender->began_at)
+        return CHANGELOG_OK;
 
-    if (error)
-        return report_call(sender, "begin a Kafka transaction", error);
+    rd_kafka_error_t *refusal = rd_kafka_begin_transaction(sender->client);
+    if (refusal)
+        return fail_call(sender, "begin a Kafka transaction", refusal, error);
     sender->began_at = clock_ms();
-    return DONE;
+    return CHANGELOG_OK;
 }
 
-/* Unless it gives DONE, the headers are still the caller's. */
-static outcome send_when_room(producer *sender, message next)
+/* Unless it gives CHANGELOG_OK, the headers are still the caller's. */
+static changelog_status send_when_room(producer *sender, message next, changelog_error *error)
 {
+    CL_TRY(begin(sender, error));
     for (;;) {
         bool was_empty = rd_kafka_outq_len(sender->client) == 0;
         rd_kafka_resp_err_t code = enqueue(sender, next);
 
         if (!code)
-            return DONE;
-        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && was_empty) {
-            notice_error("a message for %s is larger than the queue", next.destination->subject);
-            notice_hint("Raise -X queue.buffering.max.kbytes.");
-            return FAILED;
-        }
+            return CHANGELOG_OK;
+        if (code == RD_KAFKA_RESP_ERR__QUEUE_FULL && was_empty)
+            return cl_fail(error, CL_ERROR_REFUSED, "Raise -X queue.buffering.max.kbytes.",
+                           "a message for %s is larger than the queue", next.destination->subject);
         if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {
             if (code != RD_KAFKA_RESP_ERR__STATE)
                 reject(next.destination, code, next.key->size + (next.value ? next.value->size : 0),
                        next.headers);
-            return report_cause(sender, "send a message", code, NULL);
+            return fail_with_cause(sender, "send a message", code, NULL, error);
         }
 
-        outcome waited = cluster_wait(sender->kafka, sender->client);
-        if (waited != DONE)
-            return waited;
+        CL_TRY(cluster_wait(sender->kafka, sender->client, error));
     }
 }
 
-outcome producer_send(producer *sender, message next)
+changelog_status producer_send(producer *sender, message next, changelog_error *error)
 {
-    outcome result = sender->began_at ? DONE : begin(sender);
+    changelog_status result = send_when_room(sender, next, error);
 
-    if (result == DONE)
-        result = send_when_room(sender, next);
-    if (result != DONE && next.headers)
+    if (result != CHANGELOG_OK && next.headers)
         rd_kafka_headers_destroy(next.headers);
     return result;
 }
 
-outcome producer_commit(producer *sender)
+changelog_status producer_commit(producer *sender, changelog_error *error)
 {
-    outcome result = persist(sender, "commit a Kafka transaction", rd_kafka_commit_transaction);
-
-    if (result == DONE) {
-        sender->began_at = 0;
-        sender->holds_earlier = false;
-    }
-    return result;
+    CL_TRY(persist(sender, "commit a Kafka transaction", rd_kafka_commit_transaction, error));
+    sender->began_at = 0;
+    sender->holds_earlier = false;
+    return CHANGELOG_OK;
 }
 
 void producer_abandon(producer *sender)
@@ -242,5 +232,5 @@ void producer_close(producer *sender)
 {
     if (sender->client)
         rd_kafka_destroy(sender->client);
-    sender->client = NULL;
+    *sender = (producer){0};
 }

@@ -1,4 +1,4 @@
-/* A transactional producer. After any outcome but DONE it can only be closed. */
+/* A transactional producer. After any failure it can only be closed. */
 #ifndef KAFKA_PRODUCER_H
 #define KAFKA_PRODUCER_H
 
@@ -42,17 +42,17 @@ typedef struct producer {
 } producer;
 
 /* Connects without touching any transaction. `sender` begins as all zeros, and must not move. */
-outcome producer_open(producer *sender, cluster *kafka);
+changelog_status producer_open(producer *sender, cluster *kafka, changelog_error *error);
 /* Ends the transaction of any earlier instance, and locks that instance out. */
-outcome producer_fence(producer *sender);
+changelog_status producer_fence(producer *sender, changelog_error *error);
 /* Begins a transaction if none is open, and waits while the queue is full. */
-outcome producer_send(producer *sender, message next);
-outcome producer_commit(producer *sender);
+changelog_status producer_send(producer *sender, message next, changelog_error *error);
+changelog_status producer_commit(producer *sender, changelog_error *error);
 /* Withdraws what is not committed. Afterwards the topics may be freed, and then the producer. */
 void producer_abandon(producer *sender);
 void producer_close(producer *sender);
 
-/* Says that another instance has taken over, and gives FAILED. */
-outcome producer_report_replaced(void);
+/* The error for an instance that another has taken over from. */
+changelog_status producer_fail_replaced(changelog_error *error);
 
 #endif

@@ -1,227 +1,164 @@
 #include "relay.h"
 
-#include "messages.h"
-#include "report.h"
+#include <unistd.h>
+
+#include "common/program/notice.h"
+#include "common/program/units.h"
+#include "common/program/wait.h"
 
 enum {
     GATHER_MS = 200,     /* while behind, source transactions share a Kafka transaction this long */
-    FOLLOW_MS = 1000,    /* between updates of the subscriber */
     HEARTBEAT_MS = 5000, /* an idle instance writes too, or it would not notice being fenced */
-    IDLE_MS = 250,
+    SOURCE_POLL_MS = 1000,
     POLL_INTERVAL = 256 /* changes */
 };
 
-typedef struct attempt {
-    relay *run;
-    producer sender;
-    topic_set topics;
-    topic *store;
-    composer writer;
-    changelog_reader *reader;
-    position stored;  /* in Kafka */
-    position reached; /* by what has been sent */
-    uint64_t current; /* the LSN of the latest source transaction that was begun */
-    int64_t committed_at;
-    int64_t followed_at;
-    unsigned outages; /* as counted at the last commit */
-    unsigned changes;
-} attempt;
-
-static outcome library_failure(const changelog_error *error)
+/* A log names its database once capture has connected. Until then there is nothing to send. */
+static changelog_status await_source(relay *run, changelog_error *error)
 {
-    subscription_report(error);
-    return FAILED;
-}
+    for (int polls = 0; run->self.source.size == 0; polls++) {
+        changelog_log *log;
 
-static outcome follow(attempt *work)
-{
-    work->followed_at = clock_ms();
-    return subscription_follow(&work->run->feed, work->stored.lsn) ? DONE : FAILED;
-}
-
-static outcome commit(attempt *work)
-{
-    outcome result = position_commit(work->store, &work->run->self, work->reached);
-
-    if (result == DONE) {
-        work->stored = work->reached;
-        work->committed_at = clock_ms();
-        work->outages = work->run->kafka.outages;
+        CL_TRY(stop_check(error));
+        CL_TRY(changelog_log_open(run->base.subscription.log, &log, error));
+        if (changelog_log_source(log, "system") != NULL) {
+            text_format(&run->database, "%s", changelog_log_source(log, "database"));
+            text_format(&run->self.source, "%s %s", changelog_log_source(log, "system"),
+                        run->database.text);
+        }
+        changelog_log_close(log);
+        if (run->self.source.size > 0)
+            break;
+        if (run->chosen.once)
+            return CHANGELOG_END;
+        if (polls == 0)
+            notice_info("waiting for changelog capture to write to the log");
+        wait_for(NULL, 0, SOURCE_POLL_MS);
     }
-    return result;
+    return CHANGELOG_OK;
 }
 
-static int64_t transaction_age(const attempt *work)
+static changelog_status claim_position(sink *base, sink_position *stored, changelog_error *error)
 {
-    return work->sender.began_at ? clock_ms() - work->sender.began_at : 0;
+    relay *run = (relay *)base;
+    bool found;
+
+    CL_TRY(await_source(run, error));
+    CL_TRY(producer_open(&run->sender, &run->kafka, error));
+    CL_TRY(topics_open(&run->topics, &run->sender, &run->chosen, error));
+    CL_TRY(topics_for_position(&run->topics, &run->store, error));
+    CL_TRY(position_claim(run->store, &run->self, &run->stored, &found, error));
+    if (found)
+        stored->lsn = run->stored.lsn;
+    else if (stored->lsn != 0)
+        notice_warning("Kafka holds no position, so this starts after %s, where the subscriber "
+                       "\"%s\" stands; earlier changes are not sent",
+                       lsn_text(stored->lsn).text, base->subscription.name);
+    run->outages = run->kafka.outages;
+    run->writer.topics = &run->topics;
+    run->writer.source = (envelope_source){run->chosen.prefix, run->database.text};
+    return CHANGELOG_OK;
+}
+
+static changelog_status commit_at(relay *run, position reached, changelog_error *error)
+{
+    CL_TRY(position_write(run->store, &run->self, reached, error));
+    run->stored = reached;
+    run->outages = run->kafka.outages;
+    return CHANGELOG_OK;
+}
+
+static changelog_status commit_batch(sink *base, const sink_position *reached,
+                                     changelog_error *error)
+{
+    relay *run = (relay *)base;
+    position next = run->stored.part_lsn > reached->lsn ? run->stored : (position){0};
+
+    next.lsn = reached->lsn;
+    return commit_at(run, next, error);
 }
 
 /*
  * The broker would abort a transaction at its timeout, and again at each retry. So a source
  * transaction that needs more than half of that is committed in parts, with the position inside it.
  */
-static outcome commit_part(attempt *work, uint64_t next_seq)
+static changelog_status commit_part(relay *run, uint64_t next_seq, changelog_error *error)
 {
-    char lsn[24];
-
-    changelog_lsn_text(work->current, lsn, sizeof lsn);
-    if (work->outages != work->run->kafka.outages) {
-        notice_warning("an outage held up the transaction at %s, so it will be sent again", lsn);
-        return RETRY;
-    }
-    if (work->stored.part_lsn != work->current) {
+    if (run->outages != run->kafka.outages)
+        return cl_fail_transient(error, "an outage held up the transaction at %s",
+                                 lsn_text(run->current).text);
+    if (run->stored.part_lsn != run->current) {
         notice_warning("the transaction at %s takes more than half of transaction.timeout.ms, so "
                        "consumers get it in parts",
-                       lsn);
+                       lsn_text(run->current).text);
         notice_hint("To keep such transactions whole, raise that and the broker's "
                     "transaction.max.timeout.ms.");
     }
-    work->reached.part_lsn = work->current;
-    work->reached.part_seq = next_seq;
-    return commit(work);
+    return commit_at(run, (position){run->base.reached, run->current, next_seq}, error);
 }
 
-static outcome send_change(attempt *work, changelog_change change)
+static void begin_transaction(sink *base, const changelog_transaction *txn)
 {
+    relay *run = (relay *)base;
+
+    run->current = changelog_transaction_lsn(txn);
+    run->sender.holds_earlier = run->sender.began_at != 0;
+    base->pace.batch_ms = run->current <= run->careful_until ? 0 : GATHER_MS;
+}
+
+static changelog_status send_change(sink *base, changelog_change change, changelog_error *error)
+{
+    relay *run = (relay *)base;
+    const producer *sender = &run->sender;
     uint64_t seq = changelog_change_seq(change);
-    outcome result = DONE;
 
-    if (work->current == work->stored.part_lsn && seq < work->stored.part_seq)
-        return DONE;
-    if (++work->changes % POLL_INTERVAL == 0) {
-        if (stop_requested)
-            return STOPPED;
-        rd_kafka_poll(work->sender.client, 0);
+    if (run->current == run->stored.part_lsn && seq < run->stored.part_seq)
+        return CHANGELOG_OK;
+    run->changes++;
+    if (run->changes % POLL_INTERVAL == 0) {
+        CL_TRY(stop_check(error));
+        rd_kafka_poll(sender->client, 0);
     }
-    if (transaction_age(work) > work->sender.timeout_ms / 2)
-        result = commit_part(work, seq);
-    return result == DONE ? messages_send(&work->writer, change) : result;
+    if (sender->began_at && clock_ms() - sender->began_at > sender->timeout_ms / 2)
+        CL_TRY(commit_part(run, seq, error));
+    return messages_send(&run->writer, change, error);
 }
 
-static outcome send_transaction(attempt *work, const changelog_transaction *txn)
+static void disconnect(sink *base)
 {
-    changelog_change change;
-    changelog_status status;
-    changelog_error error;
+    relay *run = (relay *)base;
 
-    work->current = changelog_transaction_lsn(txn);
-    work->sender.holds_earlier = work->sender.began_at != 0;
-    while ((status = changelog_reader_next_change(work->reader, &change, &error)) == CHANGELOG_OK) {
-        outcome result = send_change(work, change);
-
-        if (result != DONE)
-            return result;
-    }
-    if (status != CHANGELOG_END)
-        return library_failure(&error);
-    work->reached = (position){.lsn = work->current};
-    if (transaction_age(work) >= GATHER_MS || work->current <= work->run->careful_until)
-        return commit(work);
-    return DONE;
+    if (run->sender.can_salvage)
+        run->careful_until = run->current;
+    producer_abandon(&run->sender);
+    messages_free(&run->writer);
+    topics_free(&run->topics);
+    producer_close(&run->sender);
 }
 
-/* At the end of the log, the reader's position also covers what the filters dropped. */
-static outcome catch_up(attempt *work, bool is_last)
+changelog_status relay_run(relay *run, changelog_error *error)
 {
-    uint64_t lsn = changelog_reader_position(work->reader);
+    static const sink_type type = {
+        .recover = claim_position,
+        .begin = begin_transaction,
+        .change = send_change,
+        .commit = commit_batch,
+        .close = disconnect,
+    };
 
-    if (lsn > work->reached.lsn)
-        work->reached = (position){.lsn = lsn};
-    if (work->sender.began_at || (is_last && work->reached.lsn != work->stored.lsn) ||
-        clock_ms() - work->committed_at >= HEARTBEAT_MS)
-        return commit(work);
-    return DONE;
+    run->base.type = &type;
+    run->base.follow = !run->chosen.once;
+    run->base.pace = (sink_pace){.is_eager = true, .quiet_ms = HEARTBEAT_MS};
+    run->kafka = (cluster){&run->chosen.kafka, .owner = &run->base};
+    if (getentropy(&run->self.instance, sizeof run->self.instance) != 0)
+        run->self.instance = (uint64_t)getpid() << 32 ^ (uint64_t)clock_ms();
+    return sink_run(&run->base, error);
 }
 
-static outcome step(attempt *work, bool *ended)
+void relay_free(relay *run)
 {
-    const changelog_transaction *txn;
-    changelog_error error;
-    changelog_status status = changelog_reader_next(work->reader, &txn, &error);
-
-    if (status == CHANGELOG_OK)
-        return send_transaction(work, txn);
-    *ended = status == CHANGELOG_END;
-    if (status < 0) {
-        /* What came before the damage is whole. */
-        if (work->sender.began_at)
-            commit(work);
-        return library_failure(&error);
-    }
-
-    outcome result = catch_up(work, *ended);
-    if (result == DONE && !*ended && changelog_reader_wait(work->reader, IDLE_MS, &error) < 0)
-        return library_failure(&error);
-    return result;
-}
-
-static outcome pump(attempt *work)
-{
-    outcome result = DONE;
-    bool ended = false;
-
-    while (result == DONE && !ended && !stop_requested) {
-        result = step(work, &ended);
-        if (result == DONE && clock_ms() - work->followed_at >= FOLLOW_MS)
-            result = follow(work);
-    }
-    if (result == DONE && work->sender.began_at)
-        result = commit(work);
-    if (result == DONE)
-        result = follow(work);
-    return result == DONE && !ended ? STOPPED : result;
-}
-
-static void start_from_subscriber(attempt *work)
-{
-    const subscription *feed = &work->run->feed;
-    char lsn[24];
-
-    work->stored.lsn = feed->held ? changelog_subscriber_position(feed->held) : feed->own->position;
-    if (work->stored.lsn == 0)
-        return;
-    changelog_lsn_text(work->stored.lsn, lsn, sizeof lsn);
-    notice_warning("Kafka holds no position, so this starts after %s, where the subscriber \"%s\" "
-                   "stands; earlier changes are not sent",
-                   lsn, feed->own->name);
-}
-
-static outcome prepare(attempt *work)
-{
-    relay *run = work->run;
-    outcome result;
-    bool found;
-
-    if ((result = producer_open(&work->sender, &run->kafka)) != DONE ||
-        (result = topics_open(&work->topics, &work->sender, run->chosen)) != DONE ||
-        (result = topics_for_position(&work->topics, &work->store)) != DONE ||
-        (result = position_claim(work->store, &run->self, &work->stored, &found)) != DONE)
-        return result;
-    if (!found)
-        start_from_subscriber(work);
-    work->reached = work->stored;
-    work->committed_at = clock_ms();
-    work->outages = run->kafka.outages;
-    work->writer.topics = &work->topics;
-    work->writer.source =
-        (envelope_source){run->chosen->prefix, changelog_log_source(run->feed.state, "database")};
-    work->reader = subscription_read(&run->feed, work->stored.lsn);
-    return work->reader ? DONE : FAILED;
-}
-
-outcome relay_attempt(relay *run)
-{
-    attempt work = {.run = run};
-    outcome result = prepare(&work);
-
-    if (result == DONE)
-        result = pump(&work);
-    if (work.sender.can_salvage)
-        run->careful_until = work.current;
-    producer_abandon(&work.sender);
-    messages_free(&work.writer);
-    topics_free(&work.topics);
-    producer_close(&work.sender);
-    changelog_reader_free(work.reader);
-    return result;
+    sink_free(&run->base);
+    options_free(&run->chosen);
+    cl_buffer_free(&run->self.source);
+    cl_buffer_free(&run->database);
 }

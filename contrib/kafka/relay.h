@@ -1,20 +1,33 @@
-/* Reads the log and decides where Kafka's transactions end. */
+/* The sink that writes to Kafka. It decides where Kafka's transactions end. */
 #ifndef KAFKA_RELAY_H
 #define KAFKA_RELAY_H
 
+#include "messages.h"
 #include "position.h"
-#include "subscription.h"
 
-/* What lasts from one attempt to the next. */
+/* Set `chosen` and the subscription in `base`, and leave the rest zero. */
 typedef struct relay {
-    const options *chosen;
-    subscription feed;
+    sink base;
+    options chosen;
+
     cluster kafka;
     author self;
+    cl_buffer database;
     uint64_t careful_until; /* up to this LSN, each source transaction is committed alone */
+
+    /* Of one attempt. */
+    producer sender;
+    topic_set topics;
+    topic *store;
+    composer writer;
+    position stored;  /* in Kafka */
+    uint64_t current; /* the LSN of the latest source transaction that was begun */
+    unsigned outages; /* as counted at the last commit */
+    unsigned changes;
 } relay;
 
-/* Connects, and sends from the position that Kafka holds until it cannot or need not go on. */
-outcome relay_attempt(relay *run);
+/* Sends from the position that Kafka holds, until it cannot or need not go on. */
+changelog_status relay_run(relay *run, changelog_error *error);
+void relay_free(relay *run);
 
 #endif

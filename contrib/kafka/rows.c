@@ -1,5 +1,6 @@
 #include "rows.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "json.h"
@@ -27,6 +28,7 @@ static void describe_column(row_writer *rows, size_t index)
 static void describe(row_writer *rows)
 {
     cl_buffer *out = &rows->description;
+    uint64_t storage = changelog_table_storage(rows->table);
     size_t key_count;
     const size_t *key = changelog_table_key(rows->table, &key_count);
 
@@ -34,12 +36,15 @@ static void describe(row_writer *rows)
     text_format(out, "{\"id\":%u,\"key\":[", changelog_table_id(rows->table, CHANGELOG_REPORTED));
     for (size_t i = 0; i < key_count; i++) {
         json_separate(out);
-        json_add_name(out, column_name(rows->table, key[i]));
+        json_add_name(out, table_column_name(rows->table, key[i]));
     }
     text_add(out, "],\"columns\":[");
     for (size_t i = 0; i < changelog_table_column_count(rows->table); i++)
         describe_column(rows, i);
-    text_add(out, "]}");
+    text_add_char(out, ']');
+    if (storage != changelog_table_id(rows->table, CHANGELOG_LEAF))
+        text_format(out, ",\"storage\":%" PRIu64, storage);
+    text_add_char(out, '}');
 }
 
 void rows_use_table(row_writer *rows, const changelog_table *table, const options *chosen)
@@ -91,7 +96,7 @@ void rows_set_key(row_writer *rows, cl_buffer *key, changelog_change change, row
             key->size = 0;
             return;
         }
-        json_add_member(key, column_name(rows->table, columns[i]));
+        json_add_member(key, table_column_name(rows->table, columns[i]));
         if (rows->chosen->format == FORMAT_JSONL)
             json_add_value(key, value);
         else
@@ -109,10 +114,10 @@ void rows_add(row_writer *rows, cl_buffer *out, changelog_change change, row_ima
 
         if (image == ROW_BEFORE && !value_is_known(value))
             continue;
-        json_add_member(out, column_name(rows->table, i));
+        json_add_member(out, table_column_name(rows->table, i));
         if (!type_add_value(out, &rows->types[i], value, &rows->scratch) && rescued) {
             json_separate(rescued);
-            json_add_name(rescued, column_name(rows->table, i));
+            json_add_name(rescued, table_column_name(rows->table, i));
         }
     }
     text_add_char(out, '}');

@@ -4,6 +4,7 @@
 
 #include "debezium/types.h"
 #include "options.h"
+#include "state/description.h"
 
 typedef struct row_writer {
     const options *chosen;
@@ -27,17 +28,5 @@ void rows_set_key(row_writer *rows, cl_buffer *key, changelog_change change, row
  */
 void rows_add(row_writer *rows, cl_buffer *out, changelog_change change, row_image image,
               cl_buffer *rescued);
-
-static inline bool value_is_known(changelog_value value)
-{
-    changelog_state state = changelog_value_state(value);
-
-    return state == CHANGELOG_VALUE || state == CHANGELOG_NULL;
-}
-
-static inline const char *column_name(const changelog_table *table, size_t column)
-{
-    return changelog_column_name(changelog_table_column(table, column));
-}
 
 #endif

@@ -1,9 +1,7 @@
 #include "settings.h"
 
-#include <errno.h>
 #include <stdio.h>
-
-#include "report.h"
+#include <stdlib.h>
 
 #define SPACES " \t\r\n"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
@@ -36,21 +34,21 @@ static void add_pair(cl_buffer *pairs, const char *name, const char *value)
     text_add_bytes(pairs, value, strlen(value) + 1);
 }
 
-bool settings_set(settings *all, const char *name, const char *value, const char *where)
+changelog_status settings_set(settings *all, const char *name, const char *value, const char *where,
+                              changelog_error *error)
 {
     rd_kafka_conf_t *judge = rd_kafka_conf_new();
     char reason[512];
     bool valid = rd_kafka_conf_set(judge, name, value, reason, sizeof reason) == RD_KAFKA_CONF_OK;
 
     rd_kafka_conf_destroy(judge);
-    if (valid) {
-        add_pair(&all->pairs, name, value);
-    } else {
-        notice_error("%s: %s", where, reason);
-        notice_hint("Settings are those of librdkafka %s, which differ from Java's.",
-                    rd_kafka_version_str());
+    if (!valid) {
+        cl_fail_argument(error, "%s: %s", where, reason);
+        return cl_hint(error, "Settings are those of librdkafka %s, which differ from Java's.",
+                       rd_kafka_version_str());
     }
-    return valid;
+    add_pair(&all->pairs, name, value);
+    return CHANGELOG_OK;
 }
 
 static char *trim(char *text)
@@ -62,55 +60,56 @@ static char *trim(char *text)
     return text + strspn(text, SPACES);
 }
 
-bool settings_assign(settings *all, const char *assignment, const char *where)
+changelog_status settings_assign(settings *all, const char *assignment, const char *where,
+                                 changelog_error *error)
 {
-    char *copy = allocated(strdup(assignment));
-    char *equals = strchr(copy, '=');
-    bool valid = false;
+    CL_AUTO(cl_buffer) copy = {0};
 
-    if (equals) {
-        *equals = '\0';
-        valid = settings_set(all, trim(copy), trim(equals + 1), where);
-    } else {
-        /* The text is not shown, because it may be a password. */
-        report_usage(NULL, "%s: expected NAME=VALUE", where);
-    }
-    free(copy);
-    return valid;
+    text_format(&copy, "%s", assignment);
+
+    char *equals = strchr(copy.text, '=');
+    /* The text is not shown, because it may be a password. */
+    if (equals == NULL)
+        return cl_fail_argument(error, "%s: expected NAME=VALUE", where);
+    *equals = '\0';
+    return settings_set(all, trim(copy.text), trim(equals + 1), where, error);
 }
 
-static bool read_lines(settings *all, FILE *file, const char *path)
+static changelog_status read_lines(settings *all, FILE *file, const char *path,
+                                   changelog_error *error)
 {
-    cl_buffer where = {0};
+    CL_AUTO(cl_buffer) where = {0};
     char *line = NULL;
     size_t capacity = 0;
-    bool valid = true;
+    changelog_status status = CHANGELOG_OK;
 
-    for (int number = 1; valid && getline(&line, &capacity, file) >= 0; number++) {
+    for (int number = 1; status == CHANGELOG_OK && getline(&line, &capacity, file) >= 0; number++) {
         const char *text = trim(line + (strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0));
 
         where.size = 0;
         text_format(&where, "%s, line %d", path, number);
         if (*text && *text != '#' && *text != '!')
-            valid = settings_assign(all, text, text_string(&where));
+            status = settings_assign(all, text, text_string(&where), error);
     }
     free(line);
-    cl_buffer_free(&where);
-    return valid;
+    return status;
 }
 
-bool settings_read(settings *all, const char *path)
+changelog_status settings_read(settings *all, const char *path, changelog_error *error)
 {
     FILE *file = fopen(path, "r");
-    bool valid = file && read_lines(all, file, path);
+    changelog_status status = CHANGELOG_OK;
 
+    if (file)
+        status = read_lines(all, file, path, error);
     if (!file || ferror(file)) {
-        notice_error("could not read \"%s\": %s", path, strerror(errno));
-        valid = false;
+        cl_fail_errno(error, "Give --config a file of NAME=VALUE lines.", "could not read \"%s\"",
+                      path);
+        status = cl_recode(error, CL_ERROR_ARGUMENT);
     }
     if (file)
         fclose(file);
-    return valid;
+    return status;
 }
 
 /*

@@ -1,4 +1,4 @@
-/* librdkafka's settings: the user's, over our defaults. Functions that fail have reported why. */
+/* librdkafka's settings: the user's, over our defaults. */
 #ifndef KAFKA_SETTINGS_H
 #define KAFKA_SETTINGS_H
 
@@ -12,10 +12,12 @@ typedef struct settings {
 } settings;
 
 /* `where` tells the user where the setting came from. */
-bool settings_set(settings *all, const char *name, const char *value, const char *where);
+changelog_status settings_set(settings *all, const char *name, const char *value, const char *where,
+                              changelog_error *error);
 /* NAME=VALUE, with any spaces around either. */
-bool settings_assign(settings *all, const char *assignment, const char *where);
-bool settings_read(settings *all, const char *path);
+changelog_status settings_assign(settings *all, const char *assignment, const char *where,
+                                 changelog_error *error);
+changelog_status settings_read(settings *all, const char *path, changelog_error *error);
 /* Adds the defaults. */
 void settings_complete(settings *all, const char *prefix);
 void settings_free(settings *all);

@@ -1,9 +1,10 @@
 #include "topics.h"
 
 #include <search.h>
+#include <stdlib.h>
 
 #include "common/program/escape.h"
-#include "report.h"
+#include "common/program/notice.h"
 #include "topic_name.h"
 
 enum { REQUEST_MS = 5000 };
@@ -13,14 +14,15 @@ typedef struct known_topic {
     topic found;
 } known_topic;
 
-typedef struct wish {
+typedef struct topic_request {
     const char *name;
     const char *other_name; /* if the first collides with a topic; may be NULL */
     const char *subject;
     bool is_position;
-} wish;
+} topic_request;
 
-outcome topics_open(topic_set *topics, producer *sender, const options *chosen)
+changelog_status topics_open(topic_set *topics, producer *sender, const options *chosen,
+                             changelog_error *error)
 {
     rd_kafka_resp_err_t code;
 
@@ -29,15 +31,12 @@ outcome topics_open(topic_set *topics, producer *sender, const options *chosen)
     /* A long list may need more time than an outage should take to be noticed. */
     for (int patience = SLICE_MS;
          (code = rd_kafka_metadata(sender->client, true, NULL, &topics->existing, patience));) {
-        outcome waited = cluster_wait(sender->kafka, sender->client);
-
-        if (waited != DONE)
-            return waited;
+        CL_TRY(cluster_wait(sender->kafka, sender->client, error));
         if (code == RD_KAFKA_RESP_ERR__TIMED_OUT && patience < 30 * SLICE_MS)
             patience += SLICE_MS;
     }
     cluster_answered(sender->kafka);
-    return DONE;
+    return CHANGELOG_OK;
 }
 
 static void free_known(void *pointer)
@@ -57,6 +56,7 @@ void topics_free(topic_set *topics)
     if (topics->existing)
         rd_kafka_metadata_destroy(topics->existing);
     cl_buffer_free(&topics->name);
+    *topics = (topic_set){0};
 }
 
 static bool existed(const topic_set *topics, const char *name)
@@ -100,33 +100,29 @@ static rd_kafka_resp_err_t ask_to_create(topic_set *topics, const char *name, bo
     return code == RD_KAFKA_RESP_ERR_TOPIC_ALREADY_EXISTS ? RD_KAFKA_RESP_ERR_NO_ERROR : code;
 }
 
-static outcome create(topic_set *topics, const wish *wanted, const char **name)
+static changelog_status create(topic_set *topics, const topic_request *wanted, const char **name,
+                               changelog_error *error)
 {
     producer *sender = topics->sender;
     rd_kafka_resp_err_t code;
 
     while ((code = ask_to_create(topics, *name, wanted->is_position))) {
-        outcome waited = DONE;
-
         if (code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION && wanted->other_name &&
             *name != wanted->other_name) {
             *name = wanted->other_name;
             notice_warning("%s goes to the topic %s, because Kafka takes %s for another topic",
                            wanted->subject, *name, wanted->name);
         } else if (error_is_passing(code)) {
-            waited = cluster_wait(sender->kafka, sender->client);
+            CL_TRY(cluster_wait(sender->kafka, sender->client, error));
         } else {
-            notice_error("could not create the topic %s for %s: %s", *name, wanted->subject,
-                         rd_kafka_err2str(code));
-            notice_hint("Create it yourself%s, or allow this client to.",
-                        wanted->is_position ? " with cleanup.policy=compact" : "");
-            return FAILED;
+            cl_refuse(error, "could not create the topic %s for %s: %s", *name, wanted->subject,
+                      rd_kafka_err2str(code));
+            return cl_hint(error, "Create it yourself%s, or allow this client to.",
+                           wanted->is_position ? " with cleanup.policy=compact" : "");
         }
-        if (waited != DONE)
-            return waited;
     }
     cluster_answered(sender->kafka);
-    return DONE;
+    return CHANGELOG_OK;
 }
 
 /* Otherwise librdkafka would look for a new topic's leaders only at its next scan, in a second. */
@@ -160,18 +156,19 @@ static topic *look_up(topic_set *topics, const char *name)
     return known ? &(*known)->found : NULL;
 }
 
-static outcome add(topic_set *topics, const wish *wanted, topic **result)
+static changelog_status add(topic_set *topics, const topic_request *wanted, topic **result,
+                            changelog_error *error)
 {
     bool had_other = wanted->other_name && existed(topics, wanted->other_name);
     const char *name = had_other ? wanted->other_name : wanted->name;
-    outcome created = existed(topics, name) ? DONE : create(topics, wanted, &name);
 
-    if (created != DONE)
-        return created;
+    if (!existed(topics, name))
+        CL_TRY(create(topics, wanted, &name, error));
 
     rd_kafka_topic_t *handle = rd_kafka_topic_new(topics->sender->client, name, NULL);
     if (!handle)
-        return cluster_failure("use a topic with these settings", rd_kafka_last_error(), NULL);
+        return cluster_failure("use a topic with these settings", rd_kafka_last_error(), NULL,
+                               error);
     find_leaders(topics->sender->client, handle);
 
     known_topic *added = allocated(malloc(sizeof *added));
@@ -183,49 +180,54 @@ static outcome add(topic_set *topics, const wish *wanted, topic **result)
                            .is_single = wanted->is_position};
     allocated(tsearch(added, &topics->tree, compare_known));
     *result = &added->found;
-    return DONE;
+    return CHANGELOG_OK;
 }
 
-outcome topics_for_table(topic_set *topics, const changelog_table *table, topic **result)
+changelog_status topics_for_table(topic_set *topics, const changelog_table *table, topic **result,
+                                  changelog_error *error)
 {
     const char *schema = changelog_table_schema(table, CHANGELOG_REPORTED);
     const char *name = changelog_table_name(table, CHANGELOG_REPORTED);
-    cl_buffer other_name = {0}, subject = {0};
+    CL_AUTO(cl_buffer) other_name = {0};
+    CL_AUTO(cl_buffer) subject = {0};
 
     topic_name_set(&topics->name, topics->chosen->prefix, schema, name, false);
-    if ((*result = look_up(topics, topics->name.text)))
-        return DONE;
+    *result = look_up(topics, topics->name.text);
+    if (*result != NULL)
+        return CHANGELOG_OK;
     topic_name_set(&other_name, topics->chosen->prefix, schema, name, true);
     text_add(&subject, "table ");
     escape_qualified(&subject, schema, name);
 
     bool has_other = strcmp(other_name.text, topics->name.text) != 0;
-    wish wanted = {topics->name.text, has_other ? other_name.text : NULL, text_string(&subject),
-                   false};
-    outcome added = add(topics, &wanted, result);
-    cl_buffer_free(&other_name);
-    cl_buffer_free(&subject);
-    return added;
+    topic_request wanted = {topics->name.text, has_other ? other_name.text : NULL,
+                            text_string(&subject), false};
+    return add(topics, &wanted, result, error);
 }
 
-static outcome find_or_add(topic_set *topics, const char *first, const char *second, wish wanted,
-                           topic **result)
+static changelog_status find_or_add(topic_set *topics, const char *first, const char *second,
+                                    topic_request wanted, topic **result, changelog_error *error)
 {
     topics->name.size = 0;
     text_format(&topics->name, "%s.%s", first, second);
     wanted.name = text_string(&topics->name);
-    return (*result = look_up(topics, wanted.name)) ? DONE : add(topics, &wanted, result);
+    *result = look_up(topics, wanted.name);
+    if (*result != NULL)
+        return CHANGELOG_OK;
+    return add(topics, &wanted, result, error);
 }
 
-outcome topics_for_events(topic_set *topics, const char *suffix, const char *subject,
-                          topic **result)
+changelog_status topics_for_events(topic_set *topics, const char *suffix, const char *subject,
+                                   topic **result, changelog_error *error)
 {
-    return find_or_add(topics, topics->chosen->prefix, suffix, (wish){.subject = subject}, result);
+    return find_or_add(topics, topics->chosen->prefix, suffix, (topic_request){.subject = subject},
+                       result, error);
 }
 
 /* The prefix comes last, so that a consumer of PREFIX.* does not get this topic. */
-outcome topics_for_position(topic_set *topics, topic **result)
+changelog_status topics_for_position(topic_set *topics, topic **result, changelog_error *error)
 {
     return find_or_add(topics, "pg_changelog-position", topics->chosen->prefix,
-                       (wish){.subject = "the position", .is_position = true}, result);
+                       (topic_request){.subject = "the position", .is_position = true}, result,
+                       error);
 }

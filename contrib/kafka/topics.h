@@ -14,14 +14,16 @@ typedef struct topic_set {
     cl_buffer name;
 } topic_set;
 
-outcome topics_open(topic_set *topics, producer *sender, const options *chosen);
+changelog_status topics_open(topic_set *topics, producer *sender, const options *chosen,
+                             changelog_error *error);
 void topics_free(topic_set *topics);
 
 /* A topic lives as long as the set. */
-outcome topics_for_table(topic_set *topics, const changelog_table *table, topic **result);
+changelog_status topics_for_table(topic_set *topics, const changelog_table *table, topic **result,
+                                  changelog_error *error);
 /* PREFIX.suffix. */
-outcome topics_for_events(topic_set *topics, const char *suffix, const char *subject,
-                          topic **result);
-outcome topics_for_position(topic_set *topics, topic **result);
+changelog_status topics_for_events(topic_set *topics, const char *suffix, const char *subject,
+                                   topic **result, changelog_error *error);
+changelog_status topics_for_position(topic_set *topics, topic **result, changelog_error *error);
 
 #endif

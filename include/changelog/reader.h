@@ -123,6 +123,12 @@ CHANGELOG_API bool changelog_table_is_partitioned(const changelog_table *table);
 /* The leaf's replica identity, which decides what the WAL holds of old rows. */
 CHANGELOG_API changelog_identity changelog_table_identity(const changelog_table *table);
 
+/*
+ * A number that changes whenever the leaf is rewritten or truncated, and until then is the leaf's
+ * id. A rewrite makes PostgreSQL forget each column's fill.
+ */
+CHANGELOG_API uint64_t changelog_table_storage(const changelog_table *table);
+
 #define CHANGELOG_NO_COLUMN ((size_t)-1)
 
 CHANGELOG_API size_t changelog_table_column_count(const changelog_table *table);

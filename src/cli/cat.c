@@ -1,299 +1,142 @@
-/* `changelog cat`: takes the changes between two bounds from a source to a printer. */
-#include <errno.h>
+/* `changelog cat`: its command line. cat_sink.c prints the changes. */
 #include <unistd.h>
 
-#include "cat_options.h"
-#include "command.h"
-#include "common/program/units.h"
-#include "common/program/wait.h"
-#include "output.h"
-#include "report.h"
-#include "server/plugin_options.h"
-#include "source.h"
+#include "cli/cat_sink.h"
+#include "cli/color.h"
+#include "cli/command.h"
 
-enum { SAVE_INTERVAL_MS = 500 };
+static const char cat_help[] =
+    "changelog cat prints the changes in a stream.\n"
+    "\n"
+    "Usage:\n"
+    "  changelog cat [OPTION]... SOURCE...\n"
+    "\n"
+    "A SOURCE is a file, or - for standard input. Several read as one stream.\n"
+    "It may also be the folder of a log.\n"
+    "\n"
+    "Output options:\n"
+    "  -F, --format=FORMAT         table (the default), jsonl, csv or sql\n"
+    "      --color=WHEN            table: auto (the default), always or never\n"
+    "      --text                  jsonl: every value as the string PostgreSQL prints\n"
+    "      --raw                   csv: do not guard text that looks like a formula\n"
+    "      --with-triggers         sql: leave the copy's triggers and foreign keys on\n"
+    "\n"
+    "Selection options:\n" FILTER_HELP
+    "      --since=POS|TIME        only what comes after this point\n"
+    "      --until=POS|TIME        only up to and including this point\n"
+    "      --uncommitted           also streamed and prepared changes, as they arrive\n"
+    "\n"
+    "Options for a log:\n"
+    "  -f, --follow                wait for new changes, until interrupted\n"
+    "      --subscriber=NAME       go on where NAME stopped, and save its position;\n"
+    "                              a new one starts at the oldest change and keeps\n"
+    "                              the filters given\n"
+    "\n"
+    "POS is an LSN such as 0/1A2B3C8, or LSN:SEQ for one change. TIME is such as\n"
+    "'2026-03-01 10:00' (local), 2026-03-01T10:00:00Z, yesterday or '15 minutes ago'.\n"
+    "The point latest is the end of what a log holds now.\n";
 
-typedef enum progress {
-    GO_ON,
-    STOP, /* nothing more is wanted, or nothing more can be written */
-    FAIL  /* reported already */
-} progress;
-
-typedef struct cat {
-    cat_options options;
-    source input;
-    printer *print;
-    /*
-     * Commit times can step backwards. A bound therefore cuts the stream once, at the first change
-     * past it, so that what is printed has no holes.
-     */
-    bool started;
-    uint64_t printed; /* all up to this position is in the output, or was filtered out */
-    int64_t saved_at;
-    bool script_on_pipe; /* a subscriber's SQL goes to a program that may refuse it */
-} cat;
-
-static progress print_change(cat *state, const changelog_transaction *txn, changelog_change change,
-                             bool *begun)
+static changelog_status option_format(const option_spec *option, char *value,
+                                      changelog_error *error)
 {
-    const printer_format *format = state->options.format;
-    uint64_t seq = changelog_change_seq(change);
+    static const char *const names[] = {"table", "jsonl", "csv", "sql", NULL};
+    static const printer_format *const formats[] = {&table_format, &jsonl_format, &csv_format,
+                                                    &sql_format};
+    int index;
 
-    if (bound_is_passed(&state->options.until, txn, seq))
-        return STOP;
-    if (!state->started && !bound_is_passed(&state->options.since, txn, seq))
-        return GO_ON;
-    state->started = true;
-    if (!*begun && format->begin != NULL)
-        format->begin(state->print, txn);
-    *begun = true;
-
-    changelog_error error;
-    if (format->change(state->print, change, &error) != CHANGELOG_OK) {
-        report_failure(&error);
-        return FAIL;
-    }
-    return output_drain() ? GO_ON : STOP;
+    CL_TRY(option_word(value, names, &index, error));
+    *(const printer_format **)option->target = formats[index];
+    return CHANGELOG_OK;
 }
 
-static progress print_changes(cat *state, const changelog_transaction *txn)
+static changelog_status check_format(const cat_sink *cat, changelog_error *error)
 {
-    const printer_format *format = state->options.format;
-    changelog_status status = CHANGELOG_OK;
-    progress result = GO_ON;
-    changelog_change change;
-    changelog_error error;
-    bool begun = false;
-
-    while (result == GO_ON && (status = changelog_reader_next_change(state->input.reader, &change,
-                                                                     &error)) == CHANGELOG_OK)
-        result = print_change(state, txn, change, &begun);
-    if (status < 0) {
-        report_failure(&error);
-        result = FAIL;
-    }
-
-    if (begun && format->end != NULL)
-        format->end(state->print, result != FAIL);
-    if (!begun && result == GO_ON && state->options.uncommitted &&
-        changelog_transaction_outcome(txn) != CHANGELOG_IN_PROGRESS)
-        format->outcome(state->print, txn);
-    return result;
+    if (cat->options.raw && cat->format != &csv_format)
+        return cl_fail_argument(error, "--raw applies only to --format csv");
+    if (cat->options.with_triggers && cat->format != &sql_format)
+        return cl_fail_argument(error, "--with-triggers applies only to --format sql");
+    if (cat->base.uncommitted && cat->format->outcome == NULL)
+        return cl_fail_argument(
+            error, "--uncommitted cannot be used with --format %s, which cannot withdraw a change",
+            cat->format->name);
+    return CHANGELOG_OK;
 }
 
-static progress print_transaction(cat *state, const changelog_transaction *txn)
+static changelog_status check_range(const sink *base, changelog_error *error)
 {
-    const cl_point *until = &state->options.until;
+    const range *wanted = &base->range;
+    bool has_since = wanted->since.kind != CL_POINT_NONE;
 
-    if (!state->started && !bound_is_passed(&state->options.since, txn, CL_LAST_SEQ))
-        return bound_is_passed(until, txn, 0) ? STOP : GO_ON;
-
-    progress result = print_changes(state, txn);
-    if (result == GO_ON)
-        state->printed = changelog_transaction_lsn(txn);
-    /* A pipe may never bring another transaction, so do not wait for one past the bound. */
-    if (result == GO_ON && until->kind == CL_POINT_POSITION &&
-        changelog_transaction_lsn(txn) >= until->lsn)
-        return STOP;
-    return result;
+    if (base->uncommitted && (has_since || wanted->until.kind != CL_POINT_NONE))
+        return cl_fail_argument(error,
+                                "--uncommitted cannot be used with --since or --until, "
+                                "because a change has no position or time before its commit");
+    if (base->subscription.name != NULL && has_since)
+        return cl_fail_argument(error, "--since cannot be used with --subscriber, which has a "
+                                       "position of its own: see \"changelog subscribers move\"");
+    if (base->subscription.name != NULL && point_is_inside_transaction(&wanted->until))
+        return cl_fail_argument(
+            error,
+            "a subscriber cannot stop inside a transaction: give --until an LSN without a SEQ");
+    if (range_is_reversed(wanted))
+        return cl_fail_argument(error, "--since is later than --until, so nothing can match");
+    return CHANGELOG_OK;
 }
 
-/*
- * psql reads on only when it has run all that it read before. So if it takes an empty line that
- * follows the script, it has applied the script.
- */
-static bool script_was_taken(void)
+/* A path that does not exist passes here, so that opening it can say what is wrong. */
+static bool may_be_one_log(char *const *paths)
 {
-    if (!output_await_reader())
+    if (paths[0] == NULL || paths[1] != NULL || strcmp(paths[0], "-") == 0)
         return false;
-    text_add_char(output_buffer(), '\n');
-    return output_await_reader();
+    return input_is_log(paths[0]) || access(paths[0], F_OK) != 0;
 }
 
-/* Saves the subscriber's position, after making sure of the output up to there. */
-static progress save_position(cat *state)
+static changelog_status read_arguments(cat_sink *cat, int argc, char **argv, changelog_error *error)
 {
-    changelog_subscriber *subscriber = state->input.subscriber;
-    changelog_error error;
+    sink *base = &cat->base;
+    color_choice color = COLOR_AUTO;
+    const option_spec table[] = {
+        OPTION("format", 'F', option_format, &cat->format),
+        OPTION("color", 0, option_color, &color),
+        {.name = "colour"},
+        OPTION_FLAG("text", 0, &cat->options.text),
+        OPTION_FLAG("raw", 0, &cat->options.raw),
+        OPTION_FLAG("with-triggers", 0, &cat->options.with_triggers),
+        FILTER_OPTIONS(&base->subscription.filters),
+        OPTION_FLAG("follow", 'f', &base->follow),
+        OPTION("subscriber", 0, option_text, &base->subscription.name),
+        OPTION("since", 0, option_point, &base->range.since),
+        OPTION("until", 0, option_point, &base->range.until),
+        OPTION_FLAG("uncommitted", 0, &base->uncommitted),
+        {0},
+    };
 
-    state->saved_at = clock_ms();
-    if (subscriber == NULL || state->printed <= changelog_subscriber_position(subscriber))
-        return GO_ON;
-    if (state->options.format->reach != NULL)
-        state->options.format->reach(state->print, state->printed);
-    if (state->script_on_pipe && !script_was_taken()) {
-        notice_warning("the script's reader has left, so subscriber \"%s\" stays at %s",
-                       state->options.subscriber,
-                       lsn_text(changelog_subscriber_position(subscriber)).text);
-        state->printed = 0;
-        return STOP;
-    }
-    if (!output_flush())
-        return STOP;
-    /* Pipes and terminals cannot be synced. */
-    if (fdatasync(STDOUT_FILENO) != 0 && errno != EINVAL && errno != EROFS) {
-        notice_error("could not sync standard output: %s", strerror(errno));
-        state->printed = 0;
-        return FAIL;
-    }
-    if (changelog_subscriber_acknowledge(subscriber, state->printed, &error) == CHANGELOG_OK)
-        return GO_ON;
-    report_failure(&error);
-    state->printed = 0;
-    return FAIL;
+    CL_TRY(options_read(argc, argv, table, &base->paths, error));
+    CL_TRY(check_format(cat, error));
+    CL_TRY(check_range(base, error));
+    if ((base->follow || base->subscription.name != NULL) && !may_be_one_log(base->paths))
+        return cl_fail_argument(error, "%s needs the folder of a log as the only source",
+                                base->follow ? "--follow" : "--subscriber");
+    base->subscription.log = base->paths[0];
+    cat->options.terminal = isatty(STDOUT_FILENO);
+    cat->options.color = color_enabled(color, STDOUT_FILENO);
+    return CHANGELOG_OK;
 }
 
-/* Whether the log is known to get nothing more up to the position that --until gives. */
-static bool has_reached_until(const cat *state)
+static changelog_status execute_cat(int argc, char **argv, changelog_error *error)
 {
-    const cl_point *until = &state->options.until;
-    changelog_log *log;
+    cat_sink cat = {.base.type = &cat_sink_type, .format = &table_format};
+    changelog_status status = read_arguments(&cat, argc, argv, error);
 
-    if (until->kind != CL_POINT_POSITION)
-        return false;
-    if (state->printed >= until->lsn)
-        return true;
-    if (changelog_log_open(state->input.log, &log, NULL) < 0)
-        return false;
-
-    bool reached = (uint64_t)changelog_log_get(log, CHANGELOG_LOG_COMPLETE) >= until->lsn &&
-                   (uint64_t)changelog_log_get(log, CHANGELOG_LOG_LAST_LSN) <= state->printed;
-    changelog_log_close(log);
-    return reached;
-}
-
-static progress wait_for_log(cat *state)
-{
-    changelog_error error;
-
-    if (!output_flush() || has_reached_until(state))
-        return STOP;
-    if (changelog_reader_wait(state->input.reader, SAVE_INTERVAL_MS, &error) < 0) {
-        report_failure(&error);
-        return FAIL;
-    }
-
-    /* A consumer that has left, as `head` does, is noticed even though the log is quiet. */
-    struct pollfd out = {.fd = STDOUT_FILENO};
-    return poll(&out, 1, 0) > 0 ? STOP : GO_ON;
-}
-
-static progress take_step(cat *state)
-{
-    const changelog_transaction *txn;
-    changelog_status status = source_next(&state->input, &txn);
-
-    if (status < 0)
-        return FAIL;
     if (status == CHANGELOG_OK)
-        return print_transaction(state, txn);
-    state->printed = changelog_reader_position(state->input.reader);
-    if (status == CHANGELOG_AGAIN)
-        return wait_for_log(state);
-    source_note_end(&state->input);
-    return STOP;
-}
-
-static const char *note_or_empty(const changelog_log *log, const char *name)
-{
-    const char *value = changelog_log_note(log, name);
-
-    return value ? value : "";
-}
-
-static progress resume_script(cat *state)
-{
-    const char *name = state->options.subscriber;
-    uint64_t position = changelog_subscriber_position(state->input.subscriber);
-    changelog_error error;
-    changelog_log *log;
-
-    if (changelog_log_open(state->input.log, &log, &error) != CHANGELOG_OK) {
-        report_failure(&error);
-        return FAIL;
-    }
-    state->script_on_pipe = output_is_pipe();
-    if (state->script_on_pipe) {
-        notice_warning("a pipe cannot acknowledge that the changes were applied");
-        notice_hint("If they were not, go back with: changelog subscribers --log DIR move %s %s",
-                    name, lsn_text(position).text);
-    }
-
-    subscriber_start start = {name, position,
-                              (uint64_t)changelog_log_get(log, CHANGELOG_LOG_LAST_LSN),
-                              note_or_empty(log, NOTE_SYSTEM), note_or_empty(log, NOTE_SLOT)};
-    state->options.format->resume(state->print, &start);
-    changelog_log_close(log);
-    return GO_ON;
-}
-
-static int print_stream(cat *state)
-{
-    progress result = GO_ON;
-
-    if (state->input.subscriber != NULL && state->options.format->resume != NULL)
-        result = resume_script(state);
-    if (state->input.follow || state->input.subscriber != NULL)
-        stop_on_signals();
-    while (result == GO_ON && !stop_requested()) {
-        result = take_step(state);
-        if (result == GO_ON && state->input.subscriber != NULL &&
-            clock_ms() - state->saved_at >= SAVE_INTERVAL_MS)
-            result = save_position(state);
-    }
-    return save_position(state) == FAIL || result == FAIL ? EXIT_FAILURE : EXIT_SUCCESS;
-}
-
-static int open_sources(cat *state, int count, char **paths)
-{
-    const cat_options *options = &state->options;
-    source *input = &state->input;
-    changelog_error error;
-    int status;
-
-    input->follow = options->follow;
-    if ((options->follow || options->subscriber != NULL) &&
-        (count != 1 || strcmp(paths[0], "-") == 0 ||
-         (access(paths[0], F_OK) == 0 && !source_is_log(paths[0]))))
-        return report_usage("cat", "%s needs the folder of a log as the only source",
-                            options->follow ? "--follow" : "--subscriber");
-    if (options->uncommitted &&
-        changelog_reader_set(input->reader, "uncommitted", "on", &error) < 0)
-        return report_failure(&error);
-    if (options->subscriber != NULL)
-        status =
-            subscription_open(paths[0], options->subscriber, &options->filters, &input->subscriber);
-    else
-        status = filters_apply(&options->filters, input->reader);
-    if (status == EXIT_SUCCESS)
-        status = source_add(input, "cat", count, paths);
-    return status == EXIT_SUCCESS ? source_seek(input, &options->since) : status;
-}
-
-static int run_cat(int argc, char **argv)
-{
-    cat state = {.saved_at = clock_ms()};
-
-    source_init(&state.input);
-
-    int status = cat_options_parse(&state.options, argc, argv);
-    if (status == EXIT_SUCCESS)
-        status = open_sources(&state, argc - optind, argv + optind);
-    if (status == EXIT_SUCCESS) {
-        state.started = state.options.since.kind == CL_POINT_NONE;
-        state.print = printer_new(state.options.format, state.options.print, state.input.reader,
-                                  output_buffer());
-        status = print_stream(&state);
-        printer_free(state.print);
-    }
-    filters_free(&state.options.filters);
-    source_free(&state.input);
-    return status;
+        status = sink_run(&cat.base, error);
+    sink_free(&cat.base);
+    return status == CL_ERROR_STOPPED ? CHANGELOG_OK : status;
 }
 
 const command cat_command = {
     .name = "cat",
     .summary = "print changes as a table, JSON Lines, CSV or SQL",
     .help = cat_help,
-    .run = run_cat,
+    .execute = execute_cat,
 };

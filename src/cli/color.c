@@ -1,33 +1,27 @@
-#include "color.h"
+#include "cli/color.h"
 
 #include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
-bool color_parse(const char *text, color_choice *choice)
+static const char *const choice_names[] = {"auto", "always", "never", NULL};
+
+changelog_status option_color(const option_spec *option, char *value, changelog_error *error)
 {
-    if (strcasecmp(text, "auto") == 0)
-        *choice = COLOR_AUTO;
-    else if (strcasecmp(text, "always") == 0)
-        *choice = COLOR_ALWAYS;
-    else if (strcasecmp(text, "never") == 0)
-        *choice = COLOR_NEVER;
-    else
-        return false;
-    return true;
+    return option_word(value, choice_names, option->target, error);
 }
 
 static color_choice choice_of_environment(void)
 {
     const char *no_color = getenv("NO_COLOR");
     const char *pg_color = getenv("PG_COLOR");
-    color_choice choice = COLOR_AUTO;
+    int choice = COLOR_AUTO;
 
     if (no_color != NULL && no_color[0] != '\0')
         return COLOR_NEVER;
     if (pg_color != NULL)
-        color_parse(pg_color, &choice);
-    return choice;
+        option_word(pg_color, choice_names, &choice, NULL);
+    return (color_choice)choice;
 }
 
 bool color_enabled(color_choice choice, int fd)

@@ -2,7 +2,7 @@
 #ifndef CLI_COLOR_H
 #define CLI_COLOR_H
 
-#include <stdbool.h>
+#include "common/program/options.h"
 
 #define COLOR_OFF "\033[0m"
 #define COLOR_BOLD "\033[1m"
@@ -15,8 +15,7 @@
 
 typedef enum color_choice { COLOR_AUTO, COLOR_ALWAYS, COLOR_NEVER } color_choice;
 
-/* Reads auto, always or never; false for anything else. */
-bool color_parse(const char *text, color_choice *choice);
+option_handler option_color; /* color_choice */
 /* COLOR_AUTO follows NO_COLOR, then PG_COLOR, then whether `fd` is a capable terminal. */
 bool color_enabled(color_choice choice, int fd);
 

@@ -1,12 +1,12 @@
 /* `changelog inspect`: reads a whole stream, and says what it holds and where the bytes go. */
 #include <inttypes.h>
 
-#include "command.h"
+#include "cli/command.h"
+#include "cli/output.h"
 #include "common/program/escape.h"
-#include "output.h"
-#include "report.h"
+#include "common/program/notice.h"
+#include "common/program/units.h"
 #include "sink/tally.h"
-#include "source.h"
 
 static const char inspect_help[] =
     "changelog inspect verifies a stream's checksums, counts its changes, and shows\n"
@@ -17,55 +17,6 @@ static const char inspect_help[] =
     "\n"
     "A SOURCE is a file, or - for standard input. Several read as one stream.\n"
     "It may also be the folder of a log.\n";
-
-typedef struct inspection {
-    source input;
-    tally counts;
-    uint64_t transactions;
-    cl_buffer first; /* the position and time of the first transaction */
-    cl_buffer last;
-} inspection;
-
-static void set_stamp(cl_buffer *stamp, const changelog_transaction *txn)
-{
-    int64_t micros;
-
-    stamp->size = 0;
-    text_add_lsn(stamp, changelog_transaction_lsn(txn));
-    if (changelog_transaction_time(txn, &micros)) {
-        text_add(stamp, "  ");
-        text_add_time(stamp, micros);
-    }
-}
-
-static changelog_status count_transaction(inspection *state, const changelog_transaction *txn)
-{
-    const changelog_batch *batch;
-    changelog_status status;
-    changelog_error error;
-
-    if (state->transactions++ == 0)
-        set_stamp(&state->first, txn);
-    set_stamp(&state->last, txn);
-    while ((status = changelog_reader_next_batch(state->input.reader, &batch, &error)) ==
-           CHANGELOG_OK)
-        tally_add(&state->counts, batch);
-    if (status < 0)
-        report_failure(&error);
-    return status;
-}
-
-/* Returns false after an error. */
-static bool count_stream(inspection *state)
-{
-    const changelog_transaction *txn;
-    changelog_status status;
-
-    while ((status = source_next(&state->input, &txn)) == CHANGELOG_OK)
-        if (count_transaction(state, txn) < 0)
-            return false;
-    return status == CHANGELOG_END;
-}
 
 static void print_text(const char *label, const char *text)
 {
@@ -88,7 +39,7 @@ static void print_source(const changelog_reader *reader)
         "exclude-tables", "exclude-columns", "watch-columns",  "publications",   "partition-root",
         "rewrites",       "origin",          "messages",       "streaming",
     };
-    cl_buffer setting = {0};
+    CL_AUTO(cl_buffer) setting = {0};
 
     print_text("Database:", changelog_reader_source(reader, "database"));
     print_text("Slot:", changelog_reader_source(reader, "slot"));
@@ -104,17 +55,22 @@ static void print_source(const changelog_reader *reader)
         text_format(&setting, "%s=%s", options[i], value);
         print_text("Option:", text_string(&setting));
     }
-    cl_buffer_free(&setting);
 }
 
 static void print_lsn(const char *label, int64_t lsn)
 {
-    text_format(output_buffer(), "%-20s", label);
-    text_add_lsn(output_buffer(), (uint64_t)lsn);
+    print_text(label, lsn_text((uint64_t)lsn).text);
+}
+
+static void print_stamp(const char *label, tally_stamp stamp)
+{
+    text_format(output_buffer(), "%-20s%s", label, lsn_text(stamp.lsn).text);
+    if (stamp.has_time)
+        text_format(output_buffer(), "  %s", time_text(stamp.micros).text);
     text_add_char(output_buffer(), '\n');
 }
 
-/* Returns false if the log's own files are damaged. */
+/* Reports each damaged file of the log's own, and returns whether there was none. */
 static bool print_log(const char *path)
 {
     const changelog_subscriber_state *subscriber;
@@ -123,7 +79,7 @@ static bool print_log(const char *path)
     bool sound = true;
 
     if (changelog_log_open(path, &log, &error) < 0) {
-        report_failure(&error);
+        notice_failure(&error);
         return false;
     }
     print_number("Segments:", (uint64_t)changelog_log_get(log, CHANGELOG_LOG_SEGMENTS));
@@ -214,55 +170,45 @@ static void print_tables(const tally *counts)
     }
 }
 
-static void print_report(inspection *state, bool whole)
+static void print_report(const changelog_reader *reader, tally *counts, bool whole)
 {
-    print_source(state->input.reader);
-    print_frames(state->input.reader, whole);
-    print_number("Transactions:", state->transactions);
-    print_text("First:", text_string(&state->first));
-    print_text("Last:", text_string(&state->last));
+    print_source(reader);
+    print_frames(reader, whole);
+    print_number("Transactions:", counts->transactions);
+    if (counts->transactions > 0) {
+        print_stamp("First:", counts->first);
+        print_stamp("Last:", counts->last);
+    }
     text_format(output_buffer(), "%-20s", "Changes:");
-    add_changes(output_buffer(), state->counts.changes);
-    tally_sort(&state->counts);
-    print_tables(&state->counts);
+    add_changes(output_buffer(), counts->changes);
+    tally_sort(counts);
+    print_tables(counts);
 }
 
-static int inspect_stream(inspection *state)
+static changelog_status execute_inspect(int argc, char **argv, changelog_error *error)
 {
-    bool sound = state->input.log == NULL || print_log(state->input.log);
-    bool whole = count_stream(state);
+    CL_AUTO(input) from = input_new();
+    CL_AUTO(tally) counts = {0};
+    char **paths;
 
+    CL_TRY(options_read(argc, argv, (const option_spec[]){{0}}, &paths, error));
+    CL_TRY(input_add(&from, paths, 0, error));
+
+    bool sound = from.log == NULL || print_log(from.log);
+    changelog_status status = tally_read(&counts, &from, error);
     /* After damage, the counts tell how much can be saved. */
-    if (whole || state->transactions > 0)
-        print_report(state, whole);
-    if (!whole || !sound)
-        return EXIT_FAILURE;
-    source_note_end(&state->input);
-    return EXIT_SUCCESS;
-}
-
-static int run_inspect(int argc, char **argv)
-{
-    static const struct option no_options[] = {{0}};
-    inspection state = {0};
-
-    if (command_next_option(argc, argv, ":", no_options) != OPTION_END)
-        return EXIT_USAGE;
-    source_init(&state.input);
-
-    int status = source_add(&state.input, argv[0], argc - optind, argv + optind);
-    if (status == EXIT_SUCCESS)
-        status = inspect_stream(&state);
-    tally_free(&state.counts);
-    cl_buffer_free(&state.first);
-    cl_buffer_free(&state.last);
-    source_free(&state.input);
-    return status;
+    if (status == CHANGELOG_OK || counts.transactions > 0)
+        print_report(from.reader, &counts, status == CHANGELOG_OK);
+    CL_TRY(status);
+    if (!sound)
+        return cl_refuse(error, "%s", "");
+    input_report_leftovers(&from);
+    return CHANGELOG_OK;
 }
 
 const command inspect_command = {
     .name = "inspect",
     .summary = "verify checksums, and show counts and where the bytes go",
     .help = inspect_help,
-    .run = run_inspect,
+    .execute = execute_inspect,
 };

@@ -1,33 +1,18 @@
 /* Finds the command to run, and answers --help and --version for all of them. */
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-#include "command.h"
-#include "output.h"
-#include "report.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "common/program/notice.h"
 
 static const command *const commands[] = {
     &cat_command,    &inspect_command, &capture_command, &resnapshot_command, &subscribers_command,
     &status_command, &doctor_command,  &verify_command,  &drop_command,
 };
 
-static bool asks_for_help(const char *word)
-{
-    return strcmp(word, "--help") == 0 || strcmp(word, "-?") == 0;
-}
-
-static bool asks_for_version(const char *word)
-{
-    return strcmp(word, "--version") == 0 || strcmp(word, "-V") == 0;
-}
-
-static int print_version(void)
-{
-    text_format(output_buffer(), "changelog (pg_changelog) %s\n", changelog_version());
-    return EXIT_SUCCESS;
-}
-
-static int print_commands(void)
+static void print_commands(void)
 {
     cl_buffer *out = output_buffer();
 
@@ -38,59 +23,43 @@ static int print_commands(void)
     text_add(out, "\nOptions:\n"
                   "  -V, --version  show the version, then exit\n"
                   "  -?, --help     show this help, or after a command its help, then exit\n");
-    return EXIT_SUCCESS;
 }
 
-static int print_help(const command *chosen)
-{
-    text_add(output_buffer(), chosen->help);
-    return EXIT_SUCCESS;
-}
-
-/* Reports the name if it is no command. */
 static const command *find_command(const char *name)
 {
     for (size_t i = 0; i < CL_LENGTH(commands); i++)
         if (strcmp(commands[i]->name, name) == 0)
             return commands[i];
-    report_usage(NULL, "unknown %s \"%s\"", name[0] == '-' ? "option" : "command", name);
     return NULL;
 }
 
-static int run_command(const command *chosen, int argc, char **argv)
-{
-    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
-        if (asks_for_help(argv[i]))
-            return print_help(chosen);
-        if (asks_for_version(argv[i]))
-            return print_version();
-    }
-    if (chosen->run != NULL)
-        return chosen->run(argc, argv);
-
-    changelog_error error;
-    if (chosen->execute(argc, argv, &error) == CHANGELOG_OK)
-        return EXIT_SUCCESS;
-    if (error.code == CL_ERROR_ARGUMENT && error.hint[0] == '\0')
-        cl_hint(&error, "Try \"changelog %s --help\" for more information.", chosen->name);
-    return notice_failure(&error);
-}
-
-static int run(int argc, char **argv)
+/* `*chosen` becomes the command, if one is named. */
+static changelog_status run(int argc, char **argv, const command **chosen, changelog_error *error)
 {
     if (argc < 2)
-        return report_usage(NULL, "no command given");
-    if (asks_for_version(argv[1]))
-        return print_version();
+        return cl_fail_argument(error, "no command given");
 
-    bool help = asks_for_help(argv[1]) || strcmp(argv[1], "help") == 0;
-    if (help && argc == 2)
-        return print_commands();
-
-    const command *chosen = find_command(argv[help ? 2 : 1]);
-    if (chosen == NULL)
-        return EXIT_USAGE;
-    return help ? print_help(chosen) : run_command(chosen, argc - 1, argv + 1);
+    const char *name = argv[1];
+    inquiry asked = strcmp(name, "help") == 0 ? ASKS_FOR_HELP : options_inquiry(2, argv);
+    if (asked == ASKS_FOR_HELP)
+        name = argv[2];
+    if (asked != ASKS_FOR_VERSION && name != NULL) {
+        *chosen = find_command(name);
+        if (*chosen == NULL)
+            return cl_fail_argument(error, "unknown %s \"%s\"",
+                                    name[0] == '-' ? "option" : "command", name);
+        if (asked == ASKS_NOTHING)
+            asked = options_inquiry(argc - 1, argv + 1);
+        if (asked == ASKS_NOTHING)
+            return (*chosen)->execute(argc - 1, argv + 1, error);
+    }
+    if (asked == ASKS_FOR_VERSION)
+        text_format(output_buffer(), "changelog (pg_changelog) %s\n", changelog_version());
+    else if (*chosen != NULL)
+        text_add(output_buffer(), (*chosen)->help);
+    else
+        print_commands();
+    return CHANGELOG_OK;
 }
 
 /* Standard output is flushed first, so that a notice follows what was printed before it. */
@@ -102,9 +71,17 @@ static void print_notice(const char *level, const char *line)
 
 int main(int argc, char **argv)
 {
+    const command *chosen = NULL;
+    changelog_error error;
+
     notice_set_handler(print_notice);
     /* Failed writes become errors, so that a command can tell what was not delivered. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return output_finish(run(argc, argv));
+    if (run(argc, argv, &chosen, &error) == CHANGELOG_OK)
+        return output_finish(EXIT_SUCCESS);
+    if (error.code == CL_ERROR_ARGUMENT && error.hint[0] == '\0')
+        cl_hint(&error, "Try \"changelog %s%s--help\" for more information.",
+                chosen ? chosen->name : "", chosen ? " " : "");
+    return output_finish(notice_failure(&error));
 }

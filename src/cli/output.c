@@ -1,4 +1,4 @@
-#include "output.h"
+#include "cli/output.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "report.h"
+#include "common/program/notice.h"
 
 enum { DRAIN_SIZE = 256 * 1024, READER_POLL_MS = 2 };
 

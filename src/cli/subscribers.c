@@ -1,11 +1,12 @@
 /* `changelog subscribers`: lists a log's subscribers, and adds, moves, filters and removes them. */
 #include <inttypes.h>
 
-#include "bound.h"
+#include "cli/command.h"
+#include "cli/output.h"
 #include "common/program/escape.h"
-#include "output.h"
-#include "report.h"
-#include "subscription.h"
+#include "common/program/units.h"
+#include "sink/range.h"
+#include "sink/subscription.h"
 
 static const char subscribers_help[] =
     "changelog subscribers manages the named positions in a log.\n"
@@ -17,21 +18,11 @@ static const char subscribers_help[] =
     "  changelog subscribers --log=DIR filter NAME [FILTER]...\n"
     "  changelog subscribers --log=DIR remove NAME\n"
     "\n"
-    "A subscriber next reads what comes after its POINT: start (the default), end,\n"
-    "an LSN such as 0/1A2B3C8, or a time such as '2026-03-01 10:00' or '1 hour ago'.\n"
+    "A subscriber next reads what comes after its POINT: start (the default), end\n"
+    "or latest, an LSN such as 0/1A2B3C8, or a time such as '2026-03-01 10:00'.\n"
     "The action filter replaces all of a subscriber's filters with those given.\n"
     "\n"
     "Filters:\n" FILTER_HELP;
-
-enum { OPTION_LOG = OPTION_AFTER_FILTERS };
-
-typedef struct request {
-    const char *log;
-    const char *name;
-    const char *point;
-    filters filters;
-    changelog_subscriber *subscriber;
-} request;
 
 static const char *state_name(const changelog_subscriber_state *state)
 {
@@ -46,14 +37,12 @@ static void print_subscriber(const changelog_subscriber_state *state, int name_w
 {
     int64_t seconds = state->lag_micros / 1000000;
     cl_buffer *out = output_buffer();
-    char position[18];
 
     text_format(out, "%-*s  %-8s", name_width, state->name, state_name(state));
-    changelog_lsn_text(state->position, position, sizeof(position));
     if (!state->damaged)
-        text_format(out, "  %-17s  %12" PRIu64 "  %4" PRId64 ":%02d:%02d", position,
-                    state->lag_bytes, seconds / 3600, (int)(seconds / 60 % 60),
-                    (int)(seconds % 60));
+        text_format(out, "  %-17s  %12" PRIu64 "  %4" PRId64 ":%02d:%02d",
+                    lsn_text(state->position).text, state->lag_bytes, seconds / 3600,
+                    (int)(seconds / 60 % 60), (int)(seconds % 60));
     for (const char *const *filter = state->filters; *filter != NULL; filter += 2) {
         text_add(out, "  ");
         escape_controls(out, filter[0], strlen(filter[0]));
@@ -63,117 +52,70 @@ static void print_subscriber(const changelog_subscriber_state *state, int name_w
     text_add_char(out, '\n');
 }
 
-static int list(request *asked)
+static changelog_status list(subscription *own, const cl_point *point, changelog_error *error)
 {
     const changelog_subscriber_state *state;
     size_t width = strlen("name");
-    changelog_error error;
     changelog_log *log;
 
-    if (changelog_log_open(asked->log, &log, &error) < 0)
-        return report_failure(&error);
+    (void)point;
+    CL_TRY(changelog_log_open(own->log, &log, error));
     for (size_t i = 0; (state = changelog_log_subscriber(log, i)) != NULL; i++)
-        width = strlen(state->name) > width ? strlen(state->name) : width;
+        width = CL_MAX(width, strlen(state->name));
     text_format(output_buffer(), "%-*s  %-8s  %-17s  %12s  %10s  %s\n", (int)width, "name", "state",
                 "position", "bytes behind", "waiting", "filters");
     for (size_t i = 0; (state = changelog_log_subscriber(log, i)) != NULL; i++)
         print_subscriber(state, (int)width);
     changelog_log_close(log);
-    return EXIT_SUCCESS;
+    return CHANGELOG_OK;
 }
 
-static int find_point(const request *asked, uint64_t *position)
+static changelog_status move_to(subscription *own, uint64_t position, changelog_error *error)
 {
-    bool is_start = strcmp(asked->point, "start") == 0;
-    bool is_end = strcmp(asked->point, "end") == 0;
-    changelog_status status = CHANGELOG_OK;
-    cl_point point = {CL_POINT_NONE, 0, 0, 0};
-    changelog_error error;
-    changelog_log *log;
-
-    if (!is_start && !is_end && !bound_parse("POINT", asked->point, &point))
-        return EXIT_USAGE;
-    if (point.kind == CL_POINT_POSITION && point.seq != CL_LAST_SEQ)
-        return report_usage("subscribers", "a subscriber cannot stand inside a transaction: give "
-                                           "an LSN without a SEQ");
-    if (changelog_log_open(asked->log, &log, &error) < 0)
-        return report_failure(&error);
-
-    uint64_t last = (uint64_t)changelog_log_get(log, CHANGELOG_LOG_LAST_LSN);
-    uint64_t complete = (uint64_t)changelog_log_get(log, CHANGELOG_LOG_COMPLETE);
-    *position = point.lsn;
-    if (is_start)
-        *position = (uint64_t)changelog_log_get(log, CHANGELOG_LOG_START);
-    else if (point.kind == CL_POINT_TIME)
-        status = changelog_log_find_time(log, point.micros + 1, position, &error);
-    else if (is_end || (point.lsn > last && point.lsn <= complete))
-        *position = last;
-    changelog_log_close(log);
-    return status < 0 ? report_failure(&error) : EXIT_SUCCESS;
+    CL_TRY(changelog_subscriber_move(own->held, position, error));
+    text_format(output_buffer(), "subscriber %s is at %s\n", own->name, lsn_text(position).text);
+    return CHANGELOG_OK;
 }
 
-static int open_subscriber(request *asked, unsigned flags)
-{
-    return subscriber_open(asked->log, asked->name, flags, &asked->filters, &asked->subscriber);
-}
-
-static int move_to(request *asked, uint64_t position)
-{
-    changelog_error error;
-
-    if (changelog_subscriber_move(asked->subscriber, position, &error) < 0)
-        return report_failure(&error);
-    text_format(output_buffer(), "subscriber %s is at ", asked->name);
-    text_add_lsn(output_buffer(), position);
-    text_add_char(output_buffer(), '\n');
-    return EXIT_SUCCESS;
-}
-
-static int add(request *asked)
+static changelog_status add(subscription *own, const cl_point *point, changelog_error *error)
 {
     uint64_t position = 0;
-    int status = asked->point != NULL ? find_point(asked, &position) : EXIT_SUCCESS;
 
-    if (status != EXIT_SUCCESS || (status = open_subscriber(asked, CHANGELOG_CREATE)) != 0)
-        return status;
-    if (!changelog_subscriber_is_new(asked->subscriber)) {
-        notice_error("log \"%s\" has a subscriber \"%s\" already", asked->log, asked->name);
-        notice_hint("Use another name, or the actions move and filter.");
-        return EXIT_FAILURE;
-    }
-    if (asked->point == NULL)
-        position = changelog_subscriber_position(asked->subscriber);
-    status = move_to(asked, position);
-    if (status != EXIT_SUCCESS)
-        changelog_subscriber_remove(asked->subscriber, NULL);
+    if (point->kind != CL_POINT_NONE)
+        CL_TRY(point_find(point, own->log, &position, error));
+    CL_TRY(subscription_take(own, CHANGELOG_CREATE, error));
+    if (!changelog_subscriber_is_new(own->held))
+        return cl_fail(error, CL_ERROR_REFUSED, "Use another name, or the actions move and filter.",
+                       "log \"%s\" has a subscriber \"%s\" already", own->log, own->name);
+    if (point->kind == CL_POINT_NONE)
+        position = subscription_position(own);
+
+    changelog_status status = move_to(own, position, error);
+    if (status != CHANGELOG_OK)
+        changelog_subscriber_remove(own->held, NULL);
     return status;
 }
 
-static int move(request *asked)
+static changelog_status move(subscription *own, const cl_point *point, changelog_error *error)
 {
-    uint64_t position = 0;
-    int status = find_point(asked, &position);
+    uint64_t position;
 
-    if (status == EXIT_SUCCESS)
-        status = open_subscriber(asked, CHANGELOG_REPAIR);
-    return status == EXIT_SUCCESS ? move_to(asked, position) : status;
+    CL_TRY(point_find(point, own->log, &position, error));
+    CL_TRY(subscription_take(own, CHANGELOG_REPAIR, error));
+    return move_to(own, position, error);
 }
 
-static int filter(request *asked)
+static changelog_status filter(subscription *own, const cl_point *point, changelog_error *error)
 {
-    int status = open_subscriber(asked, 0);
-
-    return status == EXIT_SUCCESS ? filters_store(&asked->filters, asked->subscriber) : status;
+    (void)point;
+    CL_TRY(subscription_take(own, 0, error));
+    return changelog_subscriber_set_filters(own->held, filters_list(&own->filters).words, error);
 }
 
-static int remove_subscriber(request *asked)
+static changelog_status forget(subscription *own, const cl_point *point, changelog_error *error)
 {
-    int status = open_subscriber(asked, CHANGELOG_REPAIR);
-    changelog_error error;
-
-    if (status == EXIT_SUCCESS && changelog_subscriber_remove(asked->subscriber, &error) < 0)
-        return report_failure(&error);
-    return status;
+    (void)point;
+    return subscription_remove(own, error);
 }
 
 static const struct action {
@@ -182,13 +124,13 @@ static const struct action {
     int fewest;
     int most;
     bool takes_filters;
-    int (*run)(request *asked);
+    changelog_status (*run)(subscription *own, const cl_point *point, changelog_error *error);
 } actions[] = {
     {"list", "no more words", 0, 0, false, list},
     {"add", "a NAME, and perhaps a POINT", 1, 2, true, add},
     {"move", "a NAME and a POINT", 2, 2, false, move},
     {"filter", "a NAME", 1, 1, true, filter},
-    {"remove", "a NAME", 1, 1, false, remove_subscriber},
+    {"remove", "a NAME", 1, 1, false, forget},
 };
 
 static const struct action *find_action(const char *name)
@@ -199,56 +141,54 @@ static const struct action *find_action(const char *name)
     return NULL;
 }
 
-static int run_action(request *asked, int count, char **words)
+/* The log's start is CL_POINT_NONE. */
+static changelog_status read_point(char *word, cl_point *point, changelog_error *error)
 {
-    /* As with `changelog cat`, the log may simply come first. */
-    if (asked->log == NULL && count > 0 && find_action(words[0]) == NULL) {
-        asked->log = *words++;
-        count--;
+    if (strcmp(word, "start") == 0 || strcmp(word, "end") == 0) {
+        point->kind = strcmp(word, "end") == 0 ? CL_POINT_LATEST : CL_POINT_NONE;
+    } else if (option_point(&(option_spec){.target = point}, word, error) != CHANGELOG_OK) {
+        cl_prefix(error, "invalid value \"%s\" for POINT", word);
+        return cl_recode(error, CL_ERROR_ARGUMENT);
     }
-    if (asked->log == NULL)
-        return report_usage("subscribers", "no log given: name its folder with --log");
-
-    const struct action *action = find_action(count > 0 ? words[0] : "list");
-    int operands = count > 0 ? count - 1 : 0;
-    if (action == NULL)
-        return report_usage("subscribers",
-                            "unknown action \"%s\": choose list, add, move, filter or remove",
-                            words[0]);
-    if (operands < action->fewest || operands > action->most)
-        return report_usage("subscribers", "%s takes %s", action->name, action->operands);
-    if (!action->takes_filters && !filters_are_empty(&asked->filters))
-        return report_usage("subscribers", "%s takes no filters", action->name);
-    asked->name = operands > 0 ? words[1] : NULL;
-    asked->point = operands > 1 ? words[2] : NULL;
-    return action->run(asked);
+    if (point_is_inside_transaction(point))
+        return cl_fail_argument(
+            error, "a subscriber cannot stand inside a transaction: give an LSN without a SEQ");
+    return CHANGELOG_OK;
 }
 
-static int run_subscribers(int argc, char **argv)
+static changelog_status execute_subscribers(int argc, char **argv, changelog_error *error)
 {
-    static const struct option options[] = {
-        {"log", required_argument, NULL, OPTION_LOG}, FILTER_LONG_OPTIONS, {0}};
-    int status = EXIT_SUCCESS;
-    request asked = {0};
-    int option;
+    CL_AUTO(subscription) own = {0};
+    const option_spec table[] = {
+        OPTION("log", 0, option_text, &own.log), FILTER_OPTIONS(&own.filters), {0}};
+    cl_point point = {.kind = CL_POINT_NONE};
+    char **words;
 
-    while (status == EXIT_SUCCESS &&
-           (option = command_next_option(argc, argv, ":" FILTER_LETTERS, options)) != OPTION_END) {
-        if (option == OPTION_LOG)
-            asked.log = optarg;
-        else
-            status = filters_add(&asked.filters, option, optarg);
-    }
-    if (status == EXIT_SUCCESS)
-        status = run_action(&asked, argc - optind, argv + optind);
-    changelog_subscriber_close(asked.subscriber);
-    filters_free(&asked.filters);
-    return status;
+    CL_TRY(options_read(argc, argv, table, &words, error));
+    /* As with `changelog cat`, the log may simply come first. */
+    if (own.log == NULL && words[0] != NULL && find_action(words[0]) == NULL)
+        own.log = *words++;
+    if (own.log == NULL)
+        return cl_fail_argument(error, "no log given: name its folder with --log");
+
+    const struct action *action = find_action(words[0] != NULL ? words[0] : "list");
+    int operands = words[0] != NULL ? (int)(argv + argc - words) - 1 : 0;
+    if (action == NULL)
+        return cl_fail_argument(
+            error, "unknown action \"%s\": choose list, add, move, filter or remove", words[0]);
+    if (operands < action->fewest || operands > action->most)
+        return cl_fail_argument(error, "%s takes %s", action->name, action->operands);
+    if (!action->takes_filters && !filters_are_empty(&own.filters))
+        return cl_fail_argument(error, "%s takes no filters", action->name);
+    own.name = operands > 0 ? words[1] : NULL;
+    if (operands > 1)
+        CL_TRY(read_point(words[2], &point, error));
+    return action->run(&own, &point, error);
 }
 
 const command subscribers_command = {
     .name = "subscribers",
     .summary = "list, add, move and remove a log's subscribers",
     .help = subscribers_help,
-    .run = run_subscribers,
+    .execute = execute_subscribers,
 };

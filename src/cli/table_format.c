@@ -1,7 +1,7 @@
 /* The format for people: a heading for each transaction, and under it a line for each change. */
 #include <inttypes.h>
 
-#include "color.h"
+#include "cli/color.h"
 #include "common/program/escape.h"
 #include "sink/print/printer.h"
 

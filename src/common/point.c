@@ -183,7 +183,6 @@ static changelog_status parse_calendar(const char *at, int64_t *micros, changelo
 
 static changelog_status parse_relative(const char *at, int64_t *micros, changelog_error *error)
 {
-    struct timespec now;
     int64_t back = 0;
 
     if (!take_word(&at, "now")) {
@@ -194,8 +193,7 @@ static changelog_status parse_relative(const char *at, int64_t *micros, changelo
         CL_TRY(cl_duration_take(&at, &back, error));
         take_word(&at, "ago");
     }
-    clock_gettime(CLOCK_REALTIME, &now);
-    *micros = now.tv_sec * MICROS + now.tv_nsec / 1000 - CHANGELOG_EPOCH_MICROS - back;
+    *micros = cl_now() - back;
     return *at == '\0' ? CHANGELOG_OK : refuse(error, UNRECOGNIZED);
 }
 
@@ -274,4 +272,17 @@ changelog_status cl_point_parse(const char *text, cl_point *point, changelog_err
 
     changelog_status status = parse_calendar(text, &point->micros, error);
     return status == CHANGELOG_END ? parse_relative(text, &point->micros, error) : status;
+}
+
+int64_t cl_micros_of(struct timespec time)
+{
+    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000 - CHANGELOG_EPOCH_MICROS;
+}
+
+int64_t cl_now(void)
+{
+    struct timespec now;
+
+    clock_gettime(CLOCK_REALTIME, &now);
+    return cl_micros_of(now);
 }

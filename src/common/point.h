@@ -2,6 +2,8 @@
 #ifndef CL_POINT_H
 #define CL_POINT_H
 
+#include <time.h>
+
 #include "common/error.h"
 
 typedef enum cl_point_kind {
@@ -26,5 +28,9 @@ typedef struct cl_point {
  * clause that says why.
  */
 changelog_status cl_point_parse(const char *text, cl_point *point, changelog_error *error);
+
+/* Times in the unit of commit times. */
+int64_t cl_micros_of(struct timespec time);
+int64_t cl_now(void);
 
 #endif

@@ -53,10 +53,13 @@ static changelog_status read_quoted(parser *in)
 
 static changelog_status read_pattern(parser *in, cl_pattern **result)
 {
-    cl_pattern *pattern = *result = cl_arena_zeroed(in->arena, sizeof(*pattern));
+    cl_pattern *pattern = cl_arena_zeroed(in->arena, sizeof(*pattern));
 
-    if (!pattern)
-        return cl_fail_memory(in->error);
+    if (!pattern) {
+        cl_fail_memory(in->error);
+        return CHANGELOG_ERROR_MEMORY;
+    }
+    *result = pattern;
     skip_spaces(&in->at);
     pattern->text = in->names;
     while (*in->at && !space_size(in->at) && !strchr(",.()", *in->at)) {

@@ -1,5 +1,7 @@
 #include "common/settings.h"
 
+#include <stdlib.h>
+
 #include "common/scan.h"
 
 bool cl_is_word(const char *text, const char *word)
@@ -52,4 +54,11 @@ changelog_status cl_fail_setting(changelog_error *error, const char *name, const
 {
     return cl_fail(error, cause->code, cause->hint, "invalid value for %s: \"%.500s\": %s", name,
                    value, cause->message);
+}
+
+const char *cl_temporary_folder(void)
+{
+    const char *chosen = getenv("TMPDIR");
+
+    return chosen != NULL && *chosen != '\0' ? chosen : "/tmp";
 }

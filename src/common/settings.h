@@ -11,6 +11,9 @@ changelog_status cl_bool_parse(const char *text, bool *value, changelog_error *e
 /* Bytes, or a number with B, kB, MB, GB or TB in any case, each 1024 times the last. */
 changelog_status cl_size_parse(const char *text, uint64_t *bytes, changelog_error *error);
 
+/* $TMPDIR, or /tmp. */
+const char *cl_temporary_folder(void);
+
 /* Reports that a parser refused the value of one of the library's options because of `cause`. */
 changelog_status cl_fail_setting(changelog_error *error, const char *name, const char *value,
                                  const changelog_error *cause);

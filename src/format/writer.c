@@ -4,23 +4,22 @@
 #define FRAME_OVERHEAD 64
 
 bool cl_writer_init(cl_writer *writer, const cl_allocator *allocator,
-                    const cl_writer_options *options, const cl_source *source, cl_sink *sink,
+                    const cl_writer_options *options, const cl_start *start, cl_sink *sink,
                     void *sink_context)
 {
     *writer = (cl_writer){.options = *options, .sink = sink, .sink_context = sink_context};
-    writer->source.allocator = writer->body.allocator = allocator;
+    writer->start.allocator = writer->body.allocator = allocator;
     writer->frame.allocator = writer->compressor.allocator = allocator;
     cl_builder_init(&writer->builder, allocator);
-    if (source)
-        cl_source_write(&writer->source, source);
-    return !writer->source.failed &&
-           (!options->compress || cl_compressor_init(&writer->compressor));
+    if (start)
+        cl_start_write(&writer->start, start);
+    return !writer->start.failed && (!options->compress || cl_compressor_init(&writer->compressor));
 }
 
 void cl_writer_free(cl_writer *writer)
 {
     cl_builder_free(&writer->builder);
-    cl_buffer_free(&writer->source);
+    cl_buffer_free(&writer->start);
     cl_buffer_free(&writer->body);
     cl_buffer_free(&writer->frame);
     cl_buffer_free(&writer->compressor);
@@ -62,10 +61,10 @@ static bool send_frame(cl_writer *writer, const cl_head *head)
     cl_span body;
     bool sent;
 
-    if (writer->source.size) {
-        if (!emit(writer, &(cl_head){.kind = CL_FRAME_START}, 0, cl_buffer_span(&writer->source)))
+    if (writer->start.size) {
+        if (!emit(writer, &(cl_head){.kind = CL_FRAME_START}, 0, cl_buffer_span(&writer->start)))
             return false;
-        cl_buffer_free(&writer->source);
+        cl_buffer_free(&writer->start);
     }
     if (writer->builder.changes)
         flags = cl_builder_finish(&writer->builder, &writer->body);

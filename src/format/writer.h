@@ -4,7 +4,7 @@
 
 #include "format/builder.h"
 #include "format/frame.h"
-#include "format/source.h"
+#include "format/start.h"
 
 #define CL_SMALLEST_FRAME_SIZE ((size_t)1024)
 #define CL_DEFAULT_FRAME_SIZE ((size_t)1 << 20)
@@ -23,7 +23,7 @@ typedef struct cl_writer {
     cl_sink *sink;
     void *sink_context;
     cl_builder builder;
-    cl_buffer source; /* the body of the START frame, until that is sent */
+    cl_buffer start; /* the body of the START frame, until that is sent */
     cl_buffer body;
     cl_buffer frame;
     cl_buffer compressor;
@@ -35,10 +35,10 @@ typedef struct cl_writer {
 
 /*
  * Functions that return bool give false when out of memory; the writer can then only be freed.
- * The START frame for `source` goes out just before the first other frame; NULL means none.
+ * The START frame for `start` goes out just before the first other frame; NULL means none.
  */
 bool cl_writer_init(cl_writer *writer, const cl_allocator *allocator,
-                    const cl_writer_options *options, const cl_source *source, cl_sink *sink,
+                    const cl_writer_options *options, const cl_start *start, cl_sink *sink,
                     void *sink_context);
 void cl_writer_free(cl_writer *writer);
 

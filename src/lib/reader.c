@@ -249,7 +249,7 @@ uint64_t changelog_reader_confirmable(const changelog_reader *reader, uint64_t k
 
 const char *changelog_reader_source(const changelog_reader *reader, const char *name)
 {
-    return cl_source_get(&reader->assembler.sequence.source, name);
+    return cl_start_get(&reader->assembler.sequence.source, name);
 }
 
 uint64_t changelog_reader_count(const changelog_reader *reader, changelog_counter counter)

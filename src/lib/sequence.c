@@ -16,10 +16,10 @@ void cl_sequence_free(cl_sequence *sequence)
     cl_buffer_free(&sequence->gaps);
 }
 
-static bool same_options(const cl_source *a, const cl_source *b)
+static bool same_options(const cl_start *a, const cl_start *b)
 {
     for (size_t i = 0; i < a->option_count; i++) {
-        const char *other = cl_source_get(b, a->options[i].name);
+        const char *other = cl_start_get(b, a->options[i].name);
 
         if (!other || strcmp(other, a->options[i].value) != 0)
             return false;
@@ -27,11 +27,11 @@ static bool same_options(const cl_source *a, const cl_source *b)
     return a->option_count == b->option_count;
 }
 
-static changelog_status compare_sources(cl_sequence *sequence, const cl_source *next,
+static changelog_status compare_sources(cl_sequence *sequence, const cl_start *next,
                                         const cl_input *input, uint64_t offset,
                                         changelog_error *error)
 {
-    const cl_source *last = &sequence->source;
+    const cl_start *last = &sequence->source;
 
     if (sequence->connections == 0)
         return CHANGELOG_OK;
@@ -51,8 +51,8 @@ changelog_status cl_sequence_start(cl_sequence *sequence, const cl_input *input,
 {
     cl_cursor in = cl_cursor_over(body);
     cl_arena arena = {0};
-    cl_source source;
-    changelog_status status = cl_source_read(&in, &arena, &source)
+    cl_start source;
+    changelog_status status = cl_start_read(&in, &arena, &source)
                                   ? compare_sources(sequence, &source, input, offset, error)
                                   : cl_input_fault(input, offset, &in, error);
 

@@ -3,7 +3,7 @@
 #define CL_SEQUENCE_H
 
 #include "format/frame.h"
-#include "format/source.h"
+#include "format/start.h"
 #include "lib/input.h"
 
 /* Zeroed is the state before any input. */
@@ -11,7 +11,7 @@ typedef struct cl_sequence {
     uint64_t position;       /* of the last new commit */
     uint64_t connection_lsn; /* of the last commit since the START frame */
     uint64_t connections;
-    cl_source source;
+    cl_start source;
     cl_arena source_arena;
     bool other_stream; /* some START named another slot with other options */
     /* Where one file ends and the next begins, nothing says that no transaction lies between. */

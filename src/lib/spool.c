@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "common/settings.h"
+
 #define SPOOL_HINT                                                                                 \
     "Large transactions wait there for their commit. Free some space, or set TMPDIR to another "   \
     "directory."
@@ -44,11 +46,7 @@ void cl_spool_clear(cl_spool *spool)
 
 static const char *directory(const cl_spool *spool)
 {
-    const char *from_environment = getenv("TMPDIR");
-
-    if (spool->budget->directory)
-        return spool->budget->directory;
-    return from_environment && *from_environment ? from_environment : "/tmp";
+    return spool->budget->directory ? spool->budget->directory : cl_temporary_folder();
 }
 
 static changelog_status write_file(cl_spool *spool, uint64_t at, cl_span bytes,

@@ -114,6 +114,11 @@ changelog_identity changelog_table_identity(const changelog_table *table)
     return table->description.identity;
 }
 
+uint64_t changelog_table_storage(const changelog_table *table)
+{
+    return table->description.storage;
+}
+
 size_t changelog_table_column_count(const changelog_table *table)
 {
     return table->description.column_count;

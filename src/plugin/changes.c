@@ -85,21 +85,22 @@ void changes_on_truncate(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, int
     }
 }
 
-/* Returns false for a message that is not one of the extension's notes. */
-static bool add_note(Session *session, ReorderBufferTXN *txn, const char *prefix, cl_span content)
+/* Returns false for a message that is not one of the extension's. */
+static bool take_own_message(Session *session, ReorderBufferTXN *txn, const char *prefix,
+                             cl_span content)
 {
     DdlVerdict verdict;
-    DdlNote note;
+    DdlClaim claim;
     cl_event event;
 
-    if (note_is_context(prefix, content)) {
+    if (message_is_context(prefix, content)) {
         transaction_set_context(session->current, txn, content);
         return true;
     }
-    if (!note_read_ddl(prefix, content, &note))
+    if (!message_read_ddl(prefix, content, &claim))
         return false;
-    verdict = ddl_check(session->current, &note, &event);
-    if (verdict == DDL_TRUE && note_is_selected(&session->encoder->options, &event))
+    verdict = ddl_check(session->current, &claim, &event);
+    if (verdict == DDL_TRUE && ddl_is_selected(&session->encoder->options, &event))
         session_add(session, txn, &(cl_change){CHANGELOG_DDL, .event = &event});
     return verdict != DDL_FALSE;
 }
@@ -117,7 +118,7 @@ void changes_on_message(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLog
     text_to_cell(cl_span_of(prefix), &event.prefix);
     if (transactional) {
         session_keep_alive(session);
-        if (!add_note(session, txn, prefix, bytes) && session->encoder->options.messages)
+        if (!take_own_message(session, txn, prefix, bytes) && session->encoder->options.messages)
             session_add(session, txn, &change);
     } else if (session->encoder->options.messages) {
         cl_writer_begin(writer, InvalidTransactionId, false, 0);

@@ -13,22 +13,23 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-/* Up to which of the transaction's commands the stream has told of a table. 0 is its beginning. */
-typedef struct Told {
+/* Up to which of the transaction's commands the stream has reported of a table. 0 is its beginning.
+ */
+typedef struct Reported {
     Oid relid;
     CommandId definition;
     CommandId place; /* in a tree of partitions */
     CommandId drop;  /* the command after the one that dropped it */
-} Told;
+} Reported;
 
-/* What a true note is about, and when the catalogs have the names of both. */
-typedef struct Deed {
+/* What a true claim is about, and when the catalogs have the names of both. */
+typedef struct Subject {
     Form_pg_class table;
     Form_pg_class root;
     Snapshot named_at;
-} Deed;
+} Subject;
 
-/* While decoding, this shows the catalogs as they were at the note. */
+/* While decoding, this shows the catalogs as they were at the message. */
 static Snapshot present(void)
 {
     return GetCatalogSnapshot(RelationRelationId);
@@ -78,68 +79,68 @@ static bool is_under(Oid relid, Oid ancestor, Snapshot snapshot)
     return false;
 }
 
-static bool was_created(Told *told, const DdlNote *note, Deed *deed)
+static bool was_created(Reported *reported, const DdlClaim *claim, Subject *subject)
 {
-    if (!deed->table || catalog_table(note->relid, before_command(told->definition)))
+    if (!subject->table || catalog_table(claim->relid, before_command(reported->definition)))
         return false;
-    told->definition = told->place = present()->curcid;
+    reported->definition = reported->place = present()->curcid;
     return true;
 }
 
-static bool was_altered(Told *told, const DdlNote *note, Deed *deed)
+static bool was_altered(Reported *reported, const DdlClaim *claim, Subject *subject)
 {
-    if (!deed->table ||
-        !table_was_altered(note->relid, before_command(told->definition), present()))
+    if (!subject->table ||
+        !table_was_altered(claim->relid, before_command(reported->definition), present()))
         return false;
-    told->definition = present()->curcid;
+    reported->definition = present()->curcid;
     return true;
 }
 
-static bool was_attached(Told *told, const DdlNote *note, Deed *deed)
+static bool was_attached(Reported *reported, const DdlClaim *claim, Subject *subject)
 {
-    Snapshot before = before_command(told->place);
+    Snapshot before = before_command(reported->place);
 
-    if (!deed->table || deed->root->oid == note->relid || !catalog_table(note->relid, before) ||
-        is_under(note->relid, deed->root->oid, before))
+    if (!subject->table || subject->root->oid == claim->relid ||
+        !catalog_table(claim->relid, before) || is_under(claim->relid, subject->root->oid, before))
         return false;
-    told->definition = told->place = present()->curcid;
+    reported->definition = reported->place = present()->curcid;
     return true;
 }
 
-static bool was_detached(Told *told, const DdlNote *note, Deed *deed)
+static bool was_detached(Reported *reported, const DdlClaim *claim, Subject *subject)
 {
-    Form_pg_class former = catalog_table(note->root_id, NULL);
+    Form_pg_class former = catalog_table(claim->root_id, NULL);
 
-    if (!deed->table || !former || former->relispartition ||
-        is_under(note->relid, former->oid, NULL) ||
-        !is_under(note->relid, former->oid, before_command(told->place)))
+    if (!subject->table || !former || former->relispartition ||
+        is_under(claim->relid, former->oid, NULL) ||
+        !is_under(claim->relid, former->oid, before_command(reported->place)))
         return false;
-    deed->root = former;
-    told->definition = told->place = present()->curcid;
+    subject->root = former;
+    reported->definition = reported->place = present()->curcid;
     return true;
 }
 
 /* Consumers go by names too, so it is too late to tell once another table has the name. */
-static bool was_dropped(Told *told, const DdlNote *note, Deed *deed)
+static bool was_dropped(Reported *reported, const DdlClaim *claim, Subject *subject)
 {
-    CommandId removal = deed->table ? InvalidCommandId : last_removal(note->relid);
+    CommandId removal = subject->table ? InvalidCommandId : last_removal(claim->relid);
 
-    if (removal == InvalidCommandId || removal + 1 == told->drop ||
-        catalog_row(classes_by_id, note->relid, NULL))
+    if (removal == InvalidCommandId || removal + 1 == reported->drop ||
+        catalog_row(classes_by_id, claim->relid, NULL))
         return false;
-    deed->named_at = before_command(removal);
-    deed->table = catalog_table(note->relid, deed->named_at);
-    if (!deed->table ||
-        OidIsValid(get_relname_relid(NameStr(deed->table->relname), deed->table->relnamespace)))
+    subject->named_at = before_command(removal);
+    subject->table = catalog_table(claim->relid, subject->named_at);
+    if (!subject->table || OidIsValid(get_relname_relid(NameStr(subject->table->relname),
+                                                        subject->table->relnamespace)))
         return false;
-    deed->root = catalog_root(deed->table, deed->named_at);
-    told->drop = removal + 1;
+    subject->root = catalog_root(subject->table, subject->named_at);
+    reported->drop = removal + 1;
     return true;
 }
 
 static const struct Action {
     const char *name;
-    bool (*happened)(Told *told, const DdlNote *note, Deed *deed);
+    bool (*happened)(Reported *reported, const DdlClaim *claim, Subject *subject);
     const char *commands[3]; /* how the tags of the commands that can do it begin */
 } actions[] = {
     {"create", was_created, {"CREATE ", "SELECT INTO", "ALTER "}},
@@ -162,23 +163,23 @@ static const struct Action *find_action(const char *name, CommandTag tag)
     return NULL;
 }
 
-static Told recall(const Transaction *transaction, Oid relid)
+static Reported recall(const Transaction *transaction, Oid relid)
 {
-    const Told *told =
-        transaction->told ? hash_search(transaction->told, &relid, HASH_FIND, NULL) : NULL;
+    const Reported *reported =
+        transaction->reported ? hash_search(transaction->reported, &relid, HASH_FIND, NULL) : NULL;
 
-    return told ? *told : (Told){relid};
+    return reported ? *reported : (Reported){relid};
 }
 
-static void remember(Transaction *transaction, const Told *told)
+static void remember(Transaction *transaction, const Reported *reported)
 {
     HASHCTL control = {
-        .keysize = sizeof(Oid), .entrysize = sizeof(Told), .hcxt = transaction->memory};
+        .keysize = sizeof(Oid), .entrysize = sizeof(Reported), .hcxt = transaction->memory};
 
-    if (!transaction->told)
-        transaction->told =
+    if (!transaction->reported)
+        transaction->reported =
             hash_create("pg_changelog DDL", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-    *(Told *)hash_search(transaction->told, &told->relid, HASH_ENTER, NULL) = *told;
+    *(Reported *)hash_search(transaction->reported, &reported->relid, HASH_ENTER, NULL) = *reported;
 }
 
 static cl_relation name_of(Form_pg_class table, Snapshot snapshot)
@@ -188,24 +189,24 @@ static cl_relation name_of(Form_pg_class table, Snapshot snapshot)
     return (cl_relation){stored.id, name_to_utf8(stored.schema), name_to_utf8(stored.name)};
 }
 
-DdlVerdict ddl_check(Transaction *transaction, const DdlNote *note, cl_event *event)
+DdlVerdict ddl_check(Transaction *transaction, const DdlClaim *claim, cl_event *event)
 {
-    CommandTag tag = GetCommandTagEnum(note->command);
-    const struct Action *action = find_action(note->action, tag);
-    Told told = recall(transaction, note->relid);
-    Deed deed = {catalog_table(note->relid, NULL)};
+    CommandTag tag = GetCommandTagEnum(claim->command);
+    const struct Action *action = find_action(claim->action, tag);
+    Reported reported = recall(transaction, claim->relid);
+    Subject subject = {catalog_table(claim->relid, NULL)};
 
     if (!action)
         return DDL_FALSE;
-    if (deed.table)
-        deed.root = catalog_root(deed.table, NULL);
-    if (!action->happened(&told, note, &deed))
-        return action->happened == was_altered && deed.table ? DDL_NO_EFFECT : DDL_FALSE;
-    remember(transaction, &told);
+    if (subject.table)
+        subject.root = catalog_root(subject.table, NULL);
+    if (!action->happened(&reported, claim, &subject))
+        return action->happened == was_altered && subject.table ? DDL_NO_EFFECT : DDL_FALSE;
+    remember(transaction, &reported);
     *event = (cl_event){.action = action->name,
                         .command = GetCommandTagName(tag),
-                        .table = name_of(deed.root, deed.named_at)};
-    if (deed.root->oid != note->relid)
-        event->partition = name_of(deed.table, deed.named_at);
+                        .table = name_of(subject.root, subject.named_at)};
+    if (subject.root->oid != claim->relid)
+        event->partition = name_of(subject.table, subject.named_at);
     return DDL_TRUE;
 }

@@ -14,7 +14,7 @@
 
 static void start_writer(Encoder *encoder, const char *slot, cl_sink *sink, void *sink_context)
 {
-    cl_source source = {
+    cl_start source = {
         .system = psprintf(UINT64_FORMAT, GetSystemIdentifier()),
         .database = name_to_utf8(get_database_name(MyDatabaseId)),
         .slot = slot,

@@ -84,7 +84,7 @@ void session_add(Session *session, ReorderBufferTXN *txn, const cl_change *chang
 {
     cl_writer *writer = &session->encoder->writer;
 
-    transaction_note_change(session->current, txn, writer->changes);
+    transaction_track_change(session->current, txn, writer->changes);
     /* Nothing below reads the catalogs, so a concurrent abort cannot leave half a row. */
     cl_writer_add(writer, change);
 }

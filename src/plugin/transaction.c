@@ -7,7 +7,8 @@
 
 /*
  * The subtransaction of the change being streamed, if it may yet roll back. The message callback is
- * not told which that is, but the server sets CheckXidAlive for every change that is uncommitted.
+ * not reported which that is, but the server sets CheckXidAlive for every change that is
+ * uncommitted.
  */
 static TransactionId open_subtransaction(const Transaction *transaction, ReorderBufferTXN *txn)
 {
@@ -36,7 +37,7 @@ static void mark(Transaction *transaction, TransactionId xid, uint64 seq)
     transaction->marks[transaction->mark_count++] = (Mark){xid, seq};
 }
 
-void transaction_note_change(Transaction *transaction, ReorderBufferTXN *txn, uint64 seq)
+void transaction_track_change(Transaction *transaction, ReorderBufferTXN *txn, uint64 seq)
 {
     TransactionId subxid = open_subtransaction(transaction, txn);
 

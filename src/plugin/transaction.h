@@ -21,15 +21,15 @@ typedef struct Transaction {
     const char *origin;
     const char *context;
     TransactionId context_xid;
-    List *rewrites;    /* the transient tables whose reload has begun */
-    struct HTAB *told; /* what ddl_check has passed on; NULL before the first */
+    List *rewrites;        /* the transient tables whose reload has begun */
+    struct HTAB *reported; /* what ddl_check has passed on; NULL before the first */
     Mark *marks;
     size_t mark_count;
     size_t mark_capacity;
 } Transaction;
 
 /* Call before adding change `seq`. It may read the catalogs. */
-void transaction_note_change(Transaction *transaction, ReorderBufferTXN *txn, uint64 seq);
+void transaction_track_change(Transaction *transaction, ReorderBufferTXN *txn, uint64 seq);
 /* The first context counts. */
 void transaction_set_context(Transaction *transaction, ReorderBufferTXN *txn, cl_span context);
 /* True the first time for each transient table. */

@@ -16,11 +16,8 @@ static table_tally *add_table(tally *counts, const char *name)
 
     entry->name = allocated(strdup(name));
     allocated(tsearch(entry, &counts->by_name, compare_names));
-    if (counts->table_count == counts->table_capacity) {
-        counts->table_capacity = counts->table_capacity * 2 + 16;
-        counts->tables =
-            allocated(realloc(counts->tables, counts->table_capacity * sizeof(table_tally *)));
-    }
+    counts->tables =
+        allocated(realloc(counts->tables, (counts->table_count + 1) * sizeof(table_tally *)));
     counts->tables[counts->table_count++] = entry;
     return entry;
 }
@@ -40,7 +37,7 @@ static column_tally *find_column(table_tally *entry, const changelog_column *col
                                  cl_buffer *name)
 {
     const char *type = changelog_column_type_name(column, CHANGELOG_TYPE_DECLARED);
-    cl_buffer shown_type = {0};
+    CL_AUTO(cl_buffer) shown_type = {0};
 
     name->size = 0;
     escape_name(name, changelog_column_name(column));
@@ -49,10 +46,8 @@ static column_tally *find_column(table_tally *entry, const changelog_column *col
         column_tally *candidate = &entry->columns[(index + i) % entry->column_count];
 
         if (strcmp(candidate->name, text_string(name)) == 0 &&
-            strcmp(candidate->type, text_string(&shown_type)) == 0) {
-            cl_buffer_free(&shown_type);
+            strcmp(candidate->type, text_string(&shown_type)) == 0)
             return candidate;
-        }
     }
     entry->columns =
         allocated(realloc(entry->columns, (entry->column_count + 1) * sizeof(column_tally)));
@@ -60,7 +55,6 @@ static column_tally *find_column(table_tally *entry, const changelog_column *col
         .name = allocated(strdup(text_string(name))),
         .type = allocated(strdup(text_string(&shown_type))),
     };
-    cl_buffer_free(&shown_type);
     return &entry->columns[entry->column_count++];
 }
 
@@ -68,7 +62,7 @@ void tally_add(tally *counts, const changelog_batch *batch)
 {
     const changelog_table *table = changelog_batch_table(batch);
     changelog_op op = changelog_batch_op(batch);
-    cl_buffer name = {0};
+    CL_AUTO(cl_buffer) name = {0};
 
     counts->changes[op] += changelog_batch_rows(batch);
     counts->bytes += changelog_batch_encoded_size(batch);
@@ -82,7 +76,24 @@ void tally_add(tally *counts, const changelog_batch *batch)
         find_column(entry, changelog_table_column(table, i), i, &name)->bytes +=
             changelog_vector_encoded_size(changelog_batch_before(batch, i)) +
             changelog_vector_encoded_size(changelog_batch_after(batch, i));
-    cl_buffer_free(&name);
+}
+
+changelog_status tally_read(tally *counts, input *from, changelog_error *error)
+{
+    const changelog_transaction *txn;
+    const changelog_batch *batch;
+    changelog_status status;
+
+    /* An error among the batches ends the outer loop too, because the reader repeats it. */
+    while ((status = input_next(from, &txn, error)) == CHANGELOG_OK) {
+        counts->last.lsn = changelog_transaction_lsn(txn);
+        counts->last.has_time = changelog_transaction_time(txn, &counts->last.micros);
+        if (counts->transactions++ == 0)
+            counts->first = counts->last;
+        while (changelog_reader_next_batch(from->reader, &batch, error) == CHANGELOG_OK)
+            tally_add(counts, batch);
+    }
+    return status == CHANGELOG_END ? CHANGELOG_OK : status;
 }
 
 static int compare_tables(const void *left, const void *right)

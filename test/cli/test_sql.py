@@ -181,3 +181,53 @@ def test_psql_stops_at_the_first_failure(shop, db):
     db.sql("CREATE TABLE orders (id int PRIMARY KEY, status text, total numeric)")
     assert "users" in replay(changelog("cat", shop, "-F", "sql").stdout, db, status=3).stderr
     assert db.sql("SELECT status FROM orders ORDER BY id") == [("paid",), ("new",)]
+
+
+def replay_on(copy, script):
+    psql = [copy.server.bin / "psql", "-Xq"]
+    return run(*psql, stdin=script.encode(), env=copy.env | UNHELPFUL).stderr
+
+
+def test_a_rename_is_replayed_at_the_next_change(db, create_database, tmp_path):
+    copy = create_database()
+    for each in (db, copy):
+        each.sql("CREATE SCHEMA s; CREATE TABLE t (id int PRIMARY KEY)")
+    slot = db.create_slot()
+    db.sql("INSERT INTO t VALUES (1), (2)")
+    db.sql('ALTER TABLE t SET SCHEMA s; ALTER TABLE s.t RENAME TO "u\\\':x"')
+    db.sql('DELETE FROM s."u\\\':x" WHERE id = 1')
+    script = changelog("cat", slot.receive(tmp_path / "changes.bin"), "-F", "sql").stdout
+    assert replay_on(copy, script) == ""
+    assert copy.sql('TABLE s."u\\\':x"') == [(2,)]
+
+
+def test_updates_of_rows_that_the_copy_lacks(db, create_database, tmp_path):
+    copy = create_database()
+    for each in (db, copy):
+        each.sql("""CREATE TABLE same (id int PRIMARY KEY); ALTER TABLE same REPLICA IDENTITY FULL;
+            CREATE TABLE own (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, v text);
+            CREATE TABLE "it's\\" (id int PRIMARY KEY, n int, big text);
+            ALTER TABLE "it's\\" ALTER big SET STORAGE EXTERNAL""")
+    db.sql("""INSERT INTO same VALUES (1); INSERT INTO own (v) VALUES ('a'), ('b');
+        INSERT INTO "it's\\" VALUES (1, 0, repeat('x', 9000))""")
+    slot = db.create_slot()
+    db.sql("""UPDATE same SET id = id; UPDATE own SET id = DEFAULT WHERE v = 'a';
+        UPDATE own SET v = 'c' WHERE v = 'b'; UPDATE "it's\\" SET n = 1""")
+    script = changelog("cat", slot.receive(tmp_path / "changes.bin"), "-F", "sql").stdout
+    said = replay_on(copy, script)
+    assert said.startswith("warning: the copy lacks an updated row of public.\"it's")
+    assert said.endswith("does not give its column big\n")
+    for query in ("TABLE same", "TABLE own ORDER BY 1"):
+        assert copy.sql(query) == db.sql(query)
+    assert copy.sql('TABLE "it\'s\\"') == []
+
+
+def test_unwatched_columns_identify_no_row(db, create_database, tmp_path):
+    copy = create_database()
+    for each in (db, copy):
+        each.sql("CREATE TABLE t (n int, other int); ALTER TABLE t REPLICA IDENTITY FULL")
+    slot = db.create_slot()
+    db.sql("INSERT INTO t VALUES (1, 0); UPDATE t SET other = 5; UPDATE t SET n = 2")
+    stream = slot.receive(tmp_path / "changes.bin")
+    replay_on(copy, changelog("cat", stream, "-F", "sql", "--watch-columns", "t(n)").stdout)
+    assert copy.sql("SELECT n FROM t") == [(2,)]

@@ -56,7 +56,8 @@ def _sources():
     options = (ROOT / "src" / "plugin" / "options.c").read_text()
     yield from (f"option {name}" for name in re.findall(r'^    \{"([a-z-]+)",', options, re.M))
     kafka = (ROOT / "contrib" / "kafka" / "options.c").read_text()
-    for name in re.findall(r'\{"([a-z-]+)", \w+_argument', kafka):
+    kafka += (ROOT / "src" / "sink" / "filters.h").read_text()
+    for name in re.findall(r"""[({]"([a-z-]+)", (?:0|'.'),""", kafka):
         yield f"flag changelog-kafka --{name}"
     for script in (ROOT / "src" / "plugin").glob("*.sql"):
         for head in re.findall(

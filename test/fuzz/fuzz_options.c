@@ -1,11 +1,11 @@
 /* The input is what a user types: a list, a size, a time, or options as a log stores them. */
 #include "fuzz.h"
 
-#include "cli/server/plugin_options.h"
 #include "common/duration.h"
 #include "common/point.h"
 #include "common/selection.h"
 #include "common/settings.h"
+#include "server/plugin_options.h"
 
 static void match(const cl_entry *list, const char *text)
 {
@@ -55,22 +55,21 @@ static void set_on_reader(const char *text)
 static void store_and_load(const char *text)
 {
     plugin_options given = plugin_options_load(text);
-    plugin_options loaded;
-    cl_buffer note = {0};
 
     plugin_options_add(&given, text);
     plugin_options_add_tables(&given, text);
-    plugin_options_store(&given, &note);
-    loaded = plugin_options_load(text_string(&note));
+
+    CL_AUTO(cl_buffer) stored = plugin_options_store(&given);
+    CL_AUTO(cl_buffer) argument = plugin_options_as_argument(&given);
+    CL_AUTO(cl_buffer) list = plugin_options_as_list(&given);
+    plugin_options loaded = plugin_options_load(stored.text);
     REQUIRE(loaded.count == given.count);
     for (size_t i = 0; i < given.count; i++)
         REQUIRE(strcmp(loaded.items[i].name, given.items[i].name) == 0 &&
                 strcmp(loaded.items[i].value, given.items[i].value) == 0);
-    plugin_options_as_argument(&given, &note);
-    plugin_options_as_list(&given, &note);
+    REQUIRE(strlen(argument.text) == argument.size && strlen(list.text) == list.size);
     plugin_options_free(&given);
     plugin_options_free(&loaded);
-    cl_buffer_free(&note);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

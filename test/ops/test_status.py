@@ -136,7 +136,7 @@ def test_room_invalidation_and_a_stopped_server(start_server, tmp_path):
     server.stop()
     found = site.status(status=1)
     assert found["slot"] is None
-    assert found["log"]["path"].endswith('a "b\\\n\ufffd/log')
+    assert found["log"]["path"].endswith('a "b\\\n\\xff/log')
     metrics = samples(site.run("status", "-f", "prometheus", status=1).stdout)
     assert metrics["changelog_status_up", None] == 0
     assert site.status("--no-server")["ok"]
@@ -146,8 +146,8 @@ def test_room_invalidation_and_a_stopped_server(start_server, tmp_path):
     ("args", "words"),
     [
         ("status", "give --log or --slot"),
-        ("status -l x --format=xml", "unknown format"),
-        ("status -l x --max-lag=5", "give a duration"),
+        ("status -l x --format=xml", "choose text, json or prometheus"),
+        ("status -l x --max-lag=5", "Give a duration"),
         ("status -l x --max-retained=-1GB", "give a size"),
         ("status -l x --max-retained=1XB", "give a size"),
         ("status -S x --max-log-size=1GB", "needs --log"),

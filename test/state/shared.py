@@ -47,7 +47,8 @@ class Check:
 
         A table that the copy does not have counts as one without rows.
         """
-        for name, expected in ({name: [] for name in self.gone} | self.tables).items():
+        emptied: dict[str, list[Row]] = {name: [] for name in self.gone}
+        for name, expected in (emptied | self.tables).items():
             rows = read(name)
             if rows is None:
                 assert name in self.gaps, f"the copy claims a gap in {name}"
@@ -60,13 +61,13 @@ def _multiset(rows: Iterable[Row]) -> Counter[tuple[tuple[str, object], ...]]:
     return Counter(tuple(sorted(row.items())) for row in rows)
 
 
-def _names(db: Database, condition: str = "true") -> set[str]:
+def table_names(db: Database, condition: str = "true") -> set[str]:
     listed = db.sql(f"""SELECT relname FROM pg_class WHERE relkind IN ('r', 'p')
                         AND relnamespace = 'public'::regnamespace AND {condition}""")
     return {name for (name,) in listed}
 
 
-def _rows(db: Database, table: str) -> list[Row]:
+def read_rows(db: Database, table: str) -> list[Row]:
     return [row for (row,) in db.sql(f'SELECT to_json(whole) FROM "{table}" whole')]
 
 
@@ -96,8 +97,12 @@ def play(case: str, db: Database, log: Path) -> Iterator[Check]:
                 call("resnapshot", *tables)
             case ["--", "check", *gaps]:
                 call(*capture)
-                current = {name: _rows(db, name) for name in _names(db, "NOT relispartition")}
-                yield Check(current, frozenset(gaps[1:]), frozenset(seen - _names(db)), statements)
+                current = {
+                    name: read_rows(db, name) for name in table_names(db, "NOT relispartition")
+                }
+                yield Check(
+                    current, frozenset(gaps[1:]), frozenset(seen - table_names(db)), statements
+                )
                 statements = []
             case ["--", *_]:
                 pass
@@ -105,4 +110,4 @@ def play(case: str, db: Database, log: Path) -> Iterator[Check]:
                 statements.append((item, db.lsn()))
                 db.sql(item)
         if log.exists():
-            seen |= _names(db, "NOT relispartition")
+            seen |= table_names(db, "NOT relispartition")

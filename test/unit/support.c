@@ -48,7 +48,7 @@ static void connect_writer(stream *out, cl_writer_options options)
 {
     static const uint8_t kinds[] = {CHANGELOG_KIND_INT64, CHANGELOG_KIND_TEXT,
                                     CHANGELOG_KIND_BYTEA};
-    cl_source source = {"1", "shop", "slot", "15", "UTF8", NULL, 0};
+    cl_start source = {"1", "shop", "slot", "15", "UTF8", NULL, 0};
     cl_description table = describe(&out->arena, 1000, "t", kinds, CL_LENGTH(kinds));
 
     out->description.size = 0;

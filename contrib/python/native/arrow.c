@@ -132,7 +132,7 @@ static PyObject *fills(PyObject *Py_UNUSED(module), PyObject *arguments)
     return result;
 }
 
-static bool call_handler(source *self, changelog_change change, changelog_plan *plan)
+static bool call_handler(reader_state *self, changelog_change change, changelog_plan *plan)
 {
     const changelog_table *table = changelog_change_table(change);
     uint64_t lsn = changelog_transaction_lsn(changelog_batch_transaction(change.batch));
@@ -178,7 +178,7 @@ static PyObject *take_all(changelog_exporter *exporter)
     return list;
 }
 
-static PyObject *read_records(source *self, size_t max_bytes)
+static PyObject *read_records(reader_state *self, size_t max_bytes)
 {
     changelog_status status;
     changelog_error error;
@@ -208,16 +208,16 @@ static PyObject *export_chunk(PyObject *Py_UNUSED(module), PyObject *arguments)
     Py_ssize_t max_bytes;
     PyObject *handler;
     PyObject *capsule;
-    source *self;
+    reader_state *self;
 
     if (!PyArg_ParseTuple(arguments, "nOO", &max_bytes, &handler, &capsule) ||
-        !(self = source_enter(capsule)))
+        !(self = reader_enter(capsule)))
         return NULL;
     self->handler = handler;
-    return source_leave(self, read_records(self, max_bytes < 0 ? 0 : (size_t)max_bytes));
+    return reader_leave(self, read_records(self, max_bytes < 0 ? 0 : (size_t)max_bytes));
 }
 
-static PyObject *stream_of(source *self, unsigned flags)
+static PyObject *stream_of(reader_state *self, unsigned flags)
 {
     changelog_reader *reader = self->reader;
     struct ArrowArrayStream *stream;
@@ -243,11 +243,11 @@ static PyObject *export_stream(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     unsigned flags;
     PyObject *capsule;
-    source *self;
+    reader_state *self;
 
-    if (!PyArg_ParseTuple(arguments, "IO", &flags, &capsule) || !(self = source_enter(capsule)))
+    if (!PyArg_ParseTuple(arguments, "IO", &flags, &capsule) || !(self = reader_enter(capsule)))
         return NULL;
-    return source_leave(self, stream_of(self, flags));
+    return reader_leave(self, stream_of(self, flags));
 }
 
 PyMethodDef arrow_methods[] = {

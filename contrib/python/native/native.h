@@ -19,7 +19,7 @@ typedef struct converter {
 } converter;
 
 /* What a reader's capsule holds. */
-typedef struct source {
+typedef struct reader_state {
     changelog_reader *reader; /* NULL once closed */
     changelog_subscriber *subscriber;
     changelog_exporter *exporter;
@@ -31,7 +31,7 @@ typedef struct source {
     PyObject *handler; /* borrowed while the exporter reads */
     PyObject *names;   /* keeps the latest plan's names alive */
     const char **name_texts;
-} source;
+} reader_state;
 
 /* Each raises, and returns NULL. */
 PyObject *raise_error(const changelog_error *error);
@@ -43,9 +43,9 @@ PyObject *description_bytes(const changelog_table *table);
 /* A converter for PyArg_ParseTuple's O&, from bytes to a description to release. */
 int load_table(PyObject *bytes, void *table);
 
-/* Marks the source busy until source_leave, which passes `result` through. */
-source *source_enter(PyObject *capsule);
-PyObject *source_leave(source *self, PyObject *result);
+/* Marks the reader busy until reader_leave, which passes `result` through. */
+reader_state *reader_enter(PyObject *capsule);
+PyObject *reader_leave(reader_state *self, PyObject *result);
 
 PyObject *change_object(converter *self, changelog_change change);
 void converter_clear(converter *self);

@@ -3,9 +3,9 @@
 
 #define SOURCE "pg_changelog.source"
 
-source *source_enter(PyObject *capsule)
+reader_state *reader_enter(PyObject *capsule)
 {
-    source *self = PyCapsule_GetPointer(capsule, SOURCE);
+    reader_state *self = PyCapsule_GetPointer(capsule, SOURCE);
 
     if (self && (self->busy || !self->reader)) {
         raise_usage(self->busy ? "the reader is in use by another call" : "the reader is closed");
@@ -16,18 +16,18 @@ source *source_enter(PyObject *capsule)
     return self;
 }
 
-PyObject *source_leave(source *self, PyObject *result)
+PyObject *reader_leave(reader_state *self, PyObject *result)
 {
     self->busy = false;
     return result;
 }
 
-static PyObject *finish(source *self, changelog_status status, const changelog_error *error)
+static PyObject *finish(reader_state *self, changelog_status status, const changelog_error *error)
 {
-    return source_leave(self, status < 0 ? raise_error(error) : PyBool_FromLong(!status));
+    return reader_leave(self, status < 0 ? raise_error(error) : PyBool_FromLong(!status));
 }
 
-static void close_source(source *self)
+static void close_source(reader_state *self)
 {
     changelog_exporter_free(self->exporter);
     changelog_reader_free(self->reader);
@@ -36,12 +36,12 @@ static void close_source(source *self)
     converter_clear(&self->converter);
     Py_XDECREF(self->names);
     PyMem_Free((void *)self->name_texts);
-    *self = (source){.position = self->position};
+    *self = (reader_state){.position = self->position};
 }
 
 static void destroy(PyObject *capsule)
 {
-    source *self = PyCapsule_GetPointer(capsule, SOURCE);
+    reader_state *self = PyCapsule_GetPointer(capsule, SOURCE);
 
     close_source(self);
     PyMem_Free(self);
@@ -60,7 +60,7 @@ static PyObject *new_reader(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     converter given = {0};
     PyObject *capsule;
-    source *self;
+    reader_state *self;
 
     if (!PyArg_ParseTuple(arguments, "OOO!O", &given.change_type, &given.table_of, &PyTuple_Type,
                           &given.parsers, &given.time_of))
@@ -88,7 +88,7 @@ static PyObject *new_reader(PyObject *Py_UNUSED(module), PyObject *arguments)
 /* The last converter of a format, so that nothing can fail after it. */
 static int enter(PyObject *capsule, void *self)
 {
-    return (*(source **)self = source_enter(capsule)) != NULL;
+    return (*(reader_state **)self = reader_enter(capsule)) != NULL;
 }
 
 static PyObject *set(PyObject *Py_UNUSED(module), PyObject *arguments)
@@ -96,7 +96,7 @@ static PyObject *set(PyObject *Py_UNUSED(module), PyObject *arguments)
     const char *name;
     const char *value;
     changelog_error error;
-    source *self;
+    reader_state *self;
 
     if (!PyArg_ParseTuple(arguments, "ssO&", &name, &value, enter, &self))
         return NULL;
@@ -110,7 +110,7 @@ static PyObject *add_input(PyObject *Py_UNUSED(module), PyObject *arguments)
     int follow;
     unsigned long long after;
     changelog_error error;
-    source *self;
+    reader_state *self;
 
     if (!PyArg_ParseTuple(arguments, "yppKO&", &path, &is_log, &follow, &after, enter, &self))
         return NULL;
@@ -132,7 +132,7 @@ static PyObject *subscribe(PyObject *Py_UNUSED(module), PyObject *arguments)
     changelog_status status;
     changelog_error error;
     PyThreadState *thread;
-    source *self;
+    reader_state *self;
 
     if (!PyArg_ParseTuple(arguments, "ysppKO&", &path, &name, &follow, &move, &after, enter, &self))
         return NULL;
@@ -156,12 +156,12 @@ static PyObject *acknowledge(PyObject *Py_UNUSED(module), PyObject *arguments)
     changelog_status status;
     changelog_error error;
     PyThreadState *thread;
-    source *self;
+    reader_state *self;
 
     if (!PyArg_ParseTuple(arguments, "KO&", &lsn, enter, &self))
         return NULL;
     if (!self->subscriber)
-        return source_leave(self, raise_usage("only a reader with a subscriber can acknowledge"));
+        return reader_leave(self, raise_usage("only a reader with a subscriber can acknowledge"));
     thread = PyEval_SaveThread();
     status = changelog_subscriber_acknowledge(self->subscriber, lsn, &error);
     PyEval_RestoreThread(thread);
@@ -174,7 +174,7 @@ static PyObject *wait_for_more(PyObject *Py_UNUSED(module), PyObject *arguments)
     changelog_status status;
     changelog_error error;
     PyThreadState *thread;
-    source *self;
+    reader_state *self;
 
     if (!PyArg_ParseTuple(arguments, "iO&", &timeout_ms, enter, &self))
         return NULL;
@@ -184,7 +184,8 @@ static PyObject *wait_for_more(PyObject *Py_UNUSED(module), PyObject *arguments)
     return finish(self, status, &error);
 }
 
-static changelog_status advance(source *self, changelog_change *change, changelog_error *error)
+static changelog_status advance(reader_state *self, changelog_change *change,
+                                changelog_error *error)
 {
     for (;;) {
         const changelog_transaction *transaction;
@@ -210,7 +211,7 @@ static changelog_status advance(source *self, changelog_change *change, changelo
 
 static PyObject *next_change(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    source *self = source_enter(capsule);
+    reader_state *self = reader_enter(capsule);
     changelog_change change;
     changelog_status status;
     changelog_error error;
@@ -218,17 +219,17 @@ static PyObject *next_change(PyObject *Py_UNUSED(module), PyObject *capsule)
     if (!self)
         return NULL;
     if (self->exporter)
-        return source_leave(self, raise_usage("the reader's changes go to an exporter"));
+        return reader_leave(self, raise_usage("the reader's changes go to an exporter"));
     self->iterated = true;
     status = advance(self, &change, &error);
     if (status == CHANGELOG_OK)
-        return source_leave(self, change_object(&self->converter, change));
-    return source_leave(self, status < 0 ? raise_error(&error) : Py_NewRef(Py_None));
+        return reader_leave(self, change_object(&self->converter, change));
+    return reader_leave(self, status < 0 ? raise_error(&error) : Py_NewRef(Py_None));
 }
 
 static PyObject *position(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    const source *self = PyCapsule_GetPointer(capsule, SOURCE);
+    const reader_state *self = PyCapsule_GetPointer(capsule, SOURCE);
 
     return self ? PyLong_FromUnsignedLongLong(self->position) : NULL;
 }
@@ -236,18 +237,18 @@ static PyObject *position(PyObject *Py_UNUSED(module), PyObject *capsule)
 static PyObject *source_field(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *name;
-    source *self;
+    reader_state *self;
 
     if (!PyArg_ParseTuple(arguments, "sO&", &name, enter, &self))
         return NULL;
-    return source_leave(self, text_object(changelog_reader_source(self->reader, name)));
+    return reader_leave(self, text_object(changelog_reader_source(self->reader, name)));
 }
 
 static PyObject *close_reader(PyObject *Py_UNUSED(module), PyObject *capsule)
 {
-    source *self = PyCapsule_GetPointer(capsule, SOURCE);
+    reader_state *self = PyCapsule_GetPointer(capsule, SOURCE);
 
-    if (!self || (self->reader && !source_enter(capsule)))
+    if (!self || (self->reader && !reader_enter(capsule)))
         return NULL;
     close_source(self);
     return Py_NewRef(Py_None);

@@ -125,6 +125,17 @@ static changelog_status take(const option_spec *option, char *value, changelog_e
     return cl_recode(error, CL_ERROR_ARGUMENT);
 }
 
+inquiry options_inquiry(int argc, char *const *argv)
+{
+    for (int i = 1; i < argc && strcmp(argv[i], "--") != 0; i++) {
+        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-?") == 0)
+            return ASKS_FOR_HELP;
+        if (strcmp(argv[i], "--version") == 0 || strcmp(argv[i], "-V") == 0)
+            return ASKS_FOR_VERSION;
+    }
+    return ASKS_NOTHING;
+}
+
 changelog_status options_read(int argc, char **argv, const option_spec *table, char ***operands,
                               changelog_error *error)
 {

@@ -39,6 +39,11 @@ changelog_status option_number(const char *value, int least, int most, int *numb
 changelog_status option_word(const char *value, const char *const *words, int *index,
                              changelog_error *error);
 
+typedef enum inquiry { ASKS_NOTHING, ASKS_FOR_HELP, ASKS_FOR_VERSION } inquiry;
+
+/* --help and --version count wherever they stand, even if the rest is wrong. */
+inquiry options_inquiry(int argc, char *const *argv);
+
 /* `*operands` becomes the other words after argv[0], followed by NULL. */
 changelog_status options_read(int argc, char **argv, const option_spec *table, char ***operands,
                               changelog_error *error);

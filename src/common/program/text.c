@@ -76,3 +76,14 @@ const char *text_string(cl_buffer *out)
     *text_reserve(out, 0) = '\0';
     return out->text;
 }
+
+cl_buffer text_finish(cl_buffer *out)
+{
+    text_string(out);
+    return *out;
+}
+
+void text_copy(char *array, size_t size, const char *string)
+{
+    snprintf(array, size, "%s", string ? string : "");
+}

@@ -46,5 +46,11 @@ void text_add_json(cl_buffer *out, cl_span string, cl_json_style style);
 void text_set_value(cl_buffer *out, changelog_value value);
 /* Puts a NUL after the contents, which otherwise have none, and returns them. */
 const char *text_string(cl_buffer *out);
+/* The same for a function that returns the buffer itself. */
+cl_buffer text_finish(cl_buffer *out);
+
+/* Copies a string, or "" for NULL, into an array, and cuts off what does not fit. */
+#define TEXT_COPY(array, string) text_copy(array, sizeof(array), string)
+void text_copy(char *array, size_t size, const char *string);
 
 #endif

@@ -4,16 +4,7 @@
 #include <stddef.h>
 #include <time.h>
 
-enum { TASK_PAUSE_MS = 5 };
-
 static volatile sig_atomic_t stopping;
-
-static struct {
-    void (*run)(void *context);
-    void *context;
-    bool running;
-    int64_t due_ms;
-} side_task;
 
 static void on_signal(int number)
 {
@@ -34,13 +25,12 @@ bool stop_requested(void)
     return stopping;
 }
 
-void wait_set_task(void (*task)(void *context), void *context)
+changelog_status stop_check(changelog_error *error)
 {
-    side_task.run = task;
-    side_task.context = context;
+    return stopping ? cl_fail(error, CL_ERROR_STOPPED, NULL, "stopped by a signal") : CHANGELOG_OK;
 }
 
-static void poll_or_stop(struct pollfd *descriptors, nfds_t count, int64_t timeout_ms)
+void wait_for(struct pollfd *descriptors, nfds_t count, int64_t timeout_ms)
 {
     struct timespec timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000000};
     sigset_t signals;
@@ -54,22 +44,6 @@ static void poll_or_stop(struct pollfd *descriptors, nfds_t count, int64_t timeo
     if (!stopping)
         ppoll(descriptors, count, timeout_ms < 0 ? NULL : &timeout, &before);
     sigprocmask(SIG_SETMASK, &before, NULL);
-}
-
-void wait_for(struct pollfd *descriptors, nfds_t count, int64_t timeout_ms)
-{
-    if (side_task.run == NULL || side_task.running) {
-        poll_or_stop(descriptors, count, timeout_ms);
-        return;
-    }
-    poll_or_stop(descriptors, count,
-                 timeout_ms >= 0 && timeout_ms < TASK_PAUSE_MS ? timeout_ms : TASK_PAUSE_MS);
-    if (clock_ms() < side_task.due_ms)
-        return;
-    side_task.running = true;
-    side_task.run(side_task.context);
-    side_task.running = false;
-    side_task.due_ms = clock_ms() + TASK_PAUSE_MS;
 }
 
 void wait_for_input(int descriptor, int64_t timeout_ms)

@@ -103,8 +103,8 @@ static changelog_status end_run(changelog_exporter *exporter, cl_target *target)
     return CHANGELOG_OK;
 }
 
-static changelog_status tell(changelog_exporter *exporter, changelog_change change,
-                             changelog_plan *plan)
+static changelog_status call_handler(changelog_exporter *exporter, changelog_change change,
+                                     changelog_plan *plan)
 {
     if (!exporter->handler || exporter->handler(exporter->context, change, plan))
         return CHANGELOG_OK;
@@ -123,10 +123,10 @@ static changelog_status begin_run(changelog_exporter *exporter, cl_target *targe
 
     if (!leaf)
         return cl_fail_memory(&exporter->failure);
-    if (cl_target_meet(leaf, batch->table) || !cl_target_fits(target, batch->table)) {
+    if (cl_target_set_table(leaf, batch->table) || !cl_target_fits(target, batch->table)) {
         changelog_plan plan = {.flags = exporter->flags};
 
-        CL_TRY(tell(exporter, change, &plan));
+        CL_TRY(call_handler(exporter, change, &plan));
         CL_TRY(cl_target_plan(target, batch->table, &plan, &exporter->failure));
     }
     if (target->plan.flags & CHANGELOG_LEAVE_OUT ||
@@ -152,7 +152,7 @@ static changelog_status add_event(changelog_exporter *exporter, changelog_change
         cl_target_remove(&exporter->targets, id);
         cl_target_remove(&exporter->leaves, id);
     }
-    return tell(exporter, change, NULL);
+    return call_handler(exporter, change, NULL);
 }
 
 /* `*target` is that of the previous change, or NULL. */

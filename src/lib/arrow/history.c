@@ -61,7 +61,8 @@ static cl_vector slice(cl_vector cells, size_t first)
 }
 
 /* Interleaves an update's new and old cells. `sides[1]` is NULL if there are no old ones. */
-static bool weave(const appending *work, const cl_vector *const sides[2], cl_vector *cells)
+static bool interleave_images(const appending *work, const cl_vector *const sides[2],
+                              cl_vector *cells)
 {
     const pick *picks = work->picks;
     size_t rows = work->rows;
@@ -106,7 +107,7 @@ static void append_column(appending *work, size_t column)
 
         if (!work->picks)
             cells = slice(*sides[0], work->run.first);
-        else if (!weave(work, sides, &cells))
+        else if (!interleave_images(work, sides, &cells))
             return;
         found = cl_column_append(array, &cells, work->rows, batch->body_end, work->scratch);
     }

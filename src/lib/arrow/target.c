@@ -93,7 +93,7 @@ bool cl_target_fits(const cl_target *target, const changelog_table *table)
            (target->table && same_shape(&target->table->description, &table->description));
 }
 
-bool cl_target_meet(cl_target *target, const changelog_table *table)
+bool cl_target_set_table(cl_target *target, const changelog_table *table)
 {
     const changelog_table *known = target->table;
     bool is_new;
@@ -112,7 +112,7 @@ changelog_status cl_target_plan(cl_target *target, const changelog_table *table,
 {
     const char **names = NULL;
 
-    cl_target_meet(target, table);
+    cl_target_set_table(target, table);
     target->records = NULL;
     target->plan = *plan;
     cl_arena_reset(&target->arena);

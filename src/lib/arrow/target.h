@@ -34,7 +34,7 @@ void cl_targets_free(cl_targets *targets);
 /* Whether the description has the same name, columns and key as the target's. */
 bool cl_target_fits(const cl_target *target, const changelog_table *table);
 /* Makes it the target's description, and says whether it differs from the last in any way. */
-bool cl_target_meet(cl_target *target, const changelog_table *table);
+bool cl_target_set_table(cl_target *target, const changelog_table *table);
 changelog_status cl_target_plan(cl_target *target, const changelog_table *table,
                                 const changelog_plan *plan, changelog_error *error);
 

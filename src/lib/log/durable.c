@@ -124,8 +124,8 @@ static changelog_status read_copies(const cl_folder *log, int fd, cl_durable cop
     return CHANGELOG_OK;
 }
 
-static changelog_status read_state(const cl_folder *log, int fd, bool patient, cl_durable *state,
-                                   changelog_error *error)
+static changelog_status read_state(const cl_folder *log, int fd, bool leave_sync_to_writer,
+                                   cl_durable *state, changelog_error *error)
 {
     cl_durable copies[2] = {{0}};
     bool both = false;
@@ -133,7 +133,7 @@ static changelog_status read_state(const cl_folder *log, int fd, bool patient, c
 
     CL_TRY(read_copies(log, fd, copies, &both, error));
     newer = copies[1].generation > copies[0].generation;
-    if (both && (patient || copies[0].generation == copies[1].generation)) {
+    if (both && (leave_sync_to_writer || copies[0].generation == copies[1].generation)) {
         *state = copies[1 - newer];
         return CHANGELOG_OK;
     }

@@ -1,6 +1,6 @@
 #include "lib/log/intake.h"
 
-#include "format/source.h"
+#include "format/start.h"
 
 #include <stdio.h>
 
@@ -32,7 +32,7 @@ static changelog_status drop_run(cl_intake *intake, changelog_error *error)
     return cl_store_discard(&intake->store, error);
 }
 
-static changelog_status check_source(cl_intake *intake, const cl_source *source,
+static changelog_status check_source(cl_intake *intake, const cl_start *source,
                                      changelog_error *error)
 {
     cl_durable *state = &intake->store.next;
@@ -58,11 +58,11 @@ static changelog_status on_start(cl_intake *intake, cl_span bytes, const cl_unpa
                                  changelog_error *error)
 {
     cl_cursor in = cl_cursor_over(frame->part.body.bytes);
-    cl_source source;
+    cl_start source;
 
     if (frame->part.flags)
         cl_malformed(&in, "a start frame has flags");
-    if (!cl_source_read(&in, &intake->unpacker.arena, &source))
+    if (!cl_start_read(&in, &intake->unpacker.arena, &source))
         return refuse_fault(intake, &in, error);
     CL_TRY(check_source(intake, &source, error));
     CL_TRY(drop_run(intake, error));

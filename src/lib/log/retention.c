@@ -2,7 +2,7 @@
 
 #include "common/duration.h"
 #include "common/settings.h"
-#include "lib/log/roster.h"
+#include "lib/log/subscriber_file.h"
 
 #include <errno.h>
 #include <sys/file.h>
@@ -38,16 +38,16 @@ bool cl_retention_has_expired(const cl_retention *retention, int64_t time)
     return retention->age != CL_UNLIMITED && time <= cl_now() - (int64_t)retention->age;
 }
 
-static changelog_status find_slowest(const cl_folder *roster, uint64_t *position,
+static changelog_status find_slowest(const cl_folder *subscribers, uint64_t *position,
                                      changelog_error *error)
 {
-    cl_members members;
-    changelog_status status = cl_members_list(roster, &members, error);
+    cl_subscriber_files files;
+    changelog_status status = cl_subscriber_files_list(subscribers, &files, error);
 
     *position = status == CHANGELOG_OK ? UINT64_MAX : 0;
-    for (size_t i = 0; i < members.count; i++)
-        *position = CL_MIN(*position, members.each[i].position);
-    cl_members_free(&members);
+    for (size_t i = 0; i < files.count; i++)
+        *position = CL_MIN(*position, files.each[i].position);
+    cl_subscriber_files_free(&files);
     return status;
 }
 
@@ -75,7 +75,7 @@ changelog_status cl_retention_apply(const cl_retention *retention, const cl_fold
                                     const cl_durable *state, changelog_error *error)
 {
     changelog_status asked, status;
-    cl_folder roster = {0};
+    cl_folder subscribers = {0};
     cl_segments segments;
     uint64_t slowest = 0;
 
@@ -85,13 +85,13 @@ changelog_status cl_retention_apply(const cl_retention *retention, const cl_fold
     CL_TRY(status == CHANGELOG_END ? cl_fail_missing_segment(log, state->segment, error) : status);
 
     /* While a subscriber is being placed, or cannot be read, only the hard cap removes anything. */
-    asked = cl_folder_open_child(&roster, log, CL_ROSTER_FOLDER, error);
-    if (asked == CHANGELOG_OK && flock(roster.fd, LOCK_EX | LOCK_NB) == 0)
-        asked = find_slowest(&roster, &slowest, error);
+    asked = cl_folder_open_child(&subscribers, log, CL_SUBSCRIBER_FOLDER, error);
+    if (asked == CHANGELOG_OK && flock(subscribers.fd, LOCK_EX | LOCK_NB) == 0)
+        asked = find_slowest(&subscribers, &slowest, error);
     else if (asked == CHANGELOG_OK && errno != EWOULDBLOCK)
-        asked = cl_folder_fail(log, "lock", CL_ROSTER_FOLDER, error);
+        asked = cl_folder_fail(log, "lock", CL_SUBSCRIBER_FOLDER, error);
     status = remove_oldest(retention, log, &segments, slowest, error);
-    cl_folder_close(&roster);
+    cl_folder_close(&subscribers);
     cl_segments_free(&segments);
     return status == CHANGELOG_OK ? asked : status;
 }

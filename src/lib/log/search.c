@@ -4,10 +4,11 @@
 
 #include <fcntl.h>
 
-/* Takes the next transaction; returns whether it is the target. */
-static bool arrive(cl_place *place, cl_target target, uint64_t lsn, int64_t time, uint64_t end)
+/* Takes the next transaction; returns whether it is the goal. */
+static bool visit_commit(cl_place *place, cl_search_goal goal, uint64_t lsn, int64_t time,
+                         uint64_t end)
 {
-    if (lsn > target.position && time >= target.time) {
+    if (lsn > goal.position && time >= goal.time) {
         place->lsn = lsn;
         place->time = time == CHANGELOG_NO_TIME ? place->time : time;
         return true;
@@ -17,7 +18,7 @@ static bool arrive(cl_place *place, cl_target target, uint64_t lsn, int64_t time
 }
 
 /* CHANGELOG_AGAIN at the end of the input. */
-static changelog_status walk(cl_unpacker *unpacker, cl_target target, cl_place *place,
+static changelog_status walk(cl_unpacker *unpacker, cl_search_goal goal, cl_place *place,
                              changelog_error *error)
 {
     for (;;) {
@@ -28,14 +29,14 @@ static changelog_status walk(cl_unpacker *unpacker, cl_target target, cl_place *
         if (stored.envelope.kind != CL_FRAME_COMMIT)
             continue;
         CL_TRY(cl_unpacker_open(unpacker, &stored, &frame, error));
-        if (arrive(place, target, frame.head.lsn, cl_commit_time(&frame.head),
-                   cl_input_offset(&unpacker->input)))
+        if (visit_commit(place, goal, frame.head.lsn, cl_commit_time(&frame.head),
+                         cl_input_offset(&unpacker->input)))
             return CHANGELOG_OK;
     }
 }
 
 static changelog_status walk_segment(const cl_folder *log, uint64_t id, uint64_t end,
-                                     cl_target target, cl_place *place, changelog_error *error)
+                                     cl_search_goal goal, cl_place *place, changelog_error *error)
 {
     cl_unpacker unpacker = {0};
     changelog_status status;
@@ -47,14 +48,14 @@ static changelog_status walk_segment(const cl_folder *log, uint64_t id, uint64_t
     status = cl_input_attach(&unpacker.input, log->path, cl_segment_name_of(id).text, fd, error);
     unpacker.input.limit = end;
     if (status == CHANGELOG_OK)
-        status = walk(&unpacker, target, place, error);
+        status = walk(&unpacker, goal, place, error);
     cl_unpacker_free(&unpacker);
     cl_close(&fd);
     return status;
 }
 
 changelog_status cl_search_segment(const cl_folder *log, const cl_segments *segments, size_t index,
-                                   cl_target target, cl_place *place, changelog_error *error)
+                                   cl_search_goal goal, cl_place *place, changelog_error *error)
 {
     const cl_segment *segment = &segments->each[index];
     changelog_status status;
@@ -68,11 +69,11 @@ changelog_status cl_search_segment(const cl_folder *log, const cl_segments *segm
         next.last_offset = 0;
     *place = (cl_place){.position = segment->id, .time = CHANGELOG_NO_TIME};
     status = walk_segment(log, segment->id, next.last_offset ? next.last_offset : segment->size,
-                          target, place, error);
+                          goal, place, error);
     if (status != CHANGELOG_AGAIN)
         return status;
     if (next.last_offset)
-        arrive(place, target, next.id, next.last_time, segment->size);
+        visit_commit(place, goal, next.id, next.last_time, segment->size);
     return CHANGELOG_OK;
 }
 
@@ -100,15 +101,15 @@ static changelog_status count_earlier(const cl_folder *log, const cl_segments *s
 changelog_status cl_search_time(const cl_folder *log, const cl_segments *segments, int64_t time,
                                 uint64_t *position, changelog_error *error)
 {
-    cl_target target = {0, CL_MAX(time, CHANGELOG_NO_TIME + 1)};
+    cl_search_goal goal = {0, CL_MAX(time, CHANGELOG_NO_TIME + 1)};
     changelog_status status = CHANGELOG_END;
     cl_place place;
     char text[40];
     size_t count;
 
-    CL_TRY(count_earlier(log, segments, target.time, &count, error));
+    CL_TRY(count_earlier(log, segments, goal.time, &count, error));
     if (count)
-        status = cl_search_segment(log, segments, count - 1, target, &place, error);
+        status = cl_search_segment(log, segments, count - 1, goal, &place, error);
     if (status == CHANGELOG_OK)
         *position = place.position;
     if (status != CHANGELOG_END)

@@ -5,10 +5,10 @@
 #include "lib/log/segment.h"
 
 /* The first transaction whose LSN is above `position` and whose time is at least `time`. */
-typedef struct cl_target {
+typedef struct cl_search_goal {
     uint64_t position;
     int64_t time;
-} cl_target;
+} cl_search_goal;
 
 typedef struct cl_place {
     uint64_t position; /* just before the transaction */
@@ -19,7 +19,7 @@ typedef struct cl_place {
 
 /* CHANGELOG_END if the segment is gone. After damage, `place` is as far as the search came. */
 changelog_status cl_search_segment(const cl_folder *log, const cl_segments *segments, size_t index,
-                                   cl_target target, cl_place *place, changelog_error *error);
+                                   cl_search_goal goal, cl_place *place, changelog_error *error);
 /* As changelog_log_find_time. */
 changelog_status cl_search_time(const cl_folder *log, const cl_segments *segments, int64_t time,
                                 uint64_t *position, changelog_error *error);

@@ -7,22 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #define LABEL_FIELDS 6
-
-static int64_t micros_of(struct timespec time)
-{
-    return (int64_t)time.tv_sec * 1000000 + time.tv_nsec / 1000 - CHANGELOG_EPOCH_MICROS;
-}
-
-int64_t cl_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return micros_of(now);
-}
 
 cl_segment_name cl_segment_name_of(uint64_t id)
 {
@@ -117,7 +103,7 @@ static changelog_status add_segment(const cl_folder *log, const char *name, void
     if (fstatat(log->fd, name, &file, 0) != 0)
         return errno == ENOENT ? CHANGELOG_OK : cl_folder_fail(log, "open", name, error);
     segment.size = segment.id == list->state->segment ? list->state->size : (uint64_t)file.st_size;
-    segment.written = micros_of(file.st_mtim);
+    segment.written = cl_micros_of(file.st_mtim);
     cl_buffer_append(&list->found, &segment, sizeof(segment));
     return list->found.failed ? cl_fail_memory(error) : CHANGELOG_OK;
 }

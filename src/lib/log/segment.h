@@ -2,6 +2,7 @@
 #ifndef CL_SEGMENT_H
 #define CL_SEGMENT_H
 
+#include "common/point.h"
 #include "lib/log/durable.h"
 
 #include <inttypes.h>
@@ -64,8 +65,5 @@ changelog_status cl_check_position(const cl_folder *log, const cl_durable *state
                                    const cl_segments *segments, uint64_t position,
                                    changelog_error *error);
 changelog_status cl_fail_missing_segment(const cl_folder *log, uint64_t id, changelog_error *error);
-
-/* The time of day, in the unit of commit times. */
-int64_t cl_now(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* A look at a log as a whole: its extent, its notes, and how far behind each subscriber is. */
-#include "lib/log/roster.h"
 #include "lib/log/search.h"
+#include "lib/log/subscriber_file.h"
 
 #include <stdlib.h>
 
@@ -9,13 +9,13 @@
 
 struct changelog_log {
     cl_folder folder;
-    cl_folder roster;
+    cl_folder subscriber_folder;
     cl_durable state;
     cl_segments segments;
     cl_pairs notes;
     cl_place first;
     bool has_writer;
-    cl_members members;
+    cl_subscriber_files files;
     changelog_subscriber_state *subscribers;
 };
 
@@ -25,7 +25,7 @@ static changelog_status find_next(const changelog_log *log, size_t index, uint64
 {
     changelog_status status =
         cl_search_segment(&log->folder, &log->segments, index,
-                          (cl_target){position, CHANGELOG_NO_TIME}, place, error);
+                          (cl_search_goal){position, CHANGELOG_NO_TIME}, place, error);
 
     return status == CHANGELOG_ERROR_DAMAGED ? CHANGELOG_OK : status;
 }
@@ -46,29 +46,29 @@ static changelog_status measure_lag(const changelog_log *log, changelog_subscrib
     return CHANGELOG_OK;
 }
 
-static changelog_status describe(const changelog_log *log, const cl_member *member,
+static changelog_status describe(const changelog_log *log, const cl_subscriber_file *stored,
                                  changelog_subscriber_state *state, changelog_error *error)
 {
     static const char *const no_filters[] = {NULL};
 
     *state = (changelog_subscriber_state){
-        .name = member->name,
-        .position = member->position,
+        .name = stored->name,
+        .position = stored->position,
         .pending_time = CHANGELOG_NO_TIME,
-        .active = cl_folder_is_locked(&log->roster, cl_member_lock_file(member).text),
-        .fell_off = !member->damaged && member->position < log->segments.each[0].id,
-        .damaged = member->damaged,
-        .filters = member->filters.count ? (const char *const *)member->filters.texts : no_filters};
-    if (member->damaged || member->position >= log->state.last_lsn)
+        .active = cl_folder_is_locked(&log->subscriber_folder, cl_lock_file_of(stored).text),
+        .fell_off = !stored->damaged && stored->position < log->segments.each[0].id,
+        .damaged = stored->damaged,
+        .filters = stored->filters.count ? (const char *const *)stored->filters.texts : no_filters};
+    if (stored->damaged || stored->position >= log->state.last_lsn)
         return CHANGELOG_OK;
     return measure_lag(log, state, error);
 }
 
-static void forget(changelog_log *log)
+static void clear_state(changelog_log *log)
 {
     cl_segments_free(&log->segments);
     cl_pairs_free(&log->notes);
-    cl_members_free(&log->members);
+    cl_subscriber_files_free(&log->files);
     free(log->subscribers);
     log->subscribers = NULL;
 }
@@ -87,19 +87,20 @@ static changelog_status read_notes(changelog_log *log, changelog_error *error)
 
 /* The segments come first, so that one which all subscribers had passed never seems to be missed.
  */
-static changelog_status look(changelog_log *log, changelog_error *error)
+static changelog_status read_state(changelog_log *log, changelog_error *error)
 {
     CL_TRY(cl_segments_load(&log->folder, &log->state, &log->segments, error));
     CL_TRY(read_notes(log, error));
     CL_TRY(find_next(log, 0, 0, &log->first, error));
-    if (!log->roster.path)
-        CL_TRY(cl_folder_open_child(&log->roster, &log->folder, CL_ROSTER_FOLDER, error));
-    CL_TRY(cl_members_list(&log->roster, &log->members, error));
-    log->subscribers = calloc(log->members.count + 1, sizeof(*log->subscribers));
+    if (!log->subscriber_folder.path)
+        CL_TRY(cl_folder_open_child(&log->subscriber_folder, &log->folder, CL_SUBSCRIBER_FOLDER,
+                                    error));
+    CL_TRY(cl_subscriber_files_list(&log->subscriber_folder, &log->files, error));
+    log->subscribers = calloc(log->files.count + 1, sizeof(*log->subscribers));
     if (!log->subscribers)
         return cl_fail_memory(error);
-    for (size_t i = 0; i < log->members.count; i++)
-        CL_TRY(describe(log, &log->members.each[i], &log->subscribers[i], error));
+    for (size_t i = 0; i < log->files.count; i++)
+        CL_TRY(describe(log, &log->files.each[i], &log->subscribers[i], error));
     log->has_writer = cl_folder_is_locked(&log->folder, CL_WRITER_LOCK_FILE);
     return CHANGELOG_OK;
 }
@@ -108,11 +109,11 @@ static changelog_status load(changelog_log *log, const char *path, changelog_err
 {
     CL_TRY(cl_folder_open(&log->folder, path, error));
     for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
-        changelog_status status = look(log, error);
+        changelog_status status = read_state(log, error);
 
         if (status != CHANGELOG_END)
             return status;
-        forget(log);
+        clear_state(log);
     }
     return cl_fail(error, CHANGELOG_ERROR_IO, "Try again, or let the log keep more.",
                    "log \"%s\" changes faster than it can be read", path);
@@ -137,8 +138,8 @@ void changelog_log_close(changelog_log *log)
 {
     if (!log)
         return;
-    forget(log);
-    cl_folder_close(&log->roster);
+    clear_state(log);
+    cl_folder_close(&log->subscriber_folder);
     cl_folder_close(&log->folder);
     free(log);
 }
@@ -165,7 +166,7 @@ int64_t changelog_log_get(const changelog_log *log, changelog_log_figure figure)
     case CHANGELOG_LOG_HAS_WRITER:
         return log->has_writer;
     case CHANGELOG_LOG_SUBSCRIBERS:
-        return (int64_t)log->members.count;
+        return (int64_t)log->files.count;
     }
     return 0;
 }
@@ -192,5 +193,5 @@ changelog_status changelog_log_find_time(const changelog_log *log, int64_t micro
 
 const changelog_subscriber_state *changelog_log_subscriber(const changelog_log *log, size_t index)
 {
-    return index < log->members.count ? &log->subscribers[index] : NULL;
+    return index < log->files.count ? &log->subscribers[index] : NULL;
 }

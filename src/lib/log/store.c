@@ -1,6 +1,6 @@
 #include "lib/log/store.h"
 
-#include "lib/log/roster.h"
+#include "lib/log/subscriber_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,7 +41,7 @@ static changelog_status begin_segment(cl_store *store, const cl_label *label,
 static changelog_status refuse_contents(const cl_folder *log, const char *name, void *context,
                                         changelog_error *error)
 {
-    static const char harmless[][16] = {CL_WRITER_LOCK_FILE, CL_ROSTER_FOLDER,
+    static const char harmless[][16] = {CL_WRITER_LOCK_FILE, CL_SUBSCRIBER_FOLDER,
                                         CL_DURABLE_FILE ".new", "lost+found"};
     struct stat file;
     uint64_t id;
@@ -72,15 +72,15 @@ static changelog_status sync_parent(const cl_folder *log, changelog_error *error
 static changelog_status create(cl_store *store, changelog_error *error)
 {
     cl_label label = {0, cl_now(), CHANGELOG_NO_TIME, 0, 0, CHANGELOG_NO_TIME};
-    cl_folder roster = {0};
+    cl_folder subscribers = {0};
     changelog_status status;
 
     /* A folder that belongs to someone else keeps its mode; the files in it are private anyway. */
     if (fchmod(store->log.fd, 0700) != 0 && errno != EPERM)
         return cl_folder_fail(&store->log, "protect", "", error);
     CL_TRY(sync_parent(&store->log, error));
-    status = cl_folder_open_child(&roster, &store->log, CL_ROSTER_FOLDER, error);
-    cl_folder_close(&roster);
+    status = cl_folder_open_child(&subscribers, &store->log, CL_SUBSCRIBER_FOLDER, error);
+    cl_folder_close(&subscribers);
     CL_TRY(status);
     store->next.latest_time = CHANGELOG_NO_TIME;
     CL_TRY(begin_segment(store, &label, error));

@@ -1,6 +1,6 @@
 /* One subscriber, held by the consumer that uses it. */
-#include "lib/log/roster.h"
 #include "lib/log/segment.h"
+#include "lib/log/subscriber_file.h"
 #include "lib/reader.h"
 
 #include <errno.h>
@@ -10,9 +10,9 @@
 
 struct changelog_subscriber {
     cl_folder log;
-    cl_folder roster;
+    cl_folder folder;
     int lock_fd; /* -1 once it is removed */
-    cl_member member;
+    cl_subscriber_file stored;
     bool is_new;
 };
 
@@ -21,28 +21,28 @@ static changelog_status check_usable(const changelog_subscriber *subscriber, boo
 {
     if (subscriber->lock_fd < 0)
         return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "subscriber \"%s\" was removed",
-                       subscriber->member.name);
-    if (needs_position && subscriber->member.damaged)
+                       subscriber->stored.name);
+    if (needs_position && subscriber->stored.damaged)
         return cl_fail(error, CHANGELOG_ERROR_DAMAGED, "Move it to a position first.",
-                       "subscriber \"%s\" is damaged", subscriber->member.name);
+                       "subscriber \"%s\" is damaged", subscriber->stored.name);
     return CHANGELOG_OK;
 }
 
 static changelog_status store_position(changelog_subscriber *subscriber, uint64_t position,
                                        changelog_error *error)
 {
-    cl_member moved = subscriber->member;
+    cl_subscriber_file moved = subscriber->stored;
 
     moved.position = position;
     moved.damaged = false;
-    CL_TRY(cl_member_write(&subscriber->roster, &moved, error));
-    subscriber->member = moved;
+    CL_TRY(cl_subscriber_file_write(&subscriber->folder, &moved, error));
+    subscriber->stored = moved;
     return CHANGELOG_OK;
 }
 
 /* NULL stands for the log's start. */
-static changelog_status place(changelog_subscriber *subscriber, const uint64_t *wanted,
-                              changelog_error *error)
+static changelog_status check_and_store(changelog_subscriber *subscriber, const uint64_t *wanted,
+                                        changelog_error *error)
 {
     changelog_status status;
     cl_segments segments;
@@ -57,16 +57,16 @@ static changelog_status place(changelog_subscriber *subscriber, const uint64_t *
 }
 
 /* Keeps retention from removing the position between its check and its storing. */
-static changelog_status place_safely(changelog_subscriber *subscriber, const uint64_t *wanted,
+static changelog_status set_position(changelog_subscriber *subscriber, const uint64_t *wanted,
                                      changelog_error *error)
 {
     changelog_status status;
 
-    while (flock(subscriber->roster.fd, LOCK_SH) != 0)
+    while (flock(subscriber->folder.fd, LOCK_SH) != 0)
         if (errno != EINTR)
-            return cl_folder_fail(&subscriber->log, "lock", CL_ROSTER_FOLDER, error);
-    status = place(subscriber, wanted, error);
-    flock(subscriber->roster.fd, LOCK_UN);
+            return cl_folder_fail(&subscriber->log, "lock", CL_SUBSCRIBER_FOLDER, error);
+    status = check_and_store(subscriber, wanted, error);
+    flock(subscriber->folder.fd, LOCK_UN);
     return status;
 }
 
@@ -111,38 +111,40 @@ static changelog_status gather_filters(const char *const *filters, cl_pairs *pai
 
 static void drop_lock(changelog_subscriber *subscriber)
 {
-    unlinkat(subscriber->roster.fd, cl_member_lock_file(&subscriber->member).text, 0);
+    unlinkat(subscriber->folder.fd, cl_lock_file_of(&subscriber->stored).text, 0);
     cl_close(&subscriber->lock_fd);
 }
 
-static changelog_status take(changelog_subscriber *subscriber, const char *path, unsigned flags,
-                             const char *const *filters, changelog_error *error)
+static changelog_status open_and_lock(changelog_subscriber *subscriber, const char *path,
+                                      unsigned flags, const char *const *filters,
+                                      changelog_error *error)
 {
-    cl_member *member = &subscriber->member;
+    cl_subscriber_file *stored = &subscriber->stored;
     changelog_status status;
     cl_durable state;
 
     CL_TRY(cl_folder_open(&subscriber->log, path, error));
     CL_TRY(cl_durable_load(&subscriber->log, &state, error));
-    CL_TRY(cl_folder_open_child(&subscriber->roster, &subscriber->log, CL_ROSTER_FOLDER, error));
-    status = cl_folder_lock(&subscriber->roster, cl_member_lock_file(member).text,
-                            &subscriber->lock_fd, error);
+    CL_TRY(
+        cl_folder_open_child(&subscriber->folder, &subscriber->log, CL_SUBSCRIBER_FOLDER, error));
+    status = cl_folder_lock(&subscriber->folder, cl_lock_file_of(stored).text, &subscriber->lock_fd,
+                            error);
     if (status == CHANGELOG_AGAIN)
         return cl_fail(error, CHANGELOG_ERROR_USAGE,
                        "Stop the program that uses it. Each consumer needs a name of its own.",
-                       "subscriber \"%s\" of log \"%s\" is in use", member->name, path);
+                       "subscriber \"%s\" of log \"%s\" is in use", stored->name, path);
     CL_TRY(status);
-    status = cl_member_read(&subscriber->roster, member, error);
+    status = cl_subscriber_file_read(&subscriber->folder, stored, error);
     if (status != CHANGELOG_END)
-        return member->damaged && (flags & CHANGELOG_REPAIR) ? CHANGELOG_OK : status;
+        return stored->damaged && (flags & CHANGELOG_REPAIR) ? CHANGELOG_OK : status;
     subscriber->is_new = flags & CHANGELOG_CREATE;
     if (subscriber->is_new) {
-        CL_TRY(gather_filters(filters, &member->filters, error));
-        return place_safely(subscriber, NULL, error);
+        CL_TRY(gather_filters(filters, &stored->filters, error));
+        return set_position(subscriber, NULL, error);
     }
     drop_lock(subscriber);
     return cl_fail(error, CHANGELOG_ERROR_USAGE, "changelog subscribers lists those that it has.",
-                   "log \"%s\" has no subscriber \"%s\"", path, member->name);
+                   "log \"%s\" has no subscriber \"%s\"", path, stored->name);
 }
 
 changelog_status changelog_subscriber_open(const char *path, const char *name, unsigned flags,
@@ -154,7 +156,7 @@ changelog_status changelog_subscriber_open(const char *path, const char *name, u
     changelog_status status;
 
     *subscriber = NULL;
-    if (!cl_member_name_is_valid(cl_span_of(name)))
+    if (!cl_subscriber_name_is_valid(cl_span_of(name)))
         return cl_fail(error, CHANGELOG_ERROR_USAGE,
                        "Use 1 to 100 letters, digits, \"_\", \"-\" and \".\", and begin with "
                        "neither of the last two.",
@@ -163,8 +165,8 @@ changelog_status changelog_subscriber_open(const char *path, const char *name, u
     if (!opened)
         return cl_fail_memory(error);
     opened->lock_fd = -1;
-    memcpy(opened->member.name, name, strlen(name) + 1);
-    status = take(opened, path, flags, filters, error);
+    memcpy(opened->stored.name, name, strlen(name) + 1);
+    status = open_and_lock(opened, path, flags, filters, error);
     if (status == CHANGELOG_OK)
         *subscriber = opened;
     else
@@ -177,8 +179,8 @@ void changelog_subscriber_close(changelog_subscriber *subscriber)
     if (!subscriber)
         return;
     cl_close(&subscriber->lock_fd);
-    cl_pairs_free(&subscriber->member.filters);
-    cl_folder_close(&subscriber->roster);
+    cl_pairs_free(&subscriber->stored.filters);
+    cl_folder_close(&subscriber->folder);
     cl_folder_close(&subscriber->log);
     free(subscriber);
 }
@@ -190,28 +192,28 @@ bool changelog_subscriber_is_new(const changelog_subscriber *subscriber)
 
 uint64_t changelog_subscriber_position(const changelog_subscriber *subscriber)
 {
-    return subscriber->member.position;
+    return subscriber->stored.position;
 }
 
 const char *changelog_subscriber_filter(const changelog_subscriber *subscriber, const char *name)
 {
-    return cl_pairs_get(&subscriber->member.filters, name);
+    return cl_pairs_get(&subscriber->stored.filters, name);
 }
 
 changelog_status changelog_subscriber_set_filters(changelog_subscriber *subscriber,
                                                   const char *const *filters,
                                                   changelog_error *error)
 {
-    cl_member changed = subscriber->member;
+    cl_subscriber_file changed = subscriber->stored;
     changelog_status status;
 
     CL_TRY(check_usable(subscriber, true, error));
     status = gather_filters(filters, &changed.filters, error);
     if (status == CHANGELOG_OK)
-        status = cl_member_write(&subscriber->roster, &changed, error);
-    cl_pairs_free(status == CHANGELOG_OK ? &subscriber->member.filters : &changed.filters);
+        status = cl_subscriber_file_write(&subscriber->folder, &changed, error);
+    cl_pairs_free(status == CHANGELOG_OK ? &subscriber->stored.filters : &changed.filters);
     if (status == CHANGELOG_OK)
-        subscriber->member = changed;
+        subscriber->stored = changed;
     return status;
 }
 
@@ -219,13 +221,13 @@ changelog_status changelog_reader_subscribe(changelog_reader *reader,
                                             const changelog_subscriber *subscriber, unsigned flags,
                                             changelog_error *error)
 {
-    const cl_pairs *filters = &subscriber->member.filters;
+    const cl_pairs *filters = &subscriber->stored.filters;
 
     CL_TRY(check_usable(subscriber, true, error));
     for (size_t i = 0; i < filters->count; i++)
         CL_TRY(
             changelog_reader_set(reader, filters->texts[2 * i], filters->texts[2 * i + 1], error));
-    changelog_reader_resume(reader, subscriber->member.position);
+    changelog_reader_resume(reader, subscriber->stored.position);
     return cl_reader_add_log(reader, subscriber->log.path, flags, true, error);
 }
 
@@ -235,11 +237,11 @@ changelog_status changelog_subscriber_acknowledge(changelog_subscriber *subscrib
     cl_durable state;
 
     CL_TRY(check_usable(subscriber, true, error));
-    if (lsn <= subscriber->member.position)
+    if (lsn <= subscriber->stored.position)
         return CHANGELOG_OK;
     CL_TRY(cl_durable_load(&subscriber->log, &state, error));
     if (lsn > state.last_lsn)
-        return place_safely(subscriber, &lsn, error);
+        return set_position(subscriber, &lsn, error);
     return store_position(subscriber, lsn, error);
 }
 
@@ -247,17 +249,17 @@ changelog_status changelog_subscriber_move(changelog_subscriber *subscriber, uin
                                            changelog_error *error)
 {
     CL_TRY(check_usable(subscriber, false, error));
-    return place_safely(subscriber, &lsn, error);
+    return set_position(subscriber, &lsn, error);
 }
 
 changelog_status changelog_subscriber_remove(changelog_subscriber *subscriber,
                                              changelog_error *error)
 {
-    cl_member_file file = cl_member_position_file(&subscriber->member);
+    cl_file_name file = cl_position_file_of(&subscriber->stored);
 
     CL_TRY(check_usable(subscriber, false, error));
-    if (unlinkat(subscriber->roster.fd, file.text, 0) != 0 && errno != ENOENT)
-        return cl_folder_fail(&subscriber->roster, "remove", file.text, error);
+    if (unlinkat(subscriber->folder.fd, file.text, 0) != 0 && errno != ENOENT)
+        return cl_folder_fail(&subscriber->folder, "remove", file.text, error);
     drop_lock(subscriber);
-    return cl_folder_sync(&subscriber->roster, error);
+    return cl_folder_sync(&subscriber->folder, error);
 }

@@ -1,6 +1,6 @@
 /* The public face of writing a log. */
 #include "common/settings.h"
-#include "format/source.h"
+#include "format/start.h"
 #include "lib/log/intake.h"
 #include "lib/log/retention.h"
 
@@ -83,7 +83,7 @@ changelog_status changelog_writer_start(changelog_writer *writer, const char *sy
                                         const char *server_version, const char *encoding,
                                         changelog_error *error)
 {
-    cl_source source = {system, database, slot, server_version, encoding, NULL, 0};
+    cl_start source = {system, database, slot, server_version, encoding, NULL, 0};
     cl_buffer body = {0};
     cl_buffer out = {0};
     changelog_status status;
@@ -91,7 +91,7 @@ changelog_status changelog_writer_start(changelog_writer *writer, const char *sy
 
     if (!system || !database || !slot || !server_version || !encoding)
         return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL, "a field of a start frame is NULL");
-    cl_source_write(&body, &source);
+    cl_start_write(&body, &source);
     frame =
         cl_frame_write(&out, &(cl_head){.kind = CL_FRAME_START}, 0, cl_buffer_span(&body), NULL);
     status = body.failed || out.failed

@@ -1,5 +1,5 @@
 /* Attaches who did it to the current transaction. */
-#include "plugin/notes.h"
+#include "plugin/messages.h"
 
 #include "commands/trigger.h"
 #include "miscadmin.h"
@@ -48,7 +48,7 @@ static void attach(Jsonb *data)
                    MAX_CONTEXT_SIZE),
             errhint(
                 "It is shown with every change. Send large data with pg_logical_emit_message."));
-    note_write_context(json.data);
+    message_write_context(json.data);
     set_config_option(MARK, "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
 }
 

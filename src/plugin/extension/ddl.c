@@ -1,6 +1,6 @@
 /* The event trigger that sends DDL on tables into the stream. */
 #include "plugin/catalog_view.h"
-#include "plugin/notes.h"
+#include "plugin/messages.h"
 
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
@@ -58,7 +58,7 @@ static void report(const char *action, const char *command, Oid relid, Oid withi
     event.table = catalog_relation(root, snapshot);
     if (root->oid != relid)
         event.partition = catalog_relation(table, snapshot);
-    note_write_ddl(&event);
+    message_write_ddl(&event);
 }
 
 static void report_query(const char *query, const char *command, Snapshot snapshot)

@@ -10,6 +10,7 @@ printer *printer_new(const printer_format *format, printer_options options,
 {
     printer *print = allocated(calloc(1, format->state_size));
 
+    print->format = format;
     print->options = options;
     print->reader = reader;
     print->out = out;
@@ -22,6 +23,8 @@ void printer_free(printer *print)
 {
     if (print == NULL)
         return;
+    if (print->format->close != NULL)
+        print->format->close(print);
     cl_buffer_free(&print->value);
     cl_buffer_free(&print->scratch);
     free(print);
@@ -71,23 +74,6 @@ const char *outcome_name(const changelog_transaction *txn)
     default:
         return "unknown";
     }
-}
-
-bool table_has_leaf(const changelog_table *table)
-{
-    return changelog_table_id(table, CHANGELOG_LEAF) !=
-           changelog_table_id(table, CHANGELOG_REPORTED);
-}
-
-bool table_key_has(const changelog_table *table, size_t column)
-{
-    size_t count;
-    const size_t *key = changelog_table_key(table, &count);
-
-    for (size_t i = 0; i < count; i++)
-        if (key[i] == column)
-            return true;
-    return false;
 }
 
 const char *truncate_detail(const changelog_batch *batch)

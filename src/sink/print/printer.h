@@ -3,6 +3,7 @@
 #define SINK_PRINTER_H
 
 #include "common/program/text.h"
+#include "state/description.h"
 
 typedef struct printer_options {
     bool terminal; /* a person reads the output, and no control character may reach it */
@@ -14,6 +15,7 @@ typedef struct printer_options {
 
 /* A format that needs more state begins its own struct with this one. */
 typedef struct printer {
+    const struct printer_format *format;
     printer_options options;
     const changelog_reader *reader;
     cl_buffer *out;
@@ -35,6 +37,7 @@ typedef struct printer_format {
     const char *name;
     size_t state_size;
     void (*open)(printer *print);
+    void (*close)(printer *print);
     /* Before the first printed change of a transaction. */
     void (*begin)(printer *print, const changelog_transaction *txn);
     /* After a failure it has printed none of the change. */
@@ -65,18 +68,7 @@ void jsonl_add_change(cl_buffer *out, changelog_change change, unsigned flags);
 void describe_transaction(cl_buffer *out, const changelog_transaction *txn);
 /* commit, prepare, rollback (of a part) or abort. */
 const char *outcome_name(const changelog_transaction *txn);
-/* Whether changes are reported under another table than the one that stores them. */
-bool table_has_leaf(const changelog_table *table);
-bool table_key_has(const changelog_table *table, size_t column);
 /* A truncate's reason and flags as words, such as "cascade"; "" if it has none. */
 const char *truncate_detail(const changelog_batch *batch);
-
-/* Whether the stream holds the value, or says that it is NULL. */
-static inline bool value_is_known(changelog_value value)
-{
-    changelog_state state = changelog_value_state(value);
-
-    return state == CHANGELOG_VALUE || state == CHANGELOG_NULL;
-}
 
 #endif

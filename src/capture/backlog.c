@@ -1,0 +1,130 @@
+#include "capture/backlog.h"
+
+#include "capture/continuity.h"
+#include "common/program/notice.h"
+#include "common/program/units.h"
+
+enum {
+    SMALLEST_PART_OF_WINDOW = 64,
+    /*
+     * Each call reads again from the slot's restart_lsn, which trails by about a window, or by more
+     * behind a long transaction. A limit on that keeps the total work linear.
+     */
+    MOST_WINDOWS_REREAD = 3,
+    FLUSH_POLL_MS = 10
+};
+
+typedef struct backlog {
+    capture *run;
+    channel from;
+    uint64_t reload_lsn;
+    uint64_t goal;
+    uint64_t window_end; /* 0 between windows */
+    bool begun;
+    arrival arrived;
+} backlog;
+
+/* In earlier releases, advancing a slot could let VACUUM remove catalog rows that it needs. */
+static bool advances_safely(int version)
+{
+    static const int fixed_in[] = {140018, 150013, 160009, 170005};
+
+    for (size_t i = 0; i < CL_LENGTH(fixed_in); i++)
+        if (version / 10000 == fixed_in[i] / 10000)
+            return version >= fixed_in[i];
+    return true;
+}
+
+/* The only place that confirms a backlog. It asks the log what is durable. */
+static changelog_status confirm(backlog *drain, changelog_error *error)
+{
+    return slot_advance(drain->from.db, drain->run->slot, intake_position(&drain->run->log), error);
+}
+
+static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_error *error)
+{
+    capture *run = drain->run;
+    uint64_t window = (uint64_t)run->window;
+    uint64_t position = intake_position(&run->log);
+    slot_state slot;
+
+    if (position >= drain->goal) {
+        drain->arrived = drain->begun ? ARRIVED_AT_GOAL : ARRIVED_NOWHERE;
+        return CHANGELOG_END;
+    }
+    CL_TRY(slot_read(drain->from.db, run->slot, run->source->plugin, &slot, error));
+
+    uint64_t target = CL_MIN(drain->goal, slot.wal_end);
+    uint64_t left = target > position ? target - position : 0;
+    /* A stream would first read all this again, so a known end is reached through SQL. */
+    bool finishing = drain->begun && drain->goal != NO_RELOAD;
+    if (position > slot.restart + MOST_WINDOWS_REREAD * window ||
+        (left <= window / SMALLEST_PART_OF_WINDOW && !finishing))
+        return CHANGELOG_END;
+    if (!drain->begun && !run->once)
+        notice_info("catching up with %s of WAL", size_text((int64_t)left).text);
+    drain->begun = true;
+    if (left == 0)
+        return wake_after(wake, FLUSH_POLL_MS);
+    if (slot.confirmed < position)
+        CL_TRY(confirm(drain, error));
+    drain->window_end = position + CL_MIN(left, window);
+    return run->source->peek(&drain->from, run->slot, drain->window_end, error);
+}
+
+/* Between calls the slot is free, so only a check afterwards shows that nobody else took a part. */
+static changelog_status end_window(backlog *drain, changelog_error *error)
+{
+    capture *run = drain->run;
+    bool at_reload = drain->window_end == drain->reload_lsn;
+
+    CL_TRY(check_slot_unmoved(run, drain->from.db, error));
+    /* The reload itself is still to come at its position. */
+    CL_TRY(intake_sync(&run->log, drain->window_end - at_reload, error));
+    CL_TRY(changelog_writer_trim(run->log.writer, error));
+    CL_TRY(confirm(drain, error));
+    retry_progressed(&run->tries);
+    drain->window_end = 0;
+    if (!at_reload)
+        return CHANGELOG_OK;
+    drain->arrived = ARRIVED_AT_RELOAD;
+    return CHANGELOG_END;
+}
+
+static changelog_status step(void *self, wakeup *wake, changelog_error *error)
+{
+    backlog *drain = self;
+    source_message message;
+
+    if (drain->window_end == 0)
+        return begin_window(drain, wake, error);
+
+    changelog_status status = drain->run->source->next(&drain->from, &message, error);
+    if (status == CHANGELOG_OK)
+        return intake_append(&drain->run->log, message.frame, error);
+    if (status == CHANGELOG_AGAIN)
+        return wake_on_input(wake, drain->from.db);
+    return status == CHANGELOG_END ? end_window(drain, error) : status;
+}
+
+changelog_status backlog_drain(capture *run, session *control, const server_identity *server,
+                               uint64_t reload_lsn, arrival *arrived, changelog_error *error)
+{
+    CL_AUTO(plugin_options) options = capture_state_options(&run->log.state);
+    backlog drain = {.run = run,
+                     .from = {run->source, control, .options = &options},
+                     .reload_lsn = reload_lsn,
+                     .goal = reload_lsn == NO_RELOAD && run->once ? run->goal : reload_lsn};
+    changelog_status status = CHANGELOG_OK;
+
+    if (run->window > 0 && !server->standby &&
+        advances_safely(PQserverVersion(control->connection)))
+        status = loop_run(&(activity){step, &drain}, 1, error);
+    *arrived = drain.arrived;
+    if (status == CHANGELOG_OK || status == CL_ERROR_BUSY || control->sqlstate[0] == '\0')
+        return status;
+    /* Streaming needs no temporary file, and delivers all that precedes a plugin's error. */
+    notice_warning("could not catch up through SQL, so streaming instead: %s", error->message);
+    run->window = 0;
+    return CHANGELOG_OK;
+}

@@ -1,0 +1,47 @@
+/* The only way into the log: every frame passes the stages here, and is then appended. */
+#ifndef CAPTURE_INTAKE_H
+#define CAPTURE_INTAKE_H
+
+#include "capture/state.h"
+
+/*
+ * A stage sees each frame before the log does. It passes that frame on, or others in its place, or
+ * ends the reading with CHANGELOG_END. Make it the first member of the stage's own struct.
+ */
+typedef struct stage {
+    changelog_status (*take)(struct stage *self, cl_span frame, changelog_error *error);
+    struct stage *next;
+} stage;
+
+static inline changelog_status stage_pass(stage *self, cl_span frame, changelog_error *error)
+{
+    return self->next->take(self->next, frame, error);
+}
+
+/* All zeros is closed. */
+typedef struct intake {
+    stage appender; /* the last stage */
+    stage *first;
+    changelog_writer *writer;
+    capture_state state; /* change it freely: the next sync stores it with the transactions */
+} intake;
+
+/* Closes it first, which forgets the stages and whatever was not synced. */
+changelog_status intake_open(intake *log, const char *path, changelog_error *error);
+void intake_close(intake *log);
+
+/* Puts a stage before the others, and takes the first one away. */
+void intake_push_stage(intake *log, stage *added);
+void intake_pop_stage(intake *log);
+
+changelog_status intake_append(intake *log, cl_span frame, changelog_error *error);
+/* `complete` is 0, or a position up to which the source has nothing more for the log. */
+changelog_status intake_sync(intake *log, uint64_t complete, changelog_error *error);
+
+/*
+ * Where the stream goes on, and the most that may be confirmed: the log durably has all before it,
+ * or began there. It is 0 before there is a slot.
+ */
+uint64_t intake_position(const intake *log);
+
+#endif

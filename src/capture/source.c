@@ -1,0 +1,39 @@
+#include "capture/source.h"
+
+changelog_status channel_open(channel *from, server_address *address, server_mode mode,
+                              changelog_error *error)
+{
+    return server_connect(address, mode, &from->db, error);
+}
+
+void channel_free(channel *from)
+{
+    session_close(&from->db);
+    cl_buffer_free(&from->schema);
+}
+
+changelog_status channel_await_tables(channel *from, PGresult **tables, changelog_error *error)
+{
+    CL_TRY(from->source->describe(from, error));
+    return server_await(from->db, tables, error);
+}
+
+changelog_status channel_await_next(channel *from, source_message *message, changelog_error *error)
+{
+    changelog_status status;
+
+    while ((status = from->source->next(from, message, error)) == CHANGELOG_AGAIN)
+        CL_TRY(server_await_input(from->db, error));
+    return status;
+}
+
+cl_buffer listed_relations(const PGresult *tables)
+{
+    cl_buffer sql = {0};
+
+    text_add(&sql, "'{");
+    for (int row = 0; row < PQntuples(tables); row++)
+        text_format(&sql, "%s%s", row > 0 ? "," : "", PQgetvalue(tables, row, LISTED_RELATION));
+    text_add(&sql, "}'::oid[]");
+    return text_finish(&sql);
+}

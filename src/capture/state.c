@@ -1,0 +1,121 @@
+#include "capture/state.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "common/program/units.h"
+
+enum {
+    SYSTEM,
+    DATABASE,
+    TIMELINE,
+    SLOT,
+    SLOT_START,
+    OPTIONS,
+    ADDED_TABLES,
+    NO_SNAPSHOT,
+    SNAPSHOT,
+    REQUEST,
+    NOTES
+};
+
+static const char *const note_names[NOTES] = {
+    "system",  "database",     "timeline",    "slot",     "slot-start",
+    "options", "added-tables", "no-snapshot", "snapshot", "request",
+};
+
+#define COPIED "copied "
+
+/* A note that is absent is NULL. */
+static void parse(capture_state *state, const char *const notes[NOTES])
+{
+    capture_state_free(state);
+    TEXT_COPY(state->system, notes[SYSTEM]);
+    TEXT_COPY(state->database, notes[DATABASE]);
+    TEXT_COPY(state->slot, notes[SLOT]);
+    TEXT_COPY(state->request, notes[REQUEST]);
+    state->timeline = notes[TIMELINE] ? (uint32_t)strtoul(notes[TIMELINE], NULL, 10) : 0;
+    state->slot_start = lsn_from_text(notes[SLOT_START]);
+    state->options = plugin_options_load(notes[OPTIONS]);
+    text_add(&state->added_tables, notes[ADDED_TABLES] ? notes[ADDED_TABLES] : "");
+    state->no_snapshot = notes[NO_SNAPSHOT] != NULL;
+    if (notes[SNAPSHOT] == NULL)
+        return;
+    state->reload = RELOAD_PENDING;
+    if (strncmp(notes[SNAPSHOT], COPIED, strlen(COPIED)) == 0) {
+        state->reload = RELOAD_COPIED;
+        state->staged = strtoull(notes[SNAPSHOT] + strlen(COPIED), NULL, 10);
+    }
+}
+
+void capture_state_of_writer(capture_state *state, const changelog_writer *writer)
+{
+    const char *notes[NOTES];
+
+    for (int i = 0; i < NOTES; i++)
+        notes[i] = changelog_writer_note(writer, note_names[i]);
+    parse(state, notes);
+}
+
+void capture_state_of_log(capture_state *state, const changelog_log *log)
+{
+    const char *notes[NOTES];
+
+    for (int i = 0; i < NOTES; i++)
+        notes[i] = changelog_log_note(log, note_names[i]);
+    parse(state, notes);
+}
+
+/* An empty value is stored as no note. Setting a note costs a sync, so an equal one is left. */
+static changelog_status store_note(changelog_writer *writer, const char *name, const char *value,
+                                   changelog_error *error)
+{
+    const char *stored = changelog_writer_note(writer, name);
+
+    if (strcmp(stored ? stored : "", value) == 0)
+        return CHANGELOG_OK;
+    return changelog_writer_set_note(writer, name, *value ? value : NULL, error);
+}
+
+changelog_status capture_state_store(capture_state *state, changelog_writer *writer,
+                                     changelog_error *error)
+{
+    CL_AUTO(cl_buffer) options = plugin_options_store(&state->options);
+    short_text start = lsn_text(state->slot_start);
+    char timeline[16];
+    char copied[32];
+    const char *const phases[] = {"", "pending", copied};
+    const char *const notes[NOTES] = {
+        [SYSTEM] = state->system,
+        [DATABASE] = state->database,
+        [TIMELINE] = state->timeline ? timeline : "",
+        [SLOT] = state->slot,
+        [SLOT_START] = state->slot_start ? start.text : "",
+        [OPTIONS] = options.text,
+        [ADDED_TABLES] = text_string(&state->added_tables),
+        [NO_SNAPSHOT] = state->no_snapshot ? "yes" : "",
+        [SNAPSHOT] = phases[state->reload],
+        [REQUEST] = state->request,
+    };
+
+    snprintf(timeline, sizeof(timeline), "%u", state->timeline);
+    snprintf(copied, sizeof(copied), COPIED "%zu", state->staged);
+    for (int i = 0; i < NOTES; i++)
+        CL_TRY(store_note(writer, note_names[i], notes[i], error));
+    return CHANGELOG_OK;
+}
+
+void capture_state_free(capture_state *state)
+{
+    plugin_options_free(&state->options);
+    cl_buffer_free(&state->added_tables);
+    *state = (capture_state){0};
+}
+
+plugin_options capture_state_options(capture_state *state)
+{
+    plugin_options options = plugin_options_copy(&state->options);
+
+    plugin_options_add_tables(&options, text_string(&state->added_tables));
+    return options;
+}

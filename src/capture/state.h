@@ -1,0 +1,42 @@
+/* What capture remembers of a log. It is stored in the log's notes, as formats/capture.md says. */
+#ifndef CAPTURE_STATE_H
+#define CAPTURE_STATE_H
+
+#include "capture/folder.h"
+#include "server/identity.h"
+#include "server/slot.h"
+
+typedef enum reload_phase {
+    RELOAD_NONE,
+    RELOAD_PENDING, /* some table has yet to be copied */
+    RELOAD_COPIED   /* all copies are staged, and wait for the stream to reach them */
+} reload_phase;
+
+/* All zeros is the state of a new log. */
+typedef struct capture_state {
+    char system[SYSTEM_ID_SIZE];
+    char database[DATABASE_NAME_SIZE];
+    uint32_t timeline; /* that the log was last written from */
+    char slot[SLOT_NAME_SIZE];
+    uint64_t slot_start; /* where the log began with the slot; 0 until that exists */
+    plugin_options options;
+    cl_buffer added_tables; /* the entries that resnapshot has added to the option `tables` */
+    bool no_snapshot;
+
+    reload_phase reload;
+    size_t staged;                  /* the number of copies, in RELOAD_COPIED */
+    char request[FOLDER_NAME_SIZE]; /* that the reload is for; "" if it is of all tables */
+} capture_state;
+
+/* Both replace `state`. */
+void capture_state_of_writer(capture_state *state, const changelog_writer *writer);
+void capture_state_of_log(capture_state *state, const changelog_log *log);
+/* It is durable after the writer's next sync. */
+changelog_status capture_state_store(capture_state *state, changelog_writer *writer,
+                                     changelog_error *error);
+void capture_state_free(capture_state *state);
+
+/* A new list: the options that the log is written with, added tables included. */
+plugin_options capture_state_options(capture_state *state);
+
+#endif

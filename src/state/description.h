@@ -1,0 +1,43 @@
+/* Small questions about a table's description and its values. */
+#ifndef STATE_DESCRIPTION_H
+#define STATE_DESCRIPTION_H
+
+#include "changelog.h"
+
+/* Whether changes are reported under another table than the one that stores them. */
+static inline bool table_has_leaf(const changelog_table *table)
+{
+    return changelog_table_id(table, CHANGELOG_LEAF) !=
+           changelog_table_id(table, CHANGELOG_REPORTED);
+}
+
+static inline const char *table_column_name(const changelog_table *table, size_t column)
+{
+    return changelog_column_name(changelog_table_column(table, column));
+}
+
+static inline bool columns_include(const size_t *columns, size_t count, size_t column)
+{
+    for (size_t i = 0; i < count; i++)
+        if (columns[i] == column)
+            return true;
+    return false;
+}
+
+static inline bool table_key_has(const changelog_table *table, size_t column)
+{
+    size_t count;
+    const size_t *key = changelog_table_key(table, &count);
+
+    return columns_include(key, count, column);
+}
+
+/* Whether the stream holds the value, or says that it is NULL. */
+static inline bool value_is_known(changelog_value value)
+{
+    changelog_state state = changelog_value_state(value);
+
+    return state == CHANGELOG_VALUE || state == CHANGELOG_NULL;
+}
+
+#endif
