@@ -37,6 +37,9 @@ class TableName(NamedTuple):
     def __str__(self) -> str:
         return f"{self.schema}.{self.table}"
 
+    def matches(self) -> Column:
+        return (F.col("schema") == self.schema) & (F.col("table") == self.table)
+
 
 def as_changes(frame: DataFrame, **columns: Column) -> DataFrame:
     """The columns that are not given are null."""
@@ -47,10 +50,6 @@ def as_changes(frame: DataFrame, **columns: Column) -> DataFrame:
 
 def union(frames: Iterable[DataFrame]) -> DataFrame:
     return functools.reduce(lambda left, right: left.union(right), frames)
-
-
-def names_in(changes: DataFrame) -> set[TableName]:
-    return {TableName(*name) for name in changes.select("schema", "table").distinct().collect()}
 
 
 def read_delta(spark: SparkSession, path: str) -> DataFrame | None:
@@ -67,7 +66,7 @@ def read_delta(spark: SparkSession, path: str) -> DataFrame | None:
         raise
 
 
-def _since(start: Position) -> Column:
+def since(start: Position) -> Column:
     """Spelled out, so that Delta can skip files by their statistics."""
     lsn, seq = start
     return (F.col("lsn") > lsn) | ((F.col("lsn") == lsn) & (F.col("seq") >= seq))
@@ -78,27 +77,12 @@ class Bronze:
         self.spark = spark
         self.path = path
 
-    def add(self, changes: DataFrame) -> dict[TableName, Position]:
-        """Append the changes that are new, and give each table's first position among them all."""
-        changes = changes.dropDuplicates(IDENTITY).persist()
-        try:
-            firsts = changes.groupBy("schema", "table").agg(F.min(F.struct("lsn", "seq")))
-            starts = {TableName(*name): (at.lsn, at.seq) for *name, at in firsts.collect()}
-            if starts:
-                self._append(changes, min(starts.values()))
-            return starts
-        finally:
-            changes.unpersist()
-
-    def _append(self, changes: DataFrame, start: Position) -> None:
+    def add(self, changes: DataFrame, start: Position) -> None:
+        """Append the changes that are new. None of them is before `start`."""
+        changes = changes.dropDuplicates(IDENTITY)
         if (stored := read_delta(self.spark, self.path)) is not None:
-            changes = changes.join(stored.where(_since(start)), IDENTITY, "left_anti")
+            changes = changes.join(stored.where(since(start)), IDENTITY, "left_anti")
         changes.write.format("delta").mode("append").save(self.path)
 
-    def names(self) -> set[TableName]:
-        stored = read_delta(self.spark, self.path)
-        return set() if stored is None else names_in(stored)
-
-    def read(self, name: TableName, start: Position = (0, 0)) -> DataFrame:
-        of_table = (F.col("schema") == name.schema) & (F.col("table") == name.table)
-        return self.spark.read.format("delta").load(self.path).where(of_table & _since(start))
+    def read(self, condition: Column, start: Position = (0, 0)) -> DataFrame:
+        return self.spark.read.format("delta").load(self.path).where(condition & since(start))

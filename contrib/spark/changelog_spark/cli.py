@@ -9,8 +9,8 @@ from pyspark.errors import StreamingQueryException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from changelog_spark import JobError, lists, times
-from changelog_spark.bronze import Bronze, TableName, names_in
+from changelog_spark import JobError, lists, story, timeline, times
+from changelog_spark.bronze import Bronze, TableName
 from changelog_spark.files import FileSource
 from changelog_spark.kafka import KafkaSource
 from changelog_spark.silver import Silver
@@ -70,27 +70,42 @@ def _choose_source(arguments: argparse.Namespace, seen: set[TableName]) -> Sourc
 def apply_changes(changes: DataFrame, target: str, tables: Sequence[str] | None) -> set[TableName]:
     """Running this twice for the same changes does no harm, so a restart needs nothing more.
 
-    Returns the names of the tables that it met, wanted or not.
+    Returns the names of the tables that it has ever met, wanted or not.
     """
-    names = names_in(changes) if tables else set()
-    if tables:
-        wanted = [F.lit(list(name)) for name in names if lists.wants(tables, name)]
-        changes = changes.where(F.array("schema", "table").isin(wanted))
-    bronze = Bronze(changes.sparkSession, f"{target}/bronze")
-    starts = bronze.add(changes)
-    for table, start in starts.items():
-        Silver(bronze, table, f"{target}/silver").catch_up(start)
-    return names | starts.keys()
+    spark = changes.sparkSession
+    bronze = Bronze(spark, f"{target}/bronze")
+    changes = changes.persist()
+    try:
+        news, lines = timeline.extend(f"{target}/timeline", changes, bronze)
+        if wanted := [line for line in news if lists.wants(tables, line.name)]:
+            names = [F.lit(list(name)) for name in {line.name for line in wanted}]
+            chosen = changes.where(F.array("schema", "table").isin(names)) if tables else changes
+            bronze.add(chosen, min(line.first for line in wanted))
+    finally:
+        changes.unpersist()
+
+    stories = story.tell(lines, lambda name: lists.wants(tables, name))
+    holders = story.holders(stories)
+    touched = {each: start for each in stories if (start := each.first_touched(news)) is not None}
+    for name in sorted({name for each in touched for name in each.names}):
+        silver, holder = Silver(bronze, name, f"{target}/silver"), holders.get(name)
+        if holder is None or not holder.has_changes:
+            silver.vacate()
+        elif holder in touched and lists.wants(tables, name):
+            silver.catch_up(holder, touched[holder])
+        if holder in touched and holder.gap and lists.wants(tables, name):
+            _warn(f"silver lacks rows of {name}: {holder.gap}. Run changelog resnapshot for it.")
+    return {line.name for line in lines}
 
 
-def _warn_of_unmatched(arguments: argparse.Namespace, seen: set[TableName], bronze: Bronze) -> None:
-    def warnings(known: set[TableName]) -> list[str]:
-        of_tables = lists.unmatched("--tables", arguments.tables or (), known)
-        return of_tables + lists.unmatched("--key", dict(arguments.key), known)
+def _warn(warning: str) -> None:
+    print(f"changelog-spark: warning: {warning}", file=sys.stderr, flush=True)
 
-    # Bronze is read only if this run has not seen them all.
-    for warning in warnings(seen) and warnings(seen | bronze.names()):
-        print(f"changelog-spark: warning: {warning}", file=sys.stderr, flush=True)
+
+def _warn_of_unmatched(arguments: argparse.Namespace, known: set[TableName]) -> None:
+    for flag, entries in (("--tables", arguments.tables or ()), ("--key", dict(arguments.key))):
+        for warning in lists.unmatched(flag, entries, known):
+            _warn(warning)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -129,7 +144,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         query = writer.start()
         query.processAllAvailable()
-        _warn_of_unmatched(arguments, set(seen), Bronze(spark, f"{target}/bronze"))
+        known = timeline.names(f"{target}/timeline", Bronze(spark, f"{target}/bronze"))
+        _warn_of_unmatched(arguments, seen | known)
         query.awaitTermination()
     except StreamingQueryException:
         if not refusals:

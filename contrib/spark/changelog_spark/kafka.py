@@ -26,15 +26,27 @@ def _lsn() -> Column:
     return F.shiftleft(high.cast("bigint"), 32) + low.cast("bigint")
 
 
+def _is_ddl(message: Column) -> Column:
+    return F.col("topic").rlike(r"\.ddl$") & message["source"].isNull()
+
+
+def _deed(message: Column) -> Column:
+    """What a line of PREFIX.ddl says. Older versions of changelog-kafka did not send the id."""
+    table_id = _header("changelog.table-id").cast("bigint")
+    action = F.coalesce(message["action"], message["op"])
+    return F.when(
+        table_id.isNotNull(), F.to_json(F.struct(action.alias("action"), table_id.alias("id")))
+    )
+
+
 def _op(message: Column) -> Column:
-    """Null for what does not change any rows."""
-    op, is_ddl = message["op"], F.col("topic").rlike(r"\.ddl$") & message["source"].isNull()
+    op, is_ddl = message["op"], _is_ddl(message)
     complaint = F.format_string(
         "the topic %s holds a message that is not from changelog-kafka --format debezium", "topic"
     )
     return (
         F.when(is_ddl & ((op == "truncate") | message["action"].isin("drop", "detach")), "truncate")
-        .when(is_ddl, None)
+        .when(is_ddl, F.when(_deed(message).isNotNull(), "ddl"))
         .when(_header("changelog.table").isNull(), F.raise_error(complaint))
         .when(op == "t", "truncate")
         .when((op == "d") | (F.col("step") == 0), "delete")
@@ -95,7 +107,7 @@ class KafkaSource:
                 F.timestamp_micros(source["ts_us"]), message["time"].cast("timestamp")
             ),
             partition_id=_header("changelog.partition"),
-            row=row,
+            row=F.when(_is_ddl(message), _deed(message)).otherwise(row),
             before=F.when(F.col("step") == 1, message["before"]),
             other_key=F.coalesce(_header("__debezium.oldkey"), _header("__debezium.newkey")),
             unavailable=F.from_json(_header("changelog.unavailable"), "array<string>"),

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from changelog_spark import values
-from changelog_spark.bronze import Position, union
+from changelog_spark.bronze import union
 from changelog_spark.shapes import Field, Shape, is_listed
 
 AT = ("lsn", "seq", "step")
@@ -16,7 +16,7 @@ AT = ("lsn", "seq", "step")
 
 @dataclass(frozen=True)
 class Summary:
-    shapes: dict[Position, Shape]  # each at the last position that has it
+    descriptions: frozenset[str]
     truncates: bool
     deletes: bool
     moves: bool
@@ -28,7 +28,6 @@ class Summary:
         lines = (
             changes.groupBy("description")
             .agg(
-                F.max(F.struct("lsn", "seq")).alias("last"),
                 F.max(F.col("op") == "truncate").alias("truncates"),
                 F.max(F.col("op").isin("delete", "update")).alias("deletes"),
                 F.max(F.col("other_key").isNotNull()).alias("moves"),
@@ -36,13 +35,9 @@ class Summary:
             )
             .collect()
         )
-        shapes = {
-            (line.last.lsn, line.last.seq): Shape.parse(line.description)
-            for line in lines
-            if line.description
-        }
+        descriptions = frozenset(line.description for line in lines if line.description)
         flags = ("truncates", "deletes", "moves", "gaps")
-        return cls(shapes, *(any(line[flag] for line in lines) for flag in flags))
+        return cls(descriptions, *(any(line[flag] for line in lines) for flag in flags))
 
 
 def truncates(changes: DataFrame) -> DataFrame:
@@ -77,15 +72,23 @@ def _decode(changes: DataFrame, theirs: Shape, shape: Shape) -> DataFrame:
     )
 
 
-def live_changes(changes: DataFrame, summary: Summary, shape: Shape) -> DataFrame:
-    """The changes to rows that no truncate has overtaken, as the cells of `shape`."""
-    shapes = [each for each in summary.shapes.values() if each.table_id == shape.table_id]
+def live_changes(
+    changes: DataFrame, shapes: Sequence[Shape], shape: Shape, has_truncates: bool = True
+) -> DataFrame:
+    """The changes to rows, in any of `shapes`, that no truncate has overtaken, as our cells."""
     rows = union(_decode(changes, theirs, shape) for theirs in shapes or [shape])
-    if not summary.truncates:
+    if not has_truncates:
         return rows
     covers = F.col("emptied").isNull() | (F.col("emptied") == F.col("partition_id"))
     overtaken = covers & (F.col("at") < F.col("emptied_at"))
     return rows.join(F.broadcast(truncates(changes)), overtaken, "left_anti")
+
+
+def as_inserts(rows: DataFrame, theirs: Shape, shape: Shape) -> DataFrame:
+    """Rows that have the cells of `theirs`, as changes that insert them with those of `shape`."""
+    names = {field.id: cell for field, cell in zip(theirs.fields, theirs.cells, strict=True)}
+    cells = shape.cells_from(rows, theirs, lambda field: F.col(names[field.id]))
+    return rows.select("at", F.lit("insert").alias("op"), "partition_id", *cells)
 
 
 def fold(rows: DataFrame, shape: Shape, by: Sequence[str]) -> DataFrame:
@@ -167,9 +170,15 @@ def trace_moves(pending: DataFrame, history: DataFrame, shape: Shape) -> DataFra
 
 
 def surviving(rows: DataFrame, shape: Shape) -> DataFrame:
-    """Without a key, each delete takes away the oldest of the rows that equal its own."""
+    """Without a key, each delete takes away the oldest of the earlier rows that equal its own."""
     same = Window.partitionBy("partition_id", *shape.cells)
-    deletes = F.count_if(F.col("op") == "delete").over(same)
-    number = F.count_if(F.col("op") == "insert").over(same.orderBy("at"))
-    kept = rows.withColumn("kept", (F.col("op") == "insert") & (number > deletes))
-    return kept.where("kept")
+    is_insert, is_delete = F.col("op") == "insert", F.col("op") == "delete"
+    counted = rows.withColumns(
+        {
+            "inserts": F.count_if(is_insert).over(same.orderBy("at")),
+            "deletes": F.count_if(is_delete).over(same.orderBy("at")),
+        }
+    )
+    in_vain = F.greatest(F.max(F.col("deletes") - F.col("inserts")).over(same), F.lit(0))
+    taken = F.max("deletes").over(same) - in_vain
+    return counted.withColumn("kept", is_insert & (F.col("inserts") > taken)).where("kept")

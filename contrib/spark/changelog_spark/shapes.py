@@ -36,12 +36,13 @@ class Field:
     type: str
     fill: Any = None
     rescued: bool = False
+    is_fill_known: bool = True
 
     def read(self, text: Column, rescued: Column) -> Column:
         return values.cell(self.type, text, rescued.cast("string"))
 
     def of_older_rows(self) -> Column:
-        if isinstance(self.id, str):
+        if isinstance(self.id, str) or not self.is_fill_known:
             return F.when(F.lit(False), self.read(F.lit(None).cast("string"), F.lit(None)))
         is_text = self.fill is None or isinstance(self.fill, str)
         text = F.lit(self.fill if is_text else json.dumps(self.fill)).cast("string")
@@ -54,6 +55,7 @@ class Shape:
     table_id: int | None
     fields: tuple[Field, ...]
     key: tuple[str, ...]
+    storage: int | None
 
     @classmethod
     def parse(cls, description: str) -> "Shape":
@@ -62,7 +64,7 @@ class Shape:
             Field(c["id"], c["name"], c["type"], c.get("fill"), c.get("rescued", False))
             for c in table["columns"]
         )
-        return cls(description, table.get("id"), fields, tuple(table["key"]))
+        return cls(description, table.get("id"), fields, tuple(table["key"]), table.get("storage"))
 
     @property
     def cells(self) -> list[str]:
@@ -72,6 +74,15 @@ class Shape:
     def key_cells(self) -> list[str]:
         names = [field.name for field in self.fields]
         return [f"c{names.index(name)}" for name in self.key]
+
+    @property
+    def key_ids(self) -> frozenset[int | str]:
+        return frozenset(field.id for field in self.fields if field.name in self.key)
+
+    @property
+    def forgotten(self) -> list[int | str]:
+        """The columns whose value in older rows the stream does not give."""
+        return [field.id for field in self.fields if not field.is_fill_known]
 
     def stores_like(self, other: "Shape") -> bool:
         def storage(shape: Shape) -> object:

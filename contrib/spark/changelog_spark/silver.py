@@ -1,9 +1,11 @@
 """A silver table: the current rows of one source table.
 
 Changes of different Kafka partitions or files arrive in any order. So silver is never given a batch
-itself, but all that bronze holds from the batch's first position on.
+itself, but all that bronze holds from the batch's first position on. When that cannot be merged, as
+after a rename, silver is built anew from all of the table's changes.
 """
 
+import json
 import re
 from collections.abc import Sequence
 
@@ -11,12 +13,16 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from changelog_spark import JobError, replay
-from changelog_spark.bronze import Bronze, Position, TableName, read_delta
+from changelog_spark.bronze import Bronze, Position, TableName, read_delta, union
 from changelog_spark.replay import Summary
 from changelog_spark.shapes import OWN_COLUMNS, Shape, quoted
+from changelog_spark.story import Story
 
 # In the metadata of the column _lsn, which is replaced together with the rows.
 SHAPE_KEY = "pg_changelog.shape.1"
+FORGOTTEN_KEY = "pg_changelog.forgotten.1"
+# The id in the shape of a table that has lost its rows, because its source has another name now.
+VACATED = 0
 
 
 def folder_name(name: str) -> str:
@@ -33,54 +39,100 @@ def _properties(shape: Shape) -> dict[str, str]:
     return needed
 
 
+def _stored_shape(table: DataFrame) -> Shape:
+    return Shape.parse(table.schema["_lsn"].metadata[SHAPE_KEY])
+
+
+def _can_merge(table: DataFrame, story: Story, summary: Summary) -> bool:
+    stored, shape = _stored_shape(table), story.shape
+    shapes = [shape, *story.leaf_shapes(), *(story.shapes[each] for each in summary.descriptions)]
+    was_forgotten = json.loads(table.schema["_lsn"].metadata.get(FORGOTTEN_KEY, "[]"))
+    kept = {field.id for field in stored.fields} & {field.id for field in shape.fields}
+    return (
+        stored.table_id == shape.table_id
+        and all(each.key_ids == stored.key_ids for each in shapes)
+        and not (summary.deletes and not shape.key)
+        and kept.intersection(was_forgotten) == kept.intersection(shape.forgotten)
+    )
+
+
 class Silver:
     def __init__(self, bronze: Bronze, name: TableName, root: str) -> None:
         self.bronze = bronze
         self.name = name
         self.path = "/".join([root, *map(folder_name, name)])
 
-    def catch_up(self, start: Position) -> None:
-        changes = self.bronze.read(self.name, start).persist()
+    def catch_up(self, story: Story, start: Position) -> None:
+        table = read_delta(self.bronze.spark, self.path)
+        self._check_names(story.shape)
+        changes = story.changes(self.bronze, start).persist()
         try:
-            self._apply(changes, Summary.of(changes))
+            summary = Summary.of(changes)
+            if table is not None and _can_merge(table, story, summary):
+                self._reshape(table, story.shape)
+                self._apply(story, changes, summary)
+            else:
+                self._rebuild(table, story)
         finally:
             changes.unpersist()
+
+    def vacate(self) -> None:
+        """No table has this name now."""
+        table = read_delta(self.bronze.spark, self.path)
+        if table is not None and (stored := _stored_shape(table)).table_id != VACATED:
+            vacated = Shape.parse(json.dumps(json.loads(stored.description) | {"id": VACATED}))
+            self._overwrite(vacated.stored_cells(table.limit(0), stored), vacated)
 
     def _read(self) -> DataFrame:
         return self.bronze.spark.read.format("delta").load(self.path)
 
-    def _apply(self, changes: DataFrame, summary: Summary) -> None:
-        table = read_delta(self.bronze.spark, self.path)
-        if table is None and not summary.shapes:
-            return
-        shape = (
-            summary.shapes[max(summary.shapes)] if table is None else self._reshape(table, summary)
-        )
-        self._check_names(shape)
-        rows = replay.live_changes(changes, summary, shape)
-        if summary.deletes and not shape.key:
-            self._overwrite(
-                replay.surviving(self._identified(self._history(shape), shape), shape), shape
-            )
-            return
-
+    def _apply(self, story: Story, changes: DataFrame, summary: Summary) -> None:
+        shape = story.shape
+        shapes = [story.shapes[description] for description in summary.descriptions]
+        rows = replay.live_changes(changes, shapes, shape, summary.truncates)
         if shape.key:
             rows = self._identified(rows, shape) if summary.deletes else rows
             rows = replay.fold(rows, shape, ["partition_id", *shape.key_cells])
         else:
             rows = rows.withColumn("gone", F.lit(False))
-        if table is None:
-            self._overwrite(rows.where(~F.col("gone")), shape)
-        else:
-            if summary.truncates:
-                self._truncate(replay.truncates(changes))
-            self._merge(self._with_stored(rows, shape) if summary.gaps else rows, shape)
+        if summary.truncates:
+            self._truncate(replay.truncates(changes))
+        self._merge(self._with_stored(rows, shape) if summary.gaps else rows, shape)
         if summary.moves and shape.key:
-            self._complete_moved(shape)
+            self._complete_moved(story)
 
-    def _history(self, shape: Shape) -> DataFrame:
-        changes = self.bronze.read(self.name)
-        return replay.live_changes(changes, Summary.of(changes), shape)
+    def _rebuild(self, table: DataFrame | None, story: Story) -> None:
+        changes = story.changes(self.bronze)
+        summary = Summary.of(changes)
+        parts = []
+        for leaves, periods in story.key_periods():
+            is_own = F.coalesce("partition_id", F.lit(0)).isin([leaf or 0 for leaf in leaves])
+            own = changes.where(is_own | (F.col("op") == "truncate"))
+            parts.append(self._replay_periods(own, summary, periods, story.shape))
+        if table is not None:
+            self._enable_features(_stored_shape(table), story.shape)
+        self._overwrite(union(parts), story.shape)
+        if summary.moves and story.shape.key and len(parts) == 1:
+            self._complete_moved(story)
+
+    def _replay_periods(
+        self, changes: DataFrame, summary: Summary, periods: list[list[Shape]], last: Shape
+    ) -> DataFrame:
+        """The rows that each period leaves are the first that the next finds, by its own key."""
+        rows = None
+        for shapes, following in zip(periods, [*(p[-1] for p in periods[1:]), last], strict=True):
+            shape = shapes[-1]
+            own = replay.live_changes(changes, shapes, shape, summary.truncates)
+            own = self._identified(own, shape) if summary.deletes else own
+            if rows is not None:
+                own = own.unionByName(rows, allowMissingColumns=True)
+            if shape.key:
+                own = replay.fold(own, shape, ["partition_id", *shape.key_cells]).where("NOT gone")
+            elif summary.deletes:
+                own = replay.surviving(own, shape)
+            rows = replay.as_inserts(own, shape, following)
+        assert rows is not None
+        return rows
 
     def _identified(self, rows: DataFrame, shape: Shape) -> DataFrame:
         if shape.key:
@@ -107,29 +159,23 @@ class Silver:
                 )
             taken.add(field.name.lower())
 
-    def _reshape(self, table: DataFrame, summary: Summary) -> Shape:
-        """Bring the table to the newest shape, and give that."""
-        stored = Shape.parse(table.schema["_lsn"].metadata[SHAPE_KEY])
-        if not summary.shapes:
-            return stored
-        # Bronze holds nothing later than these changes, so the last of them has the newest shape.
-        shape = summary.shapes[max(summary.shapes)]
+    def _enable_features(self, stored: Shape, shape: Shape) -> None:
+        if _properties(shape).keys() - _properties(stored).keys():
+            pairs = ", ".join(f"'{k}' = '{v}'" for k, v in _properties(shape).items())
+            self.bronze.spark.sql(
+                f"ALTER TABLE delta.{quoted(self.path)} SET TBLPROPERTIES ({pairs})"
+            )
+
+    def _reshape(self, table: DataFrame, shape: Shape) -> None:
+        stored = _stored_shape(table)
         if not shape.stores_like(stored):
-            self._check_names(shape)
-            if _properties(shape).keys() - _properties(stored).keys():
-                pairs = ", ".join(f"'{k}' = '{v}'" for k, v in _properties(shape).items())
-                self.bronze.spark.sql(
-                    f"ALTER TABLE delta.{quoted(self.path)} SET TBLPROPERTIES ({pairs})"
-                )
-                table = self._read()
-            if shape.table_id != stored.table_id:
-                table = table.limit(0)
-            self._overwrite(shape.stored_cells(table, stored), shape)
-        return shape
+            self._enable_features(stored, shape)
+            self._overwrite(shape.stored_cells(self._read(), stored), shape)
 
     def _overwrite(self, rows: DataFrame, shape: Shape) -> None:
         stored = rows.select(*shape.stored_columns())
-        stored = stored.withMetadata("_lsn", {SHAPE_KEY: shape.description})
+        metadata = {SHAPE_KEY: shape.description, FORGOTTEN_KEY: json.dumps(shape.forgotten)}
+        stored = stored.withMetadata("_lsn", metadata)
         writer = stored.write.format("delta").mode("overwrite").option("overwriteSchema", "true")
         writer.options(**_properties(shape)).save(self.path)
 
@@ -140,11 +186,15 @@ class Silver:
         same_row = replay.all_equal(["partition_id", *shape.key_cells]) & F.col("new.born").isNull()
         return replay.complete(rows, shape.stored_cells(self._read(), shape), shape, same_row)
 
-    def _complete_moved(self, shape: Shape) -> None:
+    def _complete_moved(self, story: Story) -> None:
+        shape = story.shape
         incomplete = self._read().where(F.col("_unknown_columns").isNotNull())
         if not incomplete.isEmpty():
             pending = shape.stored_cells(incomplete, shape)
-            rows = replay.trace_moves(pending, self._history(shape), shape)
+            history = replay.live_changes(
+                story.changes(self.bronze), [*story.shapes.values()], shape
+            )
+            rows = replay.trace_moves(pending, history, shape)
             self._merge(rows.withColumn("gone", F.lit(False)), shape)
 
     def _run_merge(self, source: DataFrame, conditions: Sequence[str], actions: str) -> None:

@@ -1,6 +1,9 @@
 import pytest
 
 from integration.kafka.harness import Broker, Pipeline
+from integration.kafka.spark_fixtures import apply, job, spark, target
+
+__all__ = ["apply", "job", "spark", "target"]
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """The job's rules, in one Spark session that these tests share."""
 
-import importlib
 import random
 import sys
 from decimal import Decimal
@@ -8,56 +7,16 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from pyspark.sql import SparkSession
 
 from integration.kafka.spark_support import (
-    ENVIRONMENT,
-    JOB,
     assert_silver_equals_source,
     bronze_positions,
     delta_rows,
     silver_rows,
-    spark_settings,
 )
 from support.programs import read_changes, run
 
 LARGE = "(SELECT string_agg(md5(i || '{}'), '') FROM generate_series(1, 200) i)"
-
-
-@pytest.fixture(scope="module")
-def spark(tmp_path_factory):
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in ENVIRONMENT.items():
-            patch.setenv(name, value)
-        patch.syspath_prepend(JOB.parent)
-        settings = spark_settings(tmp_path_factory.mktemp("spark"))
-        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
-        yield session
-        session.stop()
-
-
-@pytest.fixture
-def job(spark):
-    return importlib.import_module("changelog_spark.cli")
-
-
-@pytest.fixture
-def target(tmp_path):
-    return tmp_path / "target"
-
-
-@pytest.fixture
-def apply(spark, job, pipeline, target):
-    """apply(condition) makes one batch of the Kafka records that meet an SQL condition."""
-    source = job.KafkaSource(pipeline.broker.address, pipeline.prefix, {})
-
-    def run_batch(condition="true", tables=None):
-        reader = spark.read.format("kafka").option("subscribePattern", rf"{source.prefix}\..*")
-        reader = reader.option("kafka.bootstrap.servers", source.brokers)
-        records = reader.option("includeHeaders", "true").load().where(condition)
-        job.apply_changes(source.changes(records), str(target), tables)
-
-    return run_batch
 
 
 def test_partitions_in_any_order_and_repeated(pipeline, db, apply, target):

@@ -1,0 +1,31 @@
+"""The cases of formats/apply.md, through Kafka into silver."""
+
+import pytest
+
+from integration.kafka.spark_support import silver_rows
+from state.shared import CASES, play
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_batch_at_each_check(db, pipeline, job, apply, target, capsys, case):
+    done = "0/0"
+    for check in play(case, db, pipeline.log):
+        pipeline.send()
+        try:
+            apply(after=done)
+            said = capsys.readouterr().err
+        except job.JobError as refusal:
+            said = str(refusal)
+        done = db.lsn()
+        check.assert_copy(lambda table, said=said: rows_of(target, table, said))
+
+
+def rows_of(target, table, said):
+    if f"lacks rows of public.{table}:" in said or f"public.{table} does not say which" in said:
+        return None
+    if not (target / "silver/public" / table).exists():
+        return []
+    rows = silver_rows(target, table)
+    if any(row["_unknown_columns"] for row in rows):
+        return None
+    return [{name: row[name] for name in row if not name.startswith("_")} for row in rows]
