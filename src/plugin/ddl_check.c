@@ -73,9 +73,11 @@ static bool is_under(Oid relid, Oid ancestor, Snapshot snapshot)
 {
     Form_pg_class table = catalog_table(relid, snapshot);
 
-    while (table && (table = catalog_parent(table, snapshot)))
-        if (table->oid == ancestor)
+    while (table) {
+        table = catalog_parent(table, snapshot);
+        if (table && table->oid == ancestor)
             return true;
+    }
     return false;
 }
 

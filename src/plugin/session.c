@@ -74,7 +74,10 @@ void session_leave(Session *session, MemoryContext caller)
 
 void session_keep_alive(Session *session)
 {
-    if (PLUGIN_REPORTS_PROGRESS && ++session->unreported_changes == CHANGES_BETWEEN_REPORTS) {
+    if (!PLUGIN_REPORTS_PROGRESS)
+        return;
+    session->unreported_changes++;
+    if (session->unreported_changes == CHANGES_BETWEEN_REPORTS) {
         session->unreported_changes = 0;
         update_progress(session->ctx, false);
     }

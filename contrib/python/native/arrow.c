@@ -166,11 +166,14 @@ static bool handle(void *context, changelog_change change, changelog_plan *plan)
 static PyObject *take_all(changelog_exporter *exporter)
 {
     PyObject *list = PyList_New(0);
-    const changelog_records *records;
 
-    while (list && (records = changelog_exporter_take(exporter))) {
+    while (list) {
+        const changelog_records *records = changelog_exporter_take(exporter);
+
+        if (!records)
+            break;
+
         PyObject *item = records_tuple(records);
-
         if (!item || PyList_Append(list, item) < 0)
             Py_CLEAR(list);
         Py_XDECREF(item);

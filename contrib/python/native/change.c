@@ -169,7 +169,9 @@ static bool meet_table(converter *self, const changelog_table *table)
 /* Stores `object` as the next field, and says whether to go on. */
 static bool add(PyObject *fields, Py_ssize_t *count, PyObject *object)
 {
-    return object && PyTuple_SetItem(fields, (*count)++, object) == 0;
+    if (!object)
+        return false;
+    return PyTuple_SetItem(fields, (*count)++, object) == 0;
 }
 
 PyObject *change_object(converter *self, changelog_change change)

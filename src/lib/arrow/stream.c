@@ -87,7 +87,9 @@ static int get_next(struct ArrowArrayStream *stream, struct ArrowArray *array)
         return report(state, changelog_records_array(state->model, array, &state->error));
     }
     status = next_records(state, BATCH_BYTES, &records);
-    if (records && (status = check_shape(state, records)) == CHANGELOG_OK)
+    if (records)
+        status = check_shape(state, records);
+    if (records && status == CHANGELOG_OK)
         status = changelog_records_array(records, array, &state->error);
     changelog_records_release(records);
     return report(state, status);

@@ -137,8 +137,9 @@ static changelog_status add_to_run(cl_intake *intake, cl_span bytes, const cl_un
         intake->preamble_size = cl_store_size(&intake->store) - intake->store.next.size;
     }
     intake->run.open = true;
-    if (frame->head.kind == CL_FRAME_PIECE && intake->run.pieces++ == 0)
+    if (frame->head.kind == CL_FRAME_PIECE && intake->run.pieces == 0)
         intake->run.pieces_offset = cl_store_size(&intake->store);
+    intake->run.pieces += frame->head.kind == CL_FRAME_PIECE;
     CL_TRY(cl_store_append(&intake->store, bytes, error));
     if (frame->head.kind == CL_FRAME_PIECE)
         return CHANGELOG_OK;
