@@ -88,12 +88,14 @@ def apply_changes(changes: DataFrame, target: str, tables: Sequence[str] | None)
     holders = story.holders(stories)
     touched = {each: start for each in stories if (start := each.first_touched(news)) is not None}
     for name in sorted({name for each in touched for name in each.names}):
+        if not lists.wants(tables, name):
+            continue
         silver, holder = Silver(bronze, name, f"{target}/silver"), holders.get(name)
         if holder is None or not holder.has_changes:
             silver.vacate()
-        elif holder in touched and lists.wants(tables, name):
+        elif holder in touched:
             silver.catch_up(holder, touched[holder])
-        if holder in touched and holder.gap and lists.wants(tables, name):
+        if holder in touched and holder.gap:
             _warn(f"silver lacks rows of {name}: {holder.gap}. Run changelog resnapshot for it.")
     return {line.name for line in lines}
 

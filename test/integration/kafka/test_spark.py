@@ -1,6 +1,7 @@
 """The job's rules, in one Spark session that these tests share."""
 
 import random
+import shutil
 import sys
 from decimal import Decimal
 from pathlib import Path
@@ -248,3 +249,30 @@ def test_without_the_package_names_must_be_exact(job, monkeypatch):
     for item in ("orders", "public.tmp_*"):
         with pytest.raises(ValueError, match="install the Python package"):
             job.lists.check_table(item)
+
+
+def test_a_table_that_is_no_longer_chosen_keeps_its_rows(pipeline, db, apply, target):
+    db.sql("CREATE TABLE t AS SELECT 1 AS id")
+    pipeline.deliver()
+    apply()
+    db.sql("INSERT INTO t VALUES (2)")
+    pipeline.deliver()
+    apply(tables=["public.other"])
+    assert [row["id"] for row in silver_rows(target, "t")] == [1]
+
+
+def test_a_target_without_a_timeline_and_leaves_with_other_keys(pipeline, db, apply, target):
+    """Released versions of the job kept no timeline."""
+    db.sql("""CREATE TABLE p (a int, b int, side int) PARTITION BY LIST (side);
+        CREATE TABLE p1 PARTITION OF p (PRIMARY KEY (a)) FOR VALUES IN (1);
+        CREATE TABLE p2 PARTITION OF p (PRIMARY KEY (b)) FOR VALUES IN (2);
+        INSERT INTO p VALUES (1, 0, 1), (2, 0, 1), (0, 1, 2), (0, 2, 2)""")
+    pipeline.deliver()
+    apply()
+    shutil.rmtree(target / "timeline")
+    done = db.lsn()
+    db.sql("ALTER TABLE p RENAME TO q; UPDATE p1 SET b = 7 WHERE a = 1; DELETE FROM p2 WHERE b = 2")
+    pipeline.deliver()
+    apply(after=done)
+    assert_silver_equals_source(target, db, "q")
+    assert silver_rows(target, "p") == []
