@@ -104,6 +104,10 @@ def test_an_outage_means_waiting_in_bounded_memory(pipeline, broker):
         insert(pipeline, 2000, width=100_000)
         relay.wait_until_said("waiting for Kafka")
         leaver.wait_until_said("waiting for Kafka")
+        status = ["status", "--log", pipeline.log, "--no-server"]
+        waiting = f'"kafka-{pipeline.prefix}" has failed, and is trying again: waiting for Kafka'
+        relay.wait_for(lambda: waiting in changelog(*status, status=None).stderr, "its health")
+        changelog(*status, status=1)
         assert leaver.stop() == 0
         impatient = pipeline.start("--once", "--topic-prefix", broker.new_prefix())
         impatient.wait_until_said("Connection refused")
@@ -114,6 +118,7 @@ def test_an_outage_means_waiting_in_bounded_memory(pipeline, broker):
     relay.wait_until_said("Kafka answers again")
     relay.wait_for(lambda: written(pipeline, "read_committed") > 2000, "the large transaction")
     assert relay.peak_memory() < 100 * MEGABYTE
+    changelog(*status)
     assert relay.stop() == 0
     assert_each_change_once_and_in_order(pipeline)
 

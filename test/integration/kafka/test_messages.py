@@ -196,3 +196,13 @@ def test_a_compacted_topic_needs_no_truncates(pipeline, db):
     assert re.search(r"table public\.t.*\n.*--no-truncates", pipeline.send(status=1))
     [record] = pipeline.deliver("--no-truncates")
     assert (record.value["op"], record.value["source"]["snapshot"]) == ("r", "true")
+
+
+def test_other_filters_are_refused_until_the_subscriber_has_them(pipeline, db):
+    db.sql("CREATE TABLE t AS SELECT 1 AS id; CREATE TABLE u (id int)")
+    pipeline.deliver("--tables", "t")
+    db.sql("INSERT INTO u VALUES (2)")
+    pipeline.capture()
+    assert 'its filter tables is "t", not "u"' in pipeline.send("--tables", "u", status=1)
+    changelog("subscribers", pipeline.log, "filter", f"kafka-{pipeline.prefix}", "--tables", "u")
+    assert pipeline.deliver("--tables", "u")[-1].value["after"] == {"id": 2}
