@@ -57,14 +57,3 @@ void json_add_value(cl_buffer *out, changelog_value value)
 
     out->size += changelog_value_json(value, 0, text_reserve(out, size), size + 1);
 }
-
-void json_add_change(cl_buffer *out, changelog_change change)
-{
-    char *end = text_reserve(out, 0);
-    size_t room = out->capacity - out->size;
-    size_t size = changelog_change_json(change, 0, end, room);
-
-    if (size >= room)
-        changelog_change_json(change, 0, text_reserve(out, size), size + 1);
-    out->size += size;
-}

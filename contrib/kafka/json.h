@@ -18,6 +18,5 @@ void json_add_member(cl_buffer *out, const char *name);
 
 /* As in JSON Lines. */
 void json_add_value(cl_buffer *out, changelog_value value);
-void json_add_change(cl_buffer *out, changelog_change change);
 
 #endif

@@ -1,6 +1,7 @@
 #include "messages.h"
 
 #include "json.h"
+#include "sink/print/printer.h"
 
 static void add_header(rd_kafka_headers_t *headers, const char *name, const cl_buffer *value)
 {
@@ -38,14 +39,6 @@ static bool list_columns(cl_buffer *list, changelog_change change,
     return list->size > 2;
 }
 
-static uint32_t table_id(changelog_change change)
-{
-    const changelog_table *table = changelog_change_table(change);
-
-    return table ? changelog_table_id(table, CHANGELOG_REPORTED)
-                 : changelog_batch_ddl_id(change.batch, CHANGELOG_REPORTED);
-}
-
 /* The partition that a change concerns, or 0 if that is the table itself. */
 static uint32_t partition_id(changelog_change change)
 {
@@ -72,7 +65,7 @@ static rd_kafka_headers_t *make_headers(composer *writer, changelog_change chang
     if (partition_id(change))
         add_number_header(writer, headers, "changelog.partition", partition_id(change));
     if (op == CHANGELOG_DDL || op == CHANGELOG_TRUNCATE)
-        add_number_header(writer, headers, "changelog.table-id", table_id(change));
+        add_number_header(writer, headers, "changelog.table-id", change_table_id(change));
     if (op == CHANGELOG_UPDATE) {
         bool exact = changelog_batch_old_row(change.batch) == CHANGELOG_OLD_EXACT;
 
@@ -111,7 +104,7 @@ static changelog_status send_line(composer *writer, topic *destination, changelo
     if (moved)
         add_header(headers, "changelog.old-key", &writer->old_key);
     writer->value.size = 0;
-    json_add_change(&writer->value, change);
+    jsonl_add_change(&writer->value, change, 0);
     return produce(writer, (message){destination, &writer->key, &writer->value, headers}, error);
 }
 

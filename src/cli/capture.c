@@ -169,8 +169,6 @@ static changelog_status execute_resnapshot(int argc, char **argv, changelog_erro
         return cl_fail_argument(error, "--log is required");
     if (tables[0] == NULL)
         return cl_fail_argument(error, "no table given");
-    run.once = true;
-    run.as_before = true;
     return capture_resnapshot(&run, tables, !no_wait, error);
 }
 

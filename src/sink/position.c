@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "common/program/text.h"
+#include "state/description.h"
 
 table_position *position_find(const sink_position *position, uint32_t table_id)
 {
@@ -43,10 +44,7 @@ uint64_t position_lowest(const sink_position *position, bool with_aside)
 
 bool position_wants(const sink_position *position, changelog_change change, uint64_t lsn)
 {
-    const changelog_table *table = changelog_change_table(change);
-    const table_position *own =
-        position_find(position, table ? changelog_table_id(table, CHANGELOG_REPORTED)
-                                      : changelog_batch_ddl_id(change.batch, CHANGELOG_REPORTED));
+    const table_position *own = position_find(position, change_table_id(change));
 
     return own != NULL ? !own->is_aside && lsn > own->lsn : lsn > position->lsn;
 }

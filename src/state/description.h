@@ -11,6 +11,15 @@ static inline bool table_has_leaf(const changelog_table *table)
            changelog_table_id(table, CHANGELOG_REPORTED);
 }
 
+/* The table that a change is reported under, also for DDL. */
+static inline uint32_t change_table_id(changelog_change change)
+{
+    const changelog_table *table = changelog_change_table(change);
+
+    return table ? changelog_table_id(table, CHANGELOG_REPORTED)
+                 : changelog_batch_ddl_id(change.batch, CHANGELOG_REPORTED);
+}
+
 static inline const char *table_column_name(const changelog_table *table, size_t column)
 {
     return changelog_column_name(changelog_table_column(table, column));

@@ -3,6 +3,7 @@
 #include <search.h>
 #include <stdlib.h>
 
+#include "common/program/id_list.h"
 #include "common/program/text.h"
 #include "state/description.h"
 
@@ -19,15 +20,7 @@ void layout_free(layout *columns)
     *columns = (layout){0};
 }
 
-/* An id is the first member of a leaf, so either may be given. */
-static int compare_ids(const void *first, const void *second)
-{
-    uint32_t a = *(const uint32_t *)first;
-    uint32_t b = *(const uint32_t *)second;
-
-    return (a > b) - (a < b);
-}
-
+/* An id is the first member of a leaf, so compare_ids takes either. */
 leaf_entry *leaf_find(const leaf_set *leaves, uint32_t id)
 {
     leaf_entry **found = tfind(&id, &leaves->by_id, compare_ids);

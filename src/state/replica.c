@@ -1,20 +1,10 @@
 #include "state/replica.h"
 
 #include <endian.h>
-#include <stdlib.h>
-
-void replica_want(replica *copy, uint32_t table_id)
-{
-    copy->wanted = allocated(reallocarray(copy->wanted, copy->wanted_count + 1, sizeof(uint32_t)));
-    copy->wanted[copy->wanted_count++] = table_id;
-}
 
 bool replica_wants(const replica *copy, uint32_t table_id)
 {
-    for (size_t i = 0; i < copy->wanted_count; i++)
-        if (copy->wanted[i] == table_id)
-            return true;
-    return copy->wanted == NULL;
+    return copy->wanted.count == 0 || id_list_has(&copy->wanted, table_id);
 }
 
 static bool keeps_rows(const replica *copy, const replica_leaf *part)
@@ -297,7 +287,7 @@ void replica_free(replica *copy)
     effects_free(&copy->rules);
     row_store_close(copy->store);
     fingerprinter_free(&copy->prints);
-    free(copy->wanted);
+    id_list_free(&copy->wanted);
     cl_buffer_free(&copy->key);
     cl_buffer_free(&copy->bytes);
 }

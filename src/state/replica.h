@@ -5,6 +5,7 @@
 #ifndef STATE_REPLICA_H
 #define STATE_REPLICA_H
 
+#include "common/program/id_list.h"
 #include "state/effects.h"
 #include "state/fingerprint.h"
 #include "state/row_label.h"
@@ -30,15 +31,13 @@ typedef struct replica {
     row_store *store;
     int64_t last_set;
     fingerprinter prints;
-    uint32_t *wanted; /* the only tables whose rows it keeps, or NULL for all */
-    size_t wanted_count;
+    id_list wanted;       /* the only tables whose rows it keeps; empty for all */
     cl_buffer key, bytes; /* working space */
 } replica;
 
 /* Then configure `rules`, and pass the changes to effects_apply. */
 changelog_status replica_open(replica *copy, int64_t memory, changelog_error *error);
 void replica_free(replica *copy);
-void replica_want(replica *copy, uint32_t table_id);
 bool replica_wants(const replica *copy, uint32_t table_id);
 
 /* Fills in a cell for each column of a change's new row. */

@@ -65,10 +65,13 @@ class Silver:
     def catch_up(self, story: Story, start: Position) -> None:
         table = read_delta(self.bronze.spark, self.path)
         self._check_names(story.shape)
+        if table is None:
+            self._rebuild(None, story)
+            return
         changes = story.changes(self.bronze, start).persist()
         try:
             summary = Summary.of(changes)
-            if table is not None and _can_merge(table, story, summary):
+            if _can_merge(table, story, summary):
                 self._reshape(table, story.shape)
                 self._apply(story, changes, summary)
             else:

@@ -29,14 +29,6 @@ static void add_tasks(plan *work, planned_table *table, uint32_t relation, int64
     work->blocks += blocks;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-    uint32_t left = *(const uint32_t *)a;
-    uint32_t right = *(const uint32_t *)b;
-
-    return (left > right) - (left < right);
-}
-
 static uint32_t *sorted_ids(const staging *staged)
 {
     uint32_t *ids = allocated(calloc(staged->count + 1, sizeof(uint32_t)));
@@ -69,7 +61,8 @@ plan plan_make(const PGresult *listing, const staging *staged, const request *as
         bool wanted = asked == NULL;
 
         for (; end < rows && result_id(listing, end, LISTED_RELOAD) == id; end++)
-            wanted = wanted || request_has(asked, result_id(listing, end, LISTED_RELATION));
+            wanted =
+                wanted || id_list_has(&asked->tables, result_id(listing, end, LISTED_RELATION));
         if (!wanted || bsearch(&id, done, staged->count, sizeof(uint32_t), compare_ids) != NULL)
             continue;
 

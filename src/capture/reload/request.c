@@ -8,42 +8,16 @@
 #define REQUEST_SUFFIX ".request1"
 #define REFUSAL_SUFFIX ".refusal1"
 
-void request_add(request *asked, uint32_t table)
-{
-    asked->tables = allocated(reallocarray(asked->tables, asked->count + 1, sizeof(uint32_t)));
-    asked->tables[asked->count++] = table;
-}
-
-bool request_has(const request *asked, uint32_t table)
-{
-    for (size_t i = 0; i < asked->count; i++)
-        if (asked->tables[i] == table)
-            return true;
-    return false;
-}
-
-cl_buffer request_ids(const request *asked, char separator)
-{
-    cl_buffer ids = {0};
-
-    for (size_t i = 0; i < asked->count; i++) {
-        if (i > 0)
-            text_add_char(&ids, separator);
-        text_format(&ids, "%" PRIu32, asked->tables[i]);
-    }
-    return text_finish(&ids);
-}
-
 void request_free(request *asked)
 {
-    free(asked->tables);
+    id_list_free(&asked->tables);
     cl_buffer_free(&asked->added);
 }
 
 changelog_status request_send(const char *log, request *asked, char name[FOLDER_NAME_SIZE],
                               changelog_error *error)
 {
-    CL_AUTO(cl_buffer) ids = request_ids(asked, ' ');
+    CL_AUTO(cl_buffer) ids = id_list_text(&asked->tables, ' ');
     struct timespec now;
 
     clock_gettime(CLOCK_REALTIME, &now);
@@ -91,8 +65,8 @@ changelog_status request_read(const char *log, const char *name, request *asked,
 
     const char *at = ids.text;
     for (uint32_t table; (table = (uint32_t)strtoul(at, &end, 10)) != 0; at = end)
-        request_add(asked, table);
-    if (*at != '\0' || asked->count == 0)
+        id_list_add(&asked->tables, table);
+    if (*at != '\0' || asked->tables.count == 0)
         return cl_refuse(error, "the request %s in \"%s\" is damaged", name, log);
     return CHANGELOG_OK;
 }

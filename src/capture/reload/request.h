@@ -3,18 +3,14 @@
 #define CAPTURE_REQUEST_H
 
 #include "capture/folder.h"
+#include "common/program/id_list.h"
 
 /* All zeros is an empty request. */
 typedef struct request {
-    uint32_t *tables;
-    size_t count;
+    id_list tables;
     cl_buffer added; /* the entries that the option `tables` lacks for them */
 } request;
 
-void request_add(request *asked, uint32_t table);
-bool request_has(const request *asked, uint32_t table);
-/* A new buffer with the tables' ids, and a NUL after them. */
-cl_buffer request_ids(const request *asked, char separator);
 void request_free(request *asked);
 
 /* For resnapshot. */

@@ -1,9 +1,9 @@
 #include "capture/reload/resolve.h"
 
-static bool any_is_listed(const PGresult *listing, const request *family)
+static bool any_is_listed(const PGresult *listing, const id_list *family)
 {
     for (int row = 0; row < PQntuples(listing); row++)
-        if (request_has(family, result_id(listing, row, LISTED_RELATION)))
+        if (id_list_has(family, result_id(listing, row, LISTED_RELATION)))
             return true;
     return false;
 }
@@ -11,7 +11,7 @@ static bool any_is_listed(const PGresult *listing, const request *family)
 static changelog_status resolve_table(channel *from, plugin_options *options, PGresult **listing,
                                       const char *name, request *asked, changelog_error *error)
 {
-    CL_AUTO(request) family = {0};
+    CL_AUTO(id_list) family = {0};
     AUTO_RESULT *tree = NULL;
     uint32_t id = 0;
 
@@ -25,8 +25,8 @@ static changelog_status resolve_table(channel *from, plugin_options *options, PG
     if (PQntuples(tree) == 0)
         return cl_refuse(error, "table %s does not exist", name);
     for (int row = 0; row < PQntuples(tree); row++) {
-        request_add(&family, result_id(tree, row, 0));
-        request_add(asked, result_id(tree, row, 0));
+        id_list_add(&family, result_id(tree, row, 0));
+        id_list_add(&asked->tables, result_id(tree, row, 0));
     }
     if (any_is_listed(*listing, &family))
         return CHANGELOG_OK;

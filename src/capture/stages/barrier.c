@@ -5,11 +5,11 @@ static bool touches_guarded(const barrier *guard, const changelog_batch *batch)
     const changelog_table *table = changelog_batch_table(batch);
 
     if (table != NULL)
-        return request_has(&guard->tables, changelog_table_id(table, CHANGELOG_LEAF)) ||
-               request_has(&guard->tables, changelog_table_id(table, CHANGELOG_ROOT));
+        return id_list_has(&guard->tables, changelog_table_id(table, CHANGELOG_LEAF)) ||
+               id_list_has(&guard->tables, changelog_table_id(table, CHANGELOG_ROOT));
     return changelog_batch_op(batch) == CHANGELOG_DDL &&
-           (request_has(&guard->tables, changelog_batch_ddl_id(batch, CHANGELOG_LEAF)) ||
-            request_has(&guard->tables, changelog_batch_ddl_id(batch, CHANGELOG_REPORTED)));
+           (id_list_has(&guard->tables, changelog_batch_ddl_id(batch, CHANGELOG_LEAF)) ||
+            id_list_has(&guard->tables, changelog_batch_ddl_id(batch, CHANGELOG_REPORTED)));
 }
 
 /* The reader yields a transaction at its last frame. If it fails, the stream ends to be safe. */
@@ -34,7 +34,7 @@ static changelog_status take(stage *self, cl_span frame, changelog_error *error)
 changelog_status barrier_open(barrier *guard, session *db, const request *asked,
                               changelog_error *error)
 {
-    CL_AUTO(cl_buffer) ids = request_ids(asked, ',');
+    CL_AUTO(cl_buffer) ids = id_list_text(&asked->tables, ',');
     AUTO_RESULT *found = NULL;
 
     guard->stage.take = take;
@@ -45,7 +45,7 @@ changelog_status barrier_open(barrier *guard, session *db, const request *asked,
                      "unnest(ARRAY[asked, coalesce(pg_partition_root(asked), asked)]::oid[]) AS id",
                      ids.text));
     for (int row = 0; row < PQntuples(found); row++) {
-        request_add(&guard->tables, result_id(found, row, 0));
+        id_list_add(&guard->tables, result_id(found, row, 0));
         text_format(&guard->names, "%s %s,", PQgetvalue(found, row, 0), PQgetvalue(found, row, 1));
     }
     return CHANGELOG_OK;
@@ -64,7 +64,7 @@ changelog_status barrier_check_tables(barrier *guard, session *db, const request
 
 void barrier_free(barrier *guard)
 {
-    request_free(&guard->tables);
+    id_list_free(&guard->tables);
     cl_buffer_free(&guard->names);
     changelog_reader_free(guard->reader);
 }

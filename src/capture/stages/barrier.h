@@ -10,7 +10,7 @@
 
 typedef struct barrier {
     stage stage;
-    request tables; /* those asked for, and the roots of their partition trees */
+    id_list tables; /* those asked for, and the roots of their partition trees */
     cl_buffer names;
     changelog_reader *reader;
 } barrier;

@@ -84,11 +84,11 @@ static changelog_status check_wanted(const verification *run, const PGresult *li
 {
     AUTO_RESULT *name = NULL;
 
-    for (size_t i = 0; i < run->copy.wanted_count; i++) {
-        if (is_listed(listed, run->copy.wanted[i]))
+    for (size_t i = 0; i < run->copy.wanted.count; i++) {
+        if (is_listed(listed, run->copy.wanted.ids[i]))
             continue;
         CL_TRY(server_query(run->about.from.db, &name, error, "SELECT %" PRIu32 "::regclass",
-                            run->copy.wanted[i]));
+                            run->copy.wanted.ids[i]));
         return cl_refuse(error, "%s is not among the tables that the log captures",
                          PQgetvalue(name, 0, 0));
     }

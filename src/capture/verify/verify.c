@@ -24,7 +24,7 @@ static changelog_status want_table(verification *run, const char *name, changelo
         "LEFT JOIN pg_partition_tree(named) ON isleaf GROUP BY 1",
         run->copy.rules.leaves_are_tables ? "relid" : "pg_partition_root(named)", id));
     for (int i = 0; i < PQntuples(ids); i++)
-        replica_want(&run->copy, result_id(ids, i, 0));
+        id_list_add(&run->copy.wanted, result_id(ids, i, 0));
     return CHANGELOG_OK;
 }
 
