@@ -394,6 +394,8 @@ CHANGELOG_API const char *changelog_batch_ddl(const changelog_batch *batch,
 /* The id of the table (CHANGELOG_REPORTED) or partition (CHANGELOG_LEAF) that the DDL concerns. */
 CHANGELOG_API uint32_t changelog_batch_ddl_id(const changelog_batch *batch,
                                               changelog_relation which);
+/* What the table or partition is like after the DDL; NULL if the change does not say. */
+CHANGELOG_API const changelog_table *changelog_batch_ddl_table(const changelog_batch *batch);
 
 /* A view of one row of a batch, passed by copy. It lives as long as the batch. */
 typedef struct changelog_change {

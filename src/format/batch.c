@@ -31,7 +31,7 @@ bool cl_bitmaps_read(cl_cursor *in, size_t columns, size_t rows, cl_arena *arena
 static void write_header(cl_buffer *out, const cl_batch_header *header, size_t fields)
 {
     cl_pack_array(out, 3 + fields);
-    if (header->ref == CL_NO_REF)
+    if (header->op > CHANGELOG_TRUNCATE)
         cl_pack_nil(out);
     else
         cl_pack_uint(out, header->ref);
@@ -74,19 +74,27 @@ void cl_batch_write_event(cl_buffer *out, const cl_batch_header *header, const c
         cl_cell_write(out, CHANGELOG_KIND_TEXT, &event->prefix);
         cl_cell_write(out, CHANGELOG_KIND_BYTEA, &event->content);
     } else {
-        write_header(out, header, event->partition.name ? 4 : 3);
+        bool describes = header->ref != CL_NO_REF;
+
+        write_header(out, header, describes ? 5 : 3 + (event->partition.name != NULL));
         cl_pack_name(out, event->action);
         cl_pack_name(out, event->command);
         cl_relation_write(out, &event->table);
         if (event->partition.name)
             cl_relation_write(out, &event->partition);
+        else if (describes)
+            cl_pack_nil(out);
+        if (describes)
+            cl_pack_uint(out, header->ref);
     }
 }
 
 /* Returns how many of the batch's `fields` it consumed. */
-static size_t read_event(cl_cursor *in, cl_arena *arena, changelog_op op, size_t fields,
+static size_t read_event(cl_cursor *in, cl_arena *arena, cl_batch_header *header, size_t fields,
                          cl_event *event)
 {
+    changelog_op op = header->op;
+
     *event = (cl_event){0};
     if (op == CHANGELOG_TRUNCATE) {
         event->flags = (unsigned)cl_read_uint(in, UINT32_MAX);
@@ -108,7 +116,9 @@ static size_t read_event(cl_cursor *in, cl_arena *arena, changelog_op op, size_t
     event->table = cl_relation_read(in, arena);
     if (fields > 3 && !cl_read_nil(in))
         event->partition = cl_relation_read(in, arena);
-    return fields > 3 ? 4 : 3;
+    if (fields > 4 && !cl_read_nil(in))
+        header->ref = (uint32_t)cl_read_uint(in, CL_NO_REF - 1);
+    return fields > 3 ? CL_MIN(fields, 5) : 3;
 }
 
 static size_t read_row_fields(cl_cursor *in, size_t fields, cl_batch *batch)
@@ -165,7 +175,7 @@ bool cl_batch_read(cl_cursor *in, cl_arena *arena, cl_batch *batch)
         cl_event *event = cl_cursor_alloc(in, arena, sizeof(*event));
 
         if (event)
-            used = read_event(in, arena, batch->header.op, fields, event);
+            used = read_event(in, arena, &batch->header, fields, event);
         batch->event = event;
     }
     if (used > fields)

@@ -42,7 +42,7 @@ typedef struct cl_event {
 } cl_event;
 
 typedef struct cl_batch_header {
-    uint32_t ref;
+    uint32_t ref; /* CL_NO_REF for a message, and for DDL without a description */
     changelog_op op;
     changelog_old_row old_row;
     size_t rows;

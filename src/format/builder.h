@@ -23,7 +23,7 @@ typedef struct cl_shape {
 typedef struct cl_change {
     changelog_op op;
     changelog_old_row old_row;
-    cl_shape *shape;      /* NULL for messages and DDL */
+    cl_shape *shape;      /* NULL for messages; DDL may have one */
     const cl_cell *after; /* a cell per column, or NULL */
     const cl_cell *before;
     size_t before_columns; /* how many cells `before` has; the rest are absent */

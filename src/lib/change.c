@@ -143,6 +143,11 @@ uint32_t changelog_batch_ddl_id(const changelog_batch *batch, changelog_relation
                                                                   : batch->event.table.id;
 }
 
+const changelog_table *changelog_batch_ddl_table(const changelog_batch *batch)
+{
+    return batch->ddl_table;
+}
+
 changelog_op changelog_change_op(changelog_change change)
 {
     return change.batch->header.op;

@@ -177,8 +177,12 @@ static size_t decode_batch(cl_decoder *decoder, cl_cursor *in, const contents *f
     const cl_catalog_entry *entry = cl_catalog_find(frame->catalog, stored->header.ref);
     size_t cells =
         entry && !stored->event ? stored->header.rows * entry->sent->description.column_count : 0;
+    const changelog_table *shown = entry ? entry->shown : NULL;
 
-    batch->table = entry ? entry->shown : NULL;
+    if (stored->header.op == CHANGELOG_DDL)
+        batch->ddl_table = shown;
+    else
+        batch->table = shown;
     if (!entry && stored->header.ref != CL_NO_REF) {
         cl_malformed(in,
                      "it uses a table that was never described, so earlier frames may be missing");

@@ -35,6 +35,7 @@ struct changelog_transaction {
 struct changelog_batch {
     const changelog_transaction *transaction;
     const changelog_table *table;
+    const changelog_table *ddl_table;
     cl_batch_header header;
     size_t encoded_size;
     uint64_t repeated_bytes; /* of all its vectors */
