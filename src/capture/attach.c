@@ -1,9 +1,25 @@
 #include "capture/attach.h"
 
 #include "capture/continuity.h"
-#include "capture/reload/reload.h"
+#include "capture/reload/staging.h"
+#include "capture/succession.h"
 #include "common/program/notice.h"
 #include "common/program/units.h"
+
+/* The ledger learns of it first, so that a kill cannot leave it with the old tables' traits. */
+changelog_status capture_start_over(capture *run, bool copying, changelog_error *error)
+{
+    capture_state *state = &run->log.state;
+
+    run->book.unsaved |= run->book.surveyed;
+    run->book.surveyed = false;
+    CL_TRY(ledger_save(&run->book, error));
+    CL_TRY(staging_clear(run, error));
+    state->request[0] = '\0';
+    state->reload = copying ? RELOAD_PENDING : RELOAD_NONE;
+    state->no_snapshot = !copying;
+    return CHANGELOG_OK;
+}
 
 /* These change how rows are packed, and not which rows and columns the log holds. */
 static bool only_packs(const char *name)
@@ -83,12 +99,12 @@ static changelog_status settle_options(capture *run, session *control, const slo
     if (changed != NULL && slot->exists && !slot->lost)
         CL_TRY(try_options(run, control, error));
     if (changed != NULL || empty) {
-        bool unfinished = !empty && state->reload != RELOAD_NONE && state->request[0] == '\0';
+        bool unfinished = !empty && capture_state_reloads_all(state);
         bool copying = !run->no_snapshot || unfinished;
 
         if (copying)
             CL_TRY(rehearse_copy(run, error));
-        CL_TRY(reload_all(run, copying, error));
+        CL_TRY(capture_start_over(run, copying, error));
     }
     if (differs(&state->options, &run->options, "tables"))
         state->added_tables.size = 0;
@@ -103,7 +119,7 @@ static changelog_status check_slot_name(const capture *run, changelog_error *err
 
     if (*before == '\0' || strcmp(before, run->slot) == 0 || intake_position(&run->log) == 0)
         return CHANGELOG_OK;
-    if (run->accept_gap) {
+    if (run->accept_gap || run->new_source) {
         notice_warning("the log leaves slot \"%s\"; if that still exists, drop it", before);
         return CHANGELOG_OK;
     }
@@ -140,25 +156,24 @@ static changelog_status start_after_gap(capture *run, session *control, slot_sta
         CL_TRY(slot_drop(control, run->slot, error));
         *slot = (slot_state){0};
     }
-    CL_TRY(reload_all(run, true, error));
+    CL_TRY(capture_start_over(run, true, error));
     run->log.state.slot_start = 0;
     return CHANGELOG_OK;
 }
 
-/* The highest position in the WAL that the log or a staged copy rests on. */
+/* The highest position in the WAL that the log's transactions or a staged copy rest on. */
 static changelog_status find_extent(capture *run, uint64_t *extent, bool *empty,
                                     changelog_error *error)
 {
     CL_AUTO(staging) staged = {0};
-    uint64_t durable = changelog_writer_durable(run->log.writer);
     uint64_t last = changelog_writer_position(run->log.writer);
 
     CL_TRY(staging_list(run, &staged, error));
-    *extent = staged.count > 0 ? staged.copies[staged.count - 1].lsn : intake_position(&run->log);
-    /* A postponed copy is committed one byte after the position that it rests on. */
-    if (last > durable + 1)
-        *extent = CL_MAX(*extent, last);
-    *empty = staged.count == 0 && last == 0 && durable == 0;
+    /* Capture's own transactions lie a few bytes behind the position that they rest on. */
+    *extent = CL_MAX(last - last % 8, run->log.state.slot_start);
+    if (staged.count > 0)
+        *extent = CL_MAX(*extent, staged.copies[staged.count - 1].lsn);
+    *empty = staged.count == 0 && last == 0 && changelog_writer_durable(run->log.writer) == 0;
     return CHANGELOG_OK;
 }
 
@@ -191,39 +206,73 @@ changelog_status capture_adopt_slot(capture *run, uint64_t start, changelog_erro
     return intake_sync(&run->log, 0, error);
 }
 
-static changelog_status create_slot(capture *run, session *control, changelog_error *error)
+static changelog_status read_slot(capture *run, session *control, slot_state *slot,
+                                  changelog_error *error)
 {
-    uint64_t start = 0;
-
-    capture_announce_slot(run);
-    CL_TRY(slot_create(control, run->slot, run->source->plugin, &start, error));
-    CL_TRY(capture_adopt_slot(run, start, error));
-    return server_run(control, error, "COMMIT");
+    CL_TRY(check_slot_name(run, error));
+    CL_TRY(slot_read(control, run->slot, run->source->plugin, slot, error));
+    return check_slot_usable(run, slot, error);
 }
 
-changelog_status capture_attach(capture *run, session *control, const server_identity *server,
+/* `*continues` is false if the log is to go on with a new source, and so with a new slot. */
+static changelog_status check_source(capture *run, session *control, server_identity *server,
+                                     slot_state *slot, bool *empty, bool *continues,
+                                     changelog_error *error)
+{
+    const capture_state *state = &run->log.state;
+    uint64_t extent = 0;
+    uint64_t fork = 0;
+
+    CL_TRY(find_extent(run, &extent, empty, error));
+
+    changelog_status history = check_history(run, control, server, extent, &fork, error);
+    bool has_begun = state->new_source && state->slot_start == 0;
+    if (history != CHANGELOG_OK && (history != CL_ERROR_REFUSED || !run->new_source))
+        return history;
+    if (history == CHANGELOG_OK)
+        succession_after_failover(run, control, server, fork);
+    CL_TRY(read_slot(run, control, slot, error));
+    *continues = history == CHANGELOG_OK && !has_begun;
+    if (!*continues || run->accept_gap || check_no_gap(run, slot, error) == CHANGELOG_OK)
+        return CHANGELOG_OK;
+    *continues = false;
+    return run->new_source ? CHANGELOG_OK : error->code;
+}
+
+changelog_status capture_attach(capture *run, session *control, server_identity *server,
                                 changelog_error *error)
 {
-    slot_state slot;
-    uint64_t extent = 0;
+    capture_state *state = &run->log.state;
+    slot_state slot = {0};
+    bool continues = false;
     bool empty = false;
 
-    CL_TRY(find_extent(run, &extent, &empty, error));
-    CL_TRY(check_history(run, control, server, extent, error));
-    CL_TRY(check_slot_name(run, error));
-    CL_TRY(slot_read(control, run->slot, run->source->plugin, &slot, error));
-    CL_TRY(check_slot_usable(run, &slot, error));
-    if (!run->accept_gap)
-        CL_TRY(check_no_gap(run, &slot, error));
-    if (!run->as_before)
+    CL_TRY(check_source(run, control, server, &slot, &empty, &continues, error));
+    if (!run->as_before) {
         CL_TRY(settle_options(run, control, &slot, empty, error));
-    if (check_no_gap(run, &slot, error) != CHANGELOG_OK) {
+        state->repair_off = run->repair_off;
+    }
+    if (!continues) {
+        CL_TRY(rehearse_copy(run, error));
+        CL_TRY(succession_begin(run, control, server, &slot, error));
+    } else if (check_no_gap(run, &slot, error) != CHANGELOG_OK) {
         notice_warning("%s; reloading every table", error->message);
         CL_TRY(start_after_gap(run, control, &slot, error));
     }
     CL_TRY(store_server(run, server, &slot, error));
     run->as_before = true;
-    if (slot.exists || run->log.state.reload != RELOAD_NONE)
+    return CHANGELOG_OK;
+}
+
+changelog_status capture_ensure_slot(capture *run, changelog_error *error)
+{
+    CL_AUTO(channel) from = {.source = run->source};
+    uint64_t start = 0;
+
+    if (run->log.state.slot_start != 0)
         return CHANGELOG_OK;
-    return create_slot(run, control, error);
+    CL_TRY(open_checked_channel(run, &from, error));
+    capture_announce_slot(run);
+    CL_TRY(slot_create(from.db, run->slot, run->source->plugin, &start, error));
+    return capture_adopt_slot(run, start, error);
 }

@@ -6,12 +6,16 @@
 
 /*
  * Refuses whatever would leave a gap in the log or mix two databases. Otherwise it durably stores
- * the server, the slot, the options and whether tables are to be copied. The slot exists
- * afterwards, unless a reload is pending, whose snapshot then creates it.
+ * the server, the slot, the options and whether tables are to be copied. It may shift the positions
+ * of `control` and `server`.
  */
-changelog_status capture_attach(capture *run, session *control, const server_identity *server,
+changelog_status capture_attach(capture *run, session *control, server_identity *server,
                                 changelog_error *error);
+/* Forgets what is staged, and makes all tables pending, or none. The caller syncs. */
+changelog_status capture_start_over(capture *run, bool copying, changelog_error *error);
 
+/* Creates the log's slot, unless it has one. A log that copies tables gets it from the copy. */
+changelog_status capture_ensure_slot(capture *run, changelog_error *error);
 /* The steps before and after the log's own slot is created. */
 void capture_announce_slot(const capture *run);
 changelog_status capture_adopt_slot(capture *run, uint64_t start, changelog_error *error);

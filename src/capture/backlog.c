@@ -1,6 +1,7 @@
 #include "capture/backlog.h"
 
 #include "capture/continuity.h"
+#include "capture/loop.h"
 #include "common/program/notice.h"
 #include "common/program/units.h"
 
@@ -14,14 +15,15 @@ enum {
     FLUSH_POLL_MS = 10
 };
 
+#define NO_GOAL UINT64_MAX
+
 typedef struct backlog {
     capture *run;
     channel from;
-    uint64_t reload_lsn;
-    uint64_t goal;
+    uint64_t goal;       /* or NO_GOAL */
     uint64_t window_end; /* 0 between windows */
     bool begun;
-    arrival arrived;
+    bool arrived;
 } backlog;
 
 /* In earlier releases, advancing a slot could let VACUUM remove catalog rows that it needs. */
@@ -49,7 +51,7 @@ static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_err
     slot_state slot;
 
     if (position >= drain->goal) {
-        drain->arrived = drain->begun ? ARRIVED_AT_GOAL : ARRIVED_NOWHERE;
+        drain->arrived = drain->begun;
         return CHANGELOG_END;
     }
     CL_TRY(slot_read(drain->from.db, run->slot, run->source->plugin, &slot, error));
@@ -57,7 +59,7 @@ static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_err
     uint64_t target = CL_MIN(drain->goal, slot.wal_end);
     uint64_t left = target > position ? target - position : 0;
     /* A stream would first read all this again, so a known end is reached through SQL. */
-    bool finishing = drain->begun && drain->goal != NO_RELOAD;
+    bool finishing = drain->begun && drain->goal != NO_GOAL;
     if (position > slot.restart + MOST_WINDOWS_REREAD * window ||
         (left <= window / SMALLEST_PART_OF_WINDOW && !finishing))
         return CHANGELOG_END;
@@ -76,19 +78,14 @@ static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_err
 static changelog_status end_window(backlog *drain, changelog_error *error)
 {
     capture *run = drain->run;
-    bool at_reload = drain->window_end == drain->reload_lsn;
 
     CL_TRY(check_slot_unmoved(run, drain->from.db, error));
-    /* The reload itself is still to come at its position. */
-    CL_TRY(intake_sync(&run->log, drain->window_end - at_reload, error));
-    CL_TRY(changelog_writer_trim(run->log.writer, error));
+    CL_TRY(intake_sync(&run->log, drain->window_end, error));
+    CL_TRY(capture_trim(run, false, error));
     CL_TRY(confirm(drain, error));
     retry_progressed(&run->tries);
     drain->window_end = 0;
-    if (!at_reload)
-        return CHANGELOG_OK;
-    drain->arrived = ARRIVED_AT_RELOAD;
-    return CHANGELOG_END;
+    return CHANGELOG_OK;
 }
 
 static changelog_status step(void *self, wakeup *wake, changelog_error *error)
@@ -99,7 +96,7 @@ static changelog_status step(void *self, wakeup *wake, changelog_error *error)
     if (drain->window_end == 0)
         return begin_window(drain, wake, error);
 
-    changelog_status status = drain->run->source->next(&drain->from, &message, error);
+    changelog_status status = channel_next(&drain->from, &message, error);
     if (status == CHANGELOG_OK)
         return intake_append(&drain->run->log, message.frame, error);
     if (status == CHANGELOG_AGAIN)
@@ -107,19 +104,26 @@ static changelog_status step(void *self, wakeup *wake, changelog_error *error)
     return status == CHANGELOG_END ? end_window(drain, error) : status;
 }
 
+static void backlog_free(backlog *drain)
+{
+    drain->from.db = NULL;
+    channel_free(&drain->from);
+}
+
 changelog_status backlog_drain(capture *run, session *control, const server_identity *server,
-                               uint64_t reload_lsn, arrival *arrived, changelog_error *error)
+                               bool *arrived, changelog_error *error)
 {
     CL_AUTO(plugin_options) options = capture_state_options(&run->log.state);
-    backlog drain = {.run = run,
-                     .from = {run->source, control, .options = &options},
-                     .reload_lsn = reload_lsn,
-                     .goal = reload_lsn == NO_RELOAD && run->once ? run->goal : reload_lsn};
+    CL_AUTO(backlog)
+    drain = {.run = run,
+             .from = {run->source, control, .options = &options},
+             .goal = run->once ? run->goal : NO_GOAL};
     changelog_status status = CHANGELOG_OK;
 
     if (run->window > 0 && !server->standby &&
         advances_safely(PQserverVersion(control->connection)))
         status = loop_run(&(activity){step, &drain}, 1, error);
+    intake_reconnect(&run->log);
     *arrived = drain.arrived;
     if (status == CHANGELOG_OK || status == CL_ERROR_BUSY || control->sqlstate[0] == '\0')
         return status;

@@ -5,13 +5,14 @@
 #ifndef CAPTURE_BACKLOG_H
 #define CAPTURE_BACKLOG_H
 
-#include "capture/follower.h"
+#include "capture/capture.h"
 
 /*
- * As follow_stream, on an idle replication connection. It arrives nowhere if streaming is to take
- * over: near the present, and wherever windows would be slower or have failed.
+ * Takes an idle replication connection. `*arrived` tells that it has reached the goal of --once. It
+ * ends before that if streaming is to take over: near the present, and wherever windows would be
+ * slower or have failed.
  */
 changelog_status backlog_drain(capture *run, session *control, const server_identity *server,
-                               uint64_t reload_lsn, arrival *arrived, changelog_error *error);
+                               bool *arrived, changelog_error *error);
 
 #endif

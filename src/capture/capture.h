@@ -2,7 +2,7 @@
 #ifndef CAPTURE_H
 #define CAPTURE_H
 
-#include "capture/intake.h"
+#include "capture/repair/ledger.h"
 #include "capture/retry.h"
 #include "capture/source.h"
 
@@ -24,7 +24,9 @@ typedef struct capture {
     int64_t window; /* bytes of WAL to read at a time through SQL; 0 for streaming only */
     bool once;
     bool no_snapshot;
+    bool repair_off;
     bool accept_gap;
+    bool new_source;
     bool change_options;
     bool as_before; /* take the options and the state of the snapshot from the log */
     /* Shows a copy's progress in place, or erases it for NULL. Without it, there are notices. */
@@ -36,12 +38,17 @@ typedef struct capture {
     bool created_slot; /* in this run */
     uint64_t goal;     /* of --once; 0 until known */
     int request_failures;
-    int outdated_copies;               /* snapshots in a row that some table was too new for */
-    struct acknowledger *acknowledger; /* NULL unless one is running */
+    int outdated_copies; /* snapshots in a row that some table was too new for */
+    ledger book;
 } capture;
 
 /* Opens the log, or closes and opens it again. */
 changelog_status capture_open_log(capture *run, changelog_error *error);
+/*
+ * Applies the retention options. The ledger must have saved what they remove, so unless it is
+ * `urgent`, this may leave it to a later call.
+ */
+changelog_status capture_trim(capture *run, bool urgent, changelog_error *error);
 /* Follows the slot into the open log until done, stopped or refused. */
 changelog_status capture_run(capture *run, changelog_error *error);
 /*

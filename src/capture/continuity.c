@@ -4,34 +4,37 @@
 
 #define OTHER_HISTORY_HINT                                                                         \
     "The log may hold changes that this server has lost. Connect to the server that has them, or " \
-    "capture into a new log folder and rebuild the consumers from it."
+    "run capture once with --new-source to reload every table from this one."
 
 changelog_status check_identity(const capture_state *state, const char *path,
                                 const server_identity *server, changelog_error *error)
 {
     if (state->system[0] != '\0' && strcmp(state->system, server->system) != 0)
         return cl_fail(error, CL_ERROR_REFUSED,
-                       "Connect to the log's cluster. After pg_upgrade or a dump and restore, "
-                       "capture into a new log folder.",
+                       "Connect to the log's cluster. After pg_upgrade, a restore or a move, "
+                       "run capture once with --new-source.",
                        "the log \"%s\" is of another cluster: its system identifier is %s, and the "
                        "server's is %s",
                        path, state->system, server->system);
     if (state->database[0] != '\0' && strcmp(state->database, server->database) != 0)
-        return cl_fail(error, CL_ERROR_REFUSED,
-                       "Connect to the log's database, or capture this one into a new log folder.",
-                       "the log \"%s\" is of database \"%s\", not \"%s\"", path, state->database,
-                       server->database);
+        return cl_fail(
+            error, CL_ERROR_REFUSED,
+            "Connect to the log's database. If this one has taken its place, run capture "
+            "once with --new-source.",
+            "the log \"%s\" is of database \"%s\", not \"%s\"", path, state->database,
+            server->database);
     return CHANGELOG_OK;
 }
 
 static changelog_status check_timeline(session *db, const server_identity *server,
-                                       uint32_t timeline, uint64_t position, changelog_error *error)
+                                       uint32_t timeline, uint64_t position, uint64_t *fork,
+                                       changelog_error *error)
 {
-    uint64_t end;
-
     if (timeline == 0 || timeline == server->timeline)
         return CHANGELOG_OK;
-    CL_TRY(server_timeline_end(db, server, timeline, &end, error));
+    CL_TRY(server_timeline_end(db, server, timeline, fork, error));
+
+    uint64_t end = *fork;
     if (end >= position)
         return CHANGELOG_OK;
     if (end == 0)
@@ -45,12 +48,16 @@ static changelog_status check_timeline(session *db, const server_identity *serve
 }
 
 changelog_status check_history(const capture *run, session *db, const server_identity *server,
-                               uint64_t position, changelog_error *error)
+                               uint64_t needed, uint64_t *fork, changelog_error *error)
 {
+    uint64_t position = CL_MAX(needed, intake_position(&run->log));
+
+    *fork = UINT64_MAX;
     if (position == 0)
         return CHANGELOG_OK;
     CL_TRY(check_identity(&run->log.state, run->path, server, error));
-    CL_TRY(check_timeline(db, server, run->log.state.timeline, position, error));
+    CL_TRY(check_timeline(db, server, run->log.state.timeline, needed, fork, error));
+    position = CL_MIN(position, *fork);
     if (position <= server->flushed)
         return CHANGELOG_OK;
     /* A standby may yet catch up. */

@@ -7,9 +7,12 @@
 /* Whether it is the log's cluster and database, if the log has any yet. */
 changelog_status check_identity(const capture_state *state, const char *path,
                                 const server_identity *server, changelog_error *error);
-/* The same, and that the server's history includes all up to `position`. */
+/*
+ * The same, and that the server's history includes all up to `needed`. `*fork` becomes the position
+ * at which it left the log's timeline, or UINT64_MAX.
+ */
 changelog_status check_history(const capture *run, session *db, const server_identity *server,
-                               uint64_t position, changelog_error *error);
+                               uint64_t needed, uint64_t *fork, changelog_error *error);
 
 /*
  * Opens one more replication connection. It may lead elsewhere, after a failover or through a list

@@ -52,6 +52,20 @@ changelog_status file_create(capture_file file, FILE **opened, changelog_error *
     return CHANGELOG_OK;
 }
 
+changelog_status file_open(capture_file file, FILE **opened, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) path = file_path(file);
+
+    *opened = fopen(path.text, "re");
+    return *opened ? CHANGELOG_OK : file_fail(file, "open", error);
+}
+
+void file_close(FILE **opened)
+{
+    if (*opened != NULL)
+        fclose(*opened);
+}
+
 static changelog_status open_folder(const char *log, cl_folder *folder, changelog_error *error)
 {
     CL_AUTO(cl_buffer) path = file_path((capture_file){log, "", ""});
@@ -59,27 +73,40 @@ static changelog_status open_folder(const char *log, cl_folder *folder, changelo
     return cl_folder_open(folder, path.text, error);
 }
 
+changelog_status file_write(capture_file file, cl_span bytes, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) path = file_path(file);
+    AUTO_FOLDER folder = {0};
+
+    CL_TRY(open_folder(file.log, &folder, error));
+    return cl_folder_replace(&folder, basename(path.text), bytes, false, error);
+}
+
+changelog_status file_read(capture_file file, cl_buffer *bytes, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) path = file_path(file);
+    AUTO_FOLDER folder = {0};
+
+    if (!file_exists(file))
+        return CHANGELOG_END;
+    CL_TRY(open_folder(file.log, &folder, error));
+    return cl_folder_read(&folder, basename(path.text), bytes, error);
+}
+
 changelog_status file_write_text(capture_file file, const char *line, const char *rest,
                                  changelog_error *error)
 {
-    CL_AUTO(cl_buffer) path = file_path(file);
     CL_AUTO(cl_buffer) text = {0};
-    AUTO_FOLDER folder = {0};
 
     text_format(&text, "%.*s\n%s", (int)strcspn(line, "\n"), line, rest);
-    CL_TRY(open_folder(file.log, &folder, error));
-    return cl_folder_replace(&folder, basename(path.text), cl_buffer_span(&text), false, error);
+    return file_write(file, cl_buffer_span(&text), error);
 }
 
 changelog_status file_read_text(capture_file file, cl_buffer *text, const char **rest,
                                 changelog_error *error)
 {
-    CL_AUTO(cl_buffer) path = file_path(file);
-    AUTO_FOLDER folder = {0};
+    changelog_status status = file_read(file, text, error);
 
-    CL_TRY(open_folder(file.log, &folder, error));
-
-    changelog_status status = cl_folder_read(&folder, basename(path.text), text, error);
     if (status != CHANGELOG_OK)
         return status == CHANGELOG_END ? file_fail(file, "read", error) : status;
 

@@ -25,7 +25,15 @@ changelog_status file_remove(capture_file file, changelog_error *error);
 /* Creates or empties a private file, and opens it for writing. */
 changelog_status file_create(capture_file file, FILE **opened, changelog_error *error);
 
-/* A small file of one line, and then a text that takes the rest. It appears whole or not at all. */
+changelog_status file_open(capture_file file, FILE **opened, changelog_error *error);
+void file_close(FILE **opened);
+#define AUTO_FILE __attribute__((cleanup(file_close))) FILE
+
+/* A file that appears whole or not at all. Reading gives CHANGELOG_END if it is missing. */
+changelog_status file_write(capture_file file, cl_span bytes, changelog_error *error);
+changelog_status file_read(capture_file file, cl_buffer *bytes, changelog_error *error);
+
+/* A small file of one line, and then a text that takes the rest. */
 changelog_status file_write_text(capture_file file, const char *line, const char *rest,
                                  changelog_error *error);
 /* `text` becomes the line, and `*rest` points behind it. */

@@ -1,8 +1,20 @@
 #include "capture/intake.h"
 
+#include "capture/rewrite.h"
+
 static changelog_status append(stage *self, cl_span frame, changelog_error *error)
 {
-    return changelog_writer_append(((intake *)self)->writer, frame.data, frame.size, error);
+    intake *log = (intake *)self;
+    const capture_state *state = &log->state;
+    cl_frame_kind kind = cl_envelope_kind(frame);
+    CL_AUTO(cl_buffer) renamed = {0};
+
+    if (kind == CL_FRAME_START && state->first_system[0] != '\0')
+        CL_TRY(rewrite_start(&frame, state->first_system, state->first_database, &renamed, error));
+    CL_TRY(changelog_writer_append(log->writer, frame.data, frame.size, error));
+    log->started |= kind == CL_FRAME_START;
+    log->in_transaction = kind == CL_FRAME_PART || kind == CL_FRAME_PIECE;
+    return CHANGELOG_OK;
 }
 
 changelog_status intake_open(intake *log, const char *path, changelog_error *error)
@@ -19,7 +31,7 @@ void intake_close(intake *log)
 {
     changelog_writer_close(log->writer);
     capture_state_free(&log->state);
-    *log = (intake){0};
+    *log = (intake){.syncs = log->syncs};
 }
 
 void intake_push_stage(intake *log, stage *added)
@@ -28,9 +40,9 @@ void intake_push_stage(intake *log, stage *added)
     log->first = added;
 }
 
-void intake_pop_stage(intake *log)
+void intake_reconnect(intake *log)
 {
-    log->first = log->first->next;
+    log->started = log->in_transaction = false;
 }
 
 changelog_status intake_append(intake *log, cl_span frame, changelog_error *error)
@@ -41,10 +53,21 @@ changelog_status intake_append(intake *log, cl_span frame, changelog_error *erro
 changelog_status intake_sync(intake *log, uint64_t complete, changelog_error *error)
 {
     CL_TRY(capture_state_store(&log->state, log->writer, error));
+    log->syncs++;
     return changelog_writer_sync(log->writer, complete, error);
 }
 
 uint64_t intake_position(const intake *log)
 {
     return CL_MAX(changelog_writer_durable(log->writer), log->state.slot_start);
+}
+
+uint64_t intake_last_position(const intake *log)
+{
+    return CL_MAX(intake_position(log), changelog_writer_position(log->writer));
+}
+
+unsigned intake_free_positions(const intake *log)
+{
+    return 7 - intake_last_position(log) % 8;
 }

@@ -24,16 +24,20 @@ typedef struct intake {
     stage *first;
     changelog_writer *writer;
     capture_state state; /* change it freely: the next sync stores it with the transactions */
+    bool started;        /* the present connection's START frame is in the log */
+    bool in_transaction; /* it has taken a part of one */
+    uint64_t syncs;      /* how many there have been */
 } intake;
 
 /* Closes it first, which forgets the stages and whatever was not synced. */
 changelog_status intake_open(intake *log, const char *path, changelog_error *error);
 void intake_close(intake *log);
 
-/* Puts a stage before the others, and takes the first one away. */
+/* Puts a stage before the others. */
 void intake_push_stage(intake *log, stage *added);
-void intake_pop_stage(intake *log);
 
+/* Says that what comes next is from a new connection. A transaction that was cut off is dropped. */
+void intake_reconnect(intake *log);
 changelog_status intake_append(intake *log, cl_span frame, changelog_error *error);
 /* `complete` is 0, or a position up to which the source has nothing more for the log. */
 changelog_status intake_sync(intake *log, uint64_t complete, changelog_error *error);
@@ -43,5 +47,13 @@ changelog_status intake_sync(intake *log, uint64_t complete, changelog_error *er
  * or began there. It is 0 before there is a slot.
  */
 uint64_t intake_position(const intake *log);
+
+/*
+ * Capture's own transactions stand between two of the server's. WAL records end at multiples of 8,
+ * and so the seven positions behind the stream's are free for them. These two tell the last one
+ * that is taken, and how many are left.
+ */
+uint64_t intake_last_position(const intake *log);
+unsigned intake_free_positions(const intake *log);
 
 #endif

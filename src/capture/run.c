@@ -3,8 +3,7 @@
 
 #include "capture/attach.h"
 #include "capture/backlog.h"
-#include "capture/reload/acknowledger.h"
-#include "capture/reload/reload.h"
+#include "capture/follower.h"
 #include "common/program/notice.h"
 #include "common/program/units.h"
 #include "common/program/wait.h"
@@ -49,56 +48,69 @@ static changelog_status connect_first(capture *run, session **control, changelog
     return CHANGELOG_OK;
 }
 
-/*
- * Brings the log to the next reload and commits that, or to the end. The stream is started anew
- * after each reload, because what it had sent beyond that position was dropped.
- */
-static changelog_status advance(capture *run, session **control, const server_identity *server,
-                                const staging *staged, bool *done, changelog_error *error)
+static bool retains(const capture *run)
 {
-    uint64_t reload_lsn = staged->count > 0 ? staged->copies[0].lsn : NO_RELOAD;
-    arrival arrived = ARRIVED_AT_RELOAD;
-    bool requested = false;
+    for (int i = RETAIN_AGE; i <= MAX_SIZE; i++)
+        if (run->writer_options[i] != NULL && !cl_is_word(run->writer_options[i], "off"))
+            return true;
+    return false;
+}
 
-    if (reload_lsn > intake_position(&run->log))
-        CL_TRY(backlog_drain(run, *control, server, reload_lsn, &arrived, error));
-    if (arrived == ARRIVED_NOWHERE)
-        CL_TRY(follow_stream(run, control, server, reload_lsn, &arrived, error));
-    if (arrived == ARRIVED_AT_RELOAD)
-        return reload_commit(run, server, staged, error);
-    CL_TRY(reload_is_requested(run, &requested, error));
-    *done = arrived == ARRIVED_AT_GOAL && !requested;
-    return CHANGELOG_OK;
+/* On a full disk the ledger cannot be saved until retention has made room. */
+changelog_status capture_trim(capture *run, bool urgent, changelog_error *error)
+{
+    changelog_error failure;
+
+    if (!retains(run) || (!urgent && clock_ms() < run->book.next_save_ms))
+        return CHANGELOG_OK;
+    CL_TRY(ledger_catch_up(&run->book, error));
+
+    changelog_status saved = ledger_save(&run->book, &failure);
+    CL_TRY(changelog_writer_trim(run->log.writer, error));
+    return saved == CHANGELOG_OK ? saved : ledger_save(&run->book, error);
+}
+
+static changelog_status advance(capture *run, session **control, const server_identity *server,
+                                bool *done, changelog_error *error)
+{
+    CL_AUTO(keeper) tables = {0};
+    bool arrived = false;
+
+    CL_TRY(keeper_open(&tables, run, server, error));
+    if (run->once && run->goal == 0)
+        CL_TRY(server_present_position(*control, server, &run->goal, error));
+    CL_TRY(backlog_drain(run, *control, server, &arrived, error));
+    CL_TRY(follow_stream(run, control, &tables, arrived, error));
+    CL_TRY(ledger_save(&run->book, error));
+    CL_TRY(capture_trim(run, true, error));
+    *done = tables.done;
+    return *done ? keeper_outcome(&tables, error) : CHANGELOG_OK;
 }
 
 static changelog_status attempt(capture *run, bool *done, changelog_error *error)
 {
     AUTO_SESSION *control = NULL;
-    CL_AUTO(staging) staged = {0};
     server_identity server;
 
-    /* Retention comes first, since it may be what makes room on a full disk. */
-    CL_TRY(changelog_writer_trim(run->log.writer, error));
+    intake_reconnect(&run->log);
+    run->address.shift = run->log.state.shift;
+    if (run->book.reader == NULL)
+        CL_TRY(ledger_open(&run->book, run->path, &run->log, error));
     CL_TRY(folder_create(run->path, error));
+    /* Retention comes first, since it may be what makes room on a full disk. */
+    CL_TRY(capture_trim(run, true, error));
     if (run->connected)
         CL_TRY(server_connect(&run->address, SERVER_REPLICATION, &control, error));
     else
         CL_TRY(connect_first(run, &control, error));
     CL_TRY(server_identify(control, &server, error));
-    if (run->once && run->goal == 0)
-        CL_TRY(server_present_position(control, &server, &run->goal, error));
     CL_TRY(capture_attach(run, control, &server, error));
-    CL_TRY(reload_stage(run, control, &server, &staged, error));
-    return advance(run, &control, &server, &staged, done, error);
+    return advance(run, &control, &server, done, error);
 }
 
 static bool retention_may_help(const capture *run, const changelog_error *error)
 {
-    bool retains = false;
-
-    for (int i = RETAIN_AGE; i <= MAX_SIZE; i++)
-        retains |= run->writer_options[i] != NULL && !cl_is_word(run->writer_options[i], "off");
-    return retains && error->code == CHANGELOG_ERROR_IO &&
+    return retains(run) && error->code == CHANGELOG_ERROR_IO &&
            (strstr(error->message, strerror(ENOSPC)) || strstr(error->message, strerror(EDQUOT)));
 }
 
@@ -144,13 +156,13 @@ changelog_status capture_run(capture *run, changelog_error *error)
     retry_begin(&run->tries, run->path, run->once);
 
     changelog_status status = keep_trying(run, error);
-    acknowledger_stop(run);
     retry_resumed(&run->tries);
     return status;
 }
 
 void capture_free(capture *run)
 {
+    ledger_free(&run->book);
     intake_close(&run->log);
     plugin_options_free(&run->options);
     server_address_free(&run->address);

@@ -1,5 +1,7 @@
 #include "capture/source.h"
 
+#include "capture/rewrite.h"
+
 changelog_status channel_open(channel *from, server_address *address, server_mode mode,
                               changelog_error *error)
 {
@@ -10,6 +12,15 @@ void channel_free(channel *from)
 {
     session_close(&from->db);
     cl_buffer_free(&from->schema);
+    cl_buffer_free(&from->shifted);
+}
+
+changelog_status channel_next(channel *from, source_message *message, changelog_error *error)
+{
+    CL_TRY(from->source->next(from, message, error));
+    if (from->db->shift == 0 || cl_envelope_kind(message->frame) != CL_FRAME_COMMIT)
+        return CHANGELOG_OK;
+    return rewrite_commit(&message->frame, from->db->shift, &from->shifted, error);
 }
 
 changelog_status channel_await_tables(channel *from, PGresult **tables, changelog_error *error)
@@ -22,7 +33,7 @@ changelog_status channel_await_next(channel *from, source_message *message, chan
 {
     changelog_status status;
 
-    while ((status = from->source->next(from, message, error)) == CHANGELOG_AGAIN)
+    while ((status = channel_next(from, message, error)) == CHANGELOG_AGAIN)
         CL_TRY(server_await_input(from->db, error));
     return status;
 }

@@ -16,7 +16,8 @@ typedef struct channel {
     session *db;
     const plugin_options *options; /* borrowed */
     enum { READING_TABLE, READING_WINDOW, READING_STREAM } reading;
-    cl_buffer schema; /* for the source: where the server has its functions */
+    cl_buffer schema;  /* for the source: where the server has its functions */
+    cl_buffer shifted; /* the last frame, if it had to be rewritten */
 } channel;
 
 /*
@@ -38,6 +39,7 @@ typedef struct snapshot_range {
     int64_t first_block;
     int64_t end_block;      /* the first that is left out */
     bool accepts_truncated; /* read the table even if it was truncated since the snapshot */
+    bool counts_only;       /* the messages need no frames */
 } snapshot_range;
 
 typedef struct source_message {
@@ -85,6 +87,9 @@ changelog_status channel_open(channel *from, server_address *address, server_mod
                               changelog_error *error);
 /* Closes its connection. It can be opened again. */
 void channel_free(channel *from);
+
+/* The source's `next`, with the log's position in each commit. */
+changelog_status channel_next(channel *from, source_message *message, changelog_error *error);
 
 /* `describe` and `next`, with the wait, for callers that have nothing else to do. */
 changelog_status channel_await_tables(channel *from, PGresult **tables, changelog_error *error);

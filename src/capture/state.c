@@ -16,12 +16,19 @@ enum {
     NO_SNAPSHOT,
     SNAPSHOT,
     REQUEST,
+    TAKEN,
+    REPAIR,
+    SHIFT,
+    NEW_SOURCE,
+    FIRST_SYSTEM,
+    FIRST_DATABASE,
     NOTES
 };
 
 static const char *const note_names[NOTES] = {
-    "system",  "database",     "timeline",    "slot",     "slot-start",
-    "options", "added-tables", "no-snapshot", "snapshot", "request",
+    "system",       "database",    "timeline",     "slot",           "slot-start", "options",
+    "added-tables", "no-snapshot", "snapshot",     "request",        "taken",      "repair",
+    "shift",        "new-source",  "first-system", "first-database",
 };
 
 #define COPIED "copied "
@@ -32,8 +39,14 @@ static void parse(capture_state *state, const char *const notes[NOTES])
     capture_state_free(state);
     TEXT_COPY(state->system, notes[SYSTEM]);
     TEXT_COPY(state->database, notes[DATABASE]);
+    TEXT_COPY(state->first_system, notes[FIRST_SYSTEM]);
+    TEXT_COPY(state->first_database, notes[FIRST_DATABASE]);
     TEXT_COPY(state->slot, notes[SLOT]);
     TEXT_COPY(state->request, notes[REQUEST]);
+    TEXT_COPY(state->taken, notes[TAKEN]);
+    state->repair_off = notes[REPAIR] != NULL;
+    state->shift = lsn_from_text(notes[SHIFT]);
+    state->new_source = notes[NEW_SOURCE] != NULL;
     state->timeline = notes[TIMELINE] ? (uint32_t)strtoul(notes[TIMELINE], NULL, 10) : 0;
     state->slot_start = lsn_from_text(notes[SLOT_START]);
     state->options = plugin_options_load(notes[OPTIONS]);
@@ -82,6 +95,7 @@ changelog_status capture_state_store(capture_state *state, changelog_writer *wri
 {
     CL_AUTO(cl_buffer) options = plugin_options_store(&state->options);
     short_text start = lsn_text(state->slot_start);
+    short_text shift = lsn_text(state->shift);
     char timeline[16];
     char copied[32];
     const char *const phases[] = {"", "pending", copied};
@@ -96,6 +110,12 @@ changelog_status capture_state_store(capture_state *state, changelog_writer *wri
         [NO_SNAPSHOT] = state->no_snapshot ? "yes" : "",
         [SNAPSHOT] = phases[state->reload],
         [REQUEST] = state->request,
+        [FIRST_SYSTEM] = state->first_system,
+        [FIRST_DATABASE] = state->first_database,
+        [TAKEN] = state->taken,
+        [REPAIR] = state->repair_off ? "off" : "",
+        [SHIFT] = state->shift ? shift.text : "",
+        [NEW_SOURCE] = state->new_source ? "yes" : "",
     };
 
     snprintf(timeline, sizeof(timeline), "%u", state->timeline);

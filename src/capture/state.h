@@ -16,17 +16,29 @@ typedef enum reload_phase {
 typedef struct capture_state {
     char system[SYSTEM_ID_SIZE];
     char database[DATABASE_NAME_SIZE];
+    /* Those that the log began with, and that its frames go on naming; "" if they are the same. */
+    char first_system[SYSTEM_ID_SIZE];
+    char first_database[DATABASE_NAME_SIZE];
     uint32_t timeline; /* that the log was last written from */
     char slot[SLOT_NAME_SIZE];
     uint64_t slot_start; /* where the log began with the slot; 0 until that exists */
     plugin_options options;
     cl_buffer added_tables; /* the entries that resnapshot has added to the option `tables` */
     bool no_snapshot;
+    bool repair_off;
+    uint64_t shift;  /* what is added to the server's LSNs to give the log's positions */
+    bool new_source; /* the log's tables are still those of the former server */
 
     reload_phase reload;
     size_t staged;                  /* the number of copies, in RELOAD_COPIED */
     char request[FOLDER_NAME_SIZE]; /* that the reload is for; "" if it is of all tables */
+    char taken[FOLDER_NAME_SIZE];   /* the last copy that the log has taken */
 } capture_state;
+
+static inline bool capture_state_reloads_all(const capture_state *state)
+{
+    return state->reload != RELOAD_NONE && state->request[0] == '\0';
+}
 
 /* Both replace `state`. */
 void capture_state_of_writer(capture_state *state, const changelog_writer *writer);

@@ -23,6 +23,8 @@ static const char capture_help[] =
     "      --once                  stop after catching up with the present\n"
     "      --no-snapshot           do not copy the existing rows\n"
     "  -j, --jobs=N                copy over this many connections (default 1)\n"
+    "      --repair=auto|off       repair the log when a table changes without row changes,\n"
+    "                              or only report that (default auto)\n"
     "      --catch-up-window=SIZE  read a backlog through SQL, this much WAL at a time\n"
     "                              (default 256MB); 0 always streams\n"
     "\n"
@@ -34,6 +36,7 @@ static const char capture_help[] =
     "\n"
     "Recovery options:\n"
     "      --accept-gap            if the slot is lost or has moved, reload every table\n"
+    "      --new-source            go on with an upgraded, restored or moved database\n"
     "      --change-options        accept other -o options, and reload every table\n"
     "\n" SERVER_HELP;
 
@@ -56,6 +59,17 @@ static const char resnapshot_help[] =
 static changelog_status option_jobs(const option_spec *option, char *value, changelog_error *error)
 {
     return option_number(value, 1, MOST_JOBS, option->target, error);
+}
+
+static changelog_status option_repair(const option_spec *option, char *value,
+                                      changelog_error *error)
+{
+    static const char *const modes[] = {"auto", "off", NULL};
+    int index;
+
+    CL_TRY(option_word(value, modes, &index, error));
+    *(bool *)option->target = index == 1;
+    return CHANGELOG_OK;
 }
 
 static changelog_status option_of_plugin(const option_spec *option, char *value,
@@ -112,6 +126,8 @@ static changelog_status read_arguments(capture *run, int argc, char **argv, chan
         OPTION("max-size", 0, option_text, &run->writer_options[MAX_SIZE]),
         OPTION("segment-size", 0, option_text, &run->writer_options[SEGMENT_SIZE]),
         OPTION_FLAG("accept-gap", 0, &run->accept_gap),
+        OPTION_FLAG("new-source", 0, &run->new_source),
+        OPTION("repair", 0, option_repair, &run->repair_off),
         OPTION_FLAG("change-options", 0, &run->change_options),
         SERVER_OPTIONS(&run->address),
         {0},

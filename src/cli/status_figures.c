@@ -31,7 +31,8 @@ static figures slot_figures(const status_report *status)
         {"active", FIGURE_FLAG, usable && slot->pid != 0, "Whether the slot is being read."},
         {"lost", FIGURE_FLAG, slot->lost || status->gap,
          "Whether the slot is invalidated, or has moved past the log."},
-        {"confirmed_lsn", FIGURE_LSN, usable ? (int64_t)slot->confirmed : UNKNOWN_AMOUNT, NULL},
+        {"confirmed_lsn", FIGURE_LSN,
+         usable ? (int64_t)subject_lsn(&status->about, slot->confirmed) : UNKNOWN_AMOUNT, NULL},
         {"lag_bytes", FIGURE_NUMBER, usable ? slot->lag_bytes : UNKNOWN_AMOUNT,
          "WAL after the slot's confirmed position."},
         {"lag_seconds", FIGURE_MICROS, usable ? status->lag_micros : UNKNOWN_AMOUNT,
@@ -47,7 +48,13 @@ static figures log_figures(const status_report *status)
 {
     const subject *about = &status->about;
     const changelog_log *log = about->log;
+    int64_t due = 0;
+    int64_t repeated = 0;
 
+    for (size_t i = 0; i < status->repairs.count; i++) {
+        due += status->repairs.items[i].due;
+        repeated += status->repairs.items[i].reloads > 0;
+    }
     return (figures){{
         {"active", FIGURE_FLAG, changelog_log_get(log, CHANGELOG_LOG_HAS_WRITER),
          "Whether capture has the log open."},
@@ -55,6 +62,8 @@ static figures log_figures(const status_report *status)
          "Whether capture has yet to copy some table."},
         {"retrying", FIGURE_FLAG, status->retrying,
          "Whether capture is trying again after a failure."},
+        {"repairs_due", FIGURE_NUMBER, due, "Tables whose copies differ from them until a repair."},
+        {"repairs_repeated", FIGURE_NUMBER, repeated, "Tables that are reloaded again and again."},
         {"size_bytes", FIGURE_NUMBER, changelog_log_get(log, CHANGELOG_LOG_BYTES),
          "Size of the log."},
         {"segments", FIGURE_NUMBER, changelog_log_get(log, CHANGELOG_LOG_SEGMENTS),
@@ -131,6 +140,14 @@ static void add_object(cl_buffer *out, const char *key, const char *name, figure
     text_add_char(out, '}');
 }
 
+static void add_repair(cl_buffer *out, const repair_item *item)
+{
+    text_add(out, "{\"table\":");
+    add_json_string(out, item->table);
+    text_format(out, ",\"cause\":\"%s\",\"due\":%s,\"reloads\":%" PRId64 "}",
+                words_for(item->cause)->name, item->due ? "true" : "false", item->reloads);
+}
+
 void status_print_json(const status_report *status)
 {
     const subject *about = &status->about;
@@ -152,6 +169,11 @@ void status_print_json(const status_report *status)
     for (size_t i = 0; (reader = subject_subscriber(about, i)) != NULL; i++) {
         text_add(out, i > 0 ? "," : "");
         add_object(out, "name", reader->name, subscriber_figures(reader));
+    }
+    text_add(out, "],\"repairs\":[");
+    for (size_t i = 0; i < status->repairs.count; i++) {
+        text_add(out, i > 0 ? "," : "");
+        add_repair(out, &status->repairs.items[i]);
     }
     text_add(out, "]}\n");
 }

@@ -22,7 +22,8 @@ static void add_slot(cl_buffer *out, const status_report *status)
                              : "inactive");
     if (!slot->ours || slot->lost)
         return;
-    text_format(out, "  confirmed     %s\n  lag           %s", lsn_text(slot->confirmed).text,
+    text_format(out, "  confirmed     %s\n  lag           %s",
+                lsn_text(subject_lsn(&status->about, slot->confirmed)).text,
                 size_text(slot->lag_bytes).text);
     if (status->lag_micros > 0)
         text_format(out, ", at most %s", duration_text(status->lag_micros).text);
@@ -58,6 +59,19 @@ static void add_log(cl_buffer *out, const subject *about)
         text_add(out, "  snapshot      not finished\n");
 }
 
+static void add_repair(cl_buffer *out, const repair_item *item)
+{
+    const cause_words *words = words_for(item->cause);
+
+    if (item->cause == CAUSE_UNWATCHED)
+        return;
+    add_heading(out, "Table", item->table, item->due ? "needs a repair" : "is repaired often");
+    text_format(out, "  because       %s\n", words->clause);
+    if (item->reloads > 0)
+        text_format(out, "  reloaded      %s\n  lasting fix   %s\n",
+                    count_text((uint64_t)item->reloads, "time").text, words->remedy);
+}
+
 static void add_subscriber(cl_buffer *out, const changelog_subscriber_state *reader)
 {
     add_heading(out, "Subscriber", reader->name,
@@ -82,6 +96,8 @@ void status_print_text(const status_report *status)
     if (log == NULL)
         return;
     add_log(out, &status->about);
+    for (size_t i = 0; i < status->repairs.count; i++)
+        add_repair(out, &status->repairs.items[i]);
     for (size_t i = 0; (reader = changelog_log_subscriber(log, i)) != NULL; i++)
         add_subscriber(out, reader);
 }

@@ -129,3 +129,18 @@ bool cl_selection_watches(const cl_selection *selection, cl_lineage lineage,
     *missing = mark_columns(selection->watch_columns, lineage, names, count, marks, true);
     return !*missing && cl_list_covers(selection->watch_columns, lineage);
 }
+
+bool cl_entry_is_literal(const cl_entry *entry)
+{
+    return !entry->table->wild && !(entry->schema && entry->schema->wild);
+}
+
+const char *cl_entry_unmarked_column(const cl_entry *entry, const char *const *names, size_t count,
+                                     const bool *marks)
+{
+    for (const cl_pattern *column = entry->columns; column; column = column->next)
+        for (size_t i = 0; i < count; i++)
+            if (!marks[i] && cl_pattern_matches(column, names[i]))
+                return names[i];
+    return NULL;
+}

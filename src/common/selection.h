@@ -50,6 +50,11 @@ const char *cl_list_hint(cl_list_form form);
 
 bool cl_pattern_matches(const cl_pattern *pattern, const char *name);
 bool cl_entry_covers(const cl_entry *entry, cl_lineage lineage);
+/* Whether it names its table without a wildcard. */
+bool cl_entry_is_literal(const cl_entry *entry);
+/* The first of the names that the entry's columns match and that is not marked, or NULL. */
+const char *cl_entry_unmarked_column(const cl_entry *entry, const char *const *names, size_t count,
+                                     const bool *marks);
 bool cl_list_covers(const cl_entry *list, cl_lineage lineage);
 
 /*

@@ -157,3 +157,28 @@ cl_cell cl_cell_read(cl_cursor *in, changelog_kind kind)
         lanes = cl_read_array(in, 0);
     return lanes ? read_lanes(in, kind, lanes) : (cl_cell){.tag = CL_ABSENT};
 }
+
+changelog_kind cl_kind_of_type(uint32_t type)
+{
+    /* PostgreSQL never changes the OIDs of its own types. */
+    static const struct {
+        uint32_t type;
+        changelog_kind kind;
+    } native[] = {
+        {16, CHANGELOG_KIND_BOOL},          {21, CHANGELOG_KIND_INT16},
+        {23, CHANGELOG_KIND_INT32},         {20, CHANGELOG_KIND_INT64},
+        {700, CHANGELOG_KIND_FLOAT32},      {701, CHANGELOG_KIND_FLOAT64},
+        {1700, CHANGELOG_KIND_NUMERIC},     {25, CHANGELOG_KIND_TEXT},
+        {1043, CHANGELOG_KIND_TEXT}, /* varchar */
+        {1042, CHANGELOG_KIND_TEXT}, /* char(n) */
+        {17, CHANGELOG_KIND_BYTEA},         {2950, CHANGELOG_KIND_UUID},
+        {1082, CHANGELOG_KIND_DATE},        {1083, CHANGELOG_KIND_TIME},
+        {1266, CHANGELOG_KIND_TIMETZ},      {1114, CHANGELOG_KIND_TIMESTAMP},
+        {1184, CHANGELOG_KIND_TIMESTAMPTZ}, {1186, CHANGELOG_KIND_INTERVAL},
+    };
+
+    for (size_t i = 0; i < CL_LENGTH(native); i++)
+        if (native[i].type == type)
+            return native[i].kind;
+    return CHANGELOG_KIND_OTHER;
+}

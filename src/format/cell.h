@@ -58,6 +58,9 @@ static inline cl_span cl_cell_span(const cl_cell *cell)
     return (cl_span){cell->bytes, cell->size};
 }
 
+/* The kind for a base type, by its OID. */
+changelog_kind cl_kind_of_type(uint32_t type);
+
 /* What a kind of column may hold. */
 typedef struct cl_kind_rules {
     uint8_t lanes;

@@ -120,6 +120,14 @@ cl_span cl_envelope_seal(cl_buffer *frame, cl_frame_kind kind, unsigned flags)
     return (cl_span){begin, (size_t)(frame->data + frame->size - begin)};
 }
 
+cl_frame_kind cl_envelope_kind(cl_span frame)
+{
+    unsigned form = frame.size ? frame.data[0] - (unsigned)EXT_8 : 0;
+    size_t at = form <= 2 ? 3 + ((size_t)1 << form) : frame.size;
+
+    return at < frame.size ? (cl_frame_kind)(frame.data[at] & 0x0F) : CL_FRAME_FIRST_SKIPPABLE;
+}
+
 cl_envelope_verdict cl_envelope_open(cl_span input, cl_envelope *envelope)
 {
     const uint8_t *bytes = input.data;

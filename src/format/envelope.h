@@ -56,6 +56,8 @@ typedef struct cl_envelope {
 
 /* Checks the frame that the non-empty `input` begins with. */
 cl_envelope_verdict cl_envelope_open(cl_span input, cl_envelope *envelope);
+/* The kind of a frame whose envelope is checked elsewhere. */
+cl_frame_kind cl_envelope_kind(cl_span frame);
 /* Replaces the contents of `plain` with the payload of an ESCAPED frame. */
 void cl_envelope_unescape(cl_span payload, cl_buffer *plain);
 

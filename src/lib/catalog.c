@@ -32,19 +32,6 @@ static cl_lineage lineage_of(const cl_description *description)
     return (cl_lineage){description->relations, CL_LENGTH(description->relations)};
 }
 
-static changelog_status load(const cl_description *description, const changelog_table **table,
-                             changelog_error *error)
-{
-    cl_buffer bytes = {0};
-    changelog_status status;
-
-    cl_description_write(&bytes, description);
-    status = bytes.failed ? cl_fail_memory(error)
-                          : changelog_table_load(bytes.data, bytes.size, table, error);
-    cl_buffer_free(&bytes);
-    return status;
-}
-
 static changelog_status exclude_columns(cl_catalog_entry *entry, const cl_entry *list,
                                         cl_arena *scratch, changelog_error *error)
 {
@@ -70,7 +57,7 @@ static changelog_status exclude_columns(cl_catalog_entry *entry, const cl_entry 
                        table->schema, table->name);
     if (!cl_description_without(sent, excluded, scratch, &shown, entry->sent_column))
         return cl_fail_memory(error);
-    return load(&shown, &entry->shown, error);
+    return cl_table_of(&shown, &entry->shown, error);
 }
 
 static changelog_status watch_columns(cl_catalog_entry *entry, const cl_filters *filters,

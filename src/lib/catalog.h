@@ -8,6 +8,9 @@
 typedef struct cl_filters {
     cl_selection selection;
     bool drop_messages;
+    /* If it is set, rows of other tables come without their values and bitmaps. */
+    bool (*needs_values)(const changelog_table *table, void *context);
+    void *needs_context;
     changelog_warning_handler *warn;
     void *warn_context;
 } cl_filters;

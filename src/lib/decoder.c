@@ -178,6 +178,7 @@ static size_t decode_batch(cl_decoder *decoder, cl_cursor *in, const contents *f
     size_t cells =
         entry && !stored->event ? stored->header.rows * entry->sent->description.column_count : 0;
     const changelog_table *shown = entry ? entry->shown : NULL;
+    const cl_filters *filters = &decoder->filters;
 
     if (stored->header.op == CHANGELOG_DDL)
         batch->ddl_table = shown;
@@ -191,11 +192,11 @@ static size_t decode_batch(cl_decoder *decoder, cl_cursor *in, const contents *f
     } else if (stored->event) {
         batch->event = *stored->event;
         decode_event(decoder, in, batch);
-    } else if (batch->table) {
+    } else if (!batch->table) {
+        batch->header.rows = 0;
+    } else if (!filters->needs_values || filters->needs_values(shown, filters->needs_context)) {
         cl_rows_decode(in, stored, entry, batch->header.rows, &decoder->arena, &decoder->scratch,
                        batch);
-    } else {
-        batch->header.rows = 0;
     }
     return cells;
 }

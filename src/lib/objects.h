@@ -71,5 +71,8 @@ changelog_value cl_unknown_value(void);
 
 /* Reads one description. Returns NULL, with a fault in the cursor, if it cannot. */
 changelog_table *cl_table_read(cl_cursor *in);
+/* A table of its own with a copy of the description. Release it. */
+changelog_status cl_table_of(const cl_description *description, const changelog_table **table,
+                             changelog_error *error);
 
 #endif

@@ -60,6 +60,19 @@ changelog_status changelog_table_load(const void *bytes, size_t size, const chan
                    NULL, "cannot read a stored table description: %s", in.problem);
 }
 
+changelog_status cl_table_of(const cl_description *description, const changelog_table **table,
+                             changelog_error *error)
+{
+    cl_buffer bytes = {0};
+    changelog_status status;
+
+    cl_description_write(&bytes, description);
+    status = bytes.failed ? cl_fail_memory(error)
+                          : changelog_table_load(bytes.data, bytes.size, table, error);
+    cl_buffer_free(&bytes);
+    return status;
+}
+
 const void *changelog_table_bytes(const changelog_table *table, size_t *size)
 {
     *size = table->bytes.size;

@@ -8,11 +8,6 @@
 #include "mb/pg_wchar.h"
 #include "utils/catcache.h"
 
-static bool is_literal(const cl_entry *entry)
-{
-    return !entry->table->wild && !(entry->schema && entry->schema->wild);
-}
-
 static List *find_tables_named(const cl_entry *entry, const char *name)
 {
     NameData key = {{0}};
@@ -48,18 +43,8 @@ List *exclusions_resolve(const cl_entry *exclusions)
     List *present = NIL;
 
     for (const cl_entry *entry = exclusions; entry; entry = entry->next)
-        present = lappend(present, is_literal(entry) ? find_tables(entry) : NIL);
+        present = lappend(present, cl_entry_is_literal(entry) ? find_tables(entry) : NIL);
     return present;
-}
-
-static const char *matching_column(const cl_entry *entry, const char *const *names, size_t count,
-                                   const bool *excluded)
-{
-    for (const cl_pattern *column = entry->columns; column; column = column->next)
-        for (size_t i = 0; i < count; i++)
-            if (!excluded[i] && cl_pattern_matches(column, names[i]))
-                return names[i];
-    return NULL;
 }
 
 /* Whether the entry may be meant for this table: misspelled, or under an earlier or later name. */
@@ -106,8 +91,8 @@ void exclusions_mark(const cl_entry *exclusions, List *present, const cl_descrip
                        name_from_utf8(name), qualified),
                 errhint(CL_EXCLUDED_KEY_HINT));
     for (const cl_entry *entry = exclusions; entry; entry = entry->next, index++) {
-        name = is_literal(entry)
-                   ? matching_column(entry, names, description->column_count, excluded)
+        name = cl_entry_is_literal(entry)
+                   ? cl_entry_unmarked_column(entry, names, description->column_count, excluded)
                    : NULL;
         if (name && may_mean(entry, list_nth(present, index), lineage))
             ereport(

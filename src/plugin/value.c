@@ -11,45 +11,13 @@
 #include "utils/resowner.h"
 #include "utils/uuid.h"
 
-static changelog_kind kind_of(Oid type)
-{
-    static const struct {
-        Oid type;
-        changelog_kind kind;
-    } native[] = {
-        {BOOLOID, CHANGELOG_KIND_BOOL},
-        {INT2OID, CHANGELOG_KIND_INT16},
-        {INT4OID, CHANGELOG_KIND_INT32},
-        {INT8OID, CHANGELOG_KIND_INT64},
-        {FLOAT4OID, CHANGELOG_KIND_FLOAT32},
-        {FLOAT8OID, CHANGELOG_KIND_FLOAT64},
-        {NUMERICOID, CHANGELOG_KIND_NUMERIC},
-        {TEXTOID, CHANGELOG_KIND_TEXT},
-        {VARCHAROID, CHANGELOG_KIND_TEXT},
-        {BPCHAROID, CHANGELOG_KIND_TEXT},
-        {BYTEAOID, CHANGELOG_KIND_BYTEA},
-        {UUIDOID, CHANGELOG_KIND_UUID},
-        {DATEOID, CHANGELOG_KIND_DATE},
-        {TIMEOID, CHANGELOG_KIND_TIME},
-        {TIMETZOID, CHANGELOG_KIND_TIMETZ},
-        {TIMESTAMPOID, CHANGELOG_KIND_TIMESTAMP},
-        {TIMESTAMPTZOID, CHANGELOG_KIND_TIMESTAMPTZ},
-        {INTERVALOID, CHANGELOG_KIND_INTERVAL},
-    };
-
-    for (size_t i = 0; i < lengthof(native); i++)
-        if (native[i].type == type)
-            return native[i].kind;
-    return CHANGELOG_KIND_OTHER;
-}
-
 void value_type_init(ValueType *type, Oid base_type, Relation table, const char *column,
                      MemoryContext memory)
 {
     Oid output;
     bool is_varlena;
 
-    *type = (ValueType){.kind = kind_of(base_type)};
+    *type = (ValueType){.kind = cl_kind_of_type(base_type)};
     get_typlenbyval(base_type, &type->length, &type->by_value);
     if (type->kind != CHANGELOG_KIND_OTHER)
         return;

@@ -188,6 +188,7 @@ changelog_status server_connect(server_address *address, server_mode mode, sessi
     }
     *db = session_new(connection);
     (*db)->replication = mode == SERVER_REPLICATION;
+    (*db)->shift = address->shift;
 
     changelog_status status = prepare_session(*db, error);
     if (status != CHANGELOG_OK)

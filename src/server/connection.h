@@ -14,6 +14,11 @@ typedef struct server_address {
     /* Called at most once, if the server wants a password. NULL if nobody can be asked. */
     const char *(*ask_password)(void);
     bool asks_first; /* ask before connecting */
+    /*
+     * A log's positions must go on rising on a new server. So this room adds the shift to each
+     * position that the server tells, and takes it from each that the server is told.
+     */
+    uint64_t shift;
 } server_address;
 
 /* Keeps a copy, and blanks `value` if it may hold a password, because ps shows it. */

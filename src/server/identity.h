@@ -11,12 +11,16 @@ typedef struct server_identity {
     char database[DATABASE_NAME_SIZE];
     char version[128];
     char encoding[32];
+    char started[32]; /* when its present run began */
     uint32_t timeline;
     uint64_t flushed;
     bool standby;
 } server_identity;
 
 changelog_status server_identify(session *db, server_identity *server, changelog_error *error);
+/* Whether a connection of any kind leads to that very server. The failure is transient. */
+changelog_status server_check_same(session *db, const server_identity *server,
+                                   changelog_error *error);
 
 /* The position at which the server left an earlier timeline; 0 if that is not in its history. */
 changelog_status server_timeline_end(session *db, const server_identity *server, uint32_t timeline,

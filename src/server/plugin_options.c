@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 
+#include "common/settings.h"
 #include "server/sql_text.h"
 
 /* The plugin ignores a name's letter case and the spaces around it. */
@@ -43,6 +44,14 @@ const char *plugin_options_get(const plugin_options *options, const char *name)
     const plugin_option *option = find(options, name);
 
     return option ? option->value : NULL;
+}
+
+bool plugin_options_is_on(const plugin_options *options, const char *name)
+{
+    const char *value = plugin_options_get(options, name);
+    bool on = true;
+
+    return value == NULL || cl_bool_parse(value, &on, NULL) != CHANGELOG_OK || on;
 }
 
 void plugin_options_add_tables(plugin_options *options, const char *list)

@@ -19,6 +19,8 @@ typedef struct plugin_options {
 void plugin_options_add(plugin_options *options, const char *assignment);
 /* NULL if it is not set. */
 const char *plugin_options_get(const plugin_options *options, const char *name);
+/* For a switch that is on by default. It is for the plugin to refuse a bad value. */
+bool plugin_options_is_on(const plugin_options *options, const char *name);
 /* Extends the option `tables`, if that is set. `list` may be NULL. */
 void plugin_options_add_tables(plugin_options *options, const char *list);
 plugin_options plugin_options_copy(const plugin_options *options);

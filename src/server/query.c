@@ -210,9 +210,9 @@ changelog_status server_find_table(session *db, const char *name, uint32_t *id,
     return CHANGELOG_OK;
 }
 
-uint64_t result_lsn(const PGresult *result, int row, int column)
+uint64_t result_position(const session *db, const PGresult *result, int row, int column)
 {
-    return lsn_from_text(PQgetvalue(result, row, column));
+    return position_of_lsn(db, lsn_from_text(PQgetvalue(result, row, column)));
 }
 
 int64_t result_number(const PGresult *result, int row, int column)

@@ -48,8 +48,19 @@ changelog_status server_copy_row(session *db, cl_span *fields, size_t count,
 changelog_status server_await_input(const session *db, changelog_error *error);
 changelog_status server_await(session *db, PGresult **result, changelog_error *error);
 
+/* Between the server's LSNs and a log's positions. In both, 0 stands for none. */
+static inline uint64_t position_of_lsn(const session *db, uint64_t lsn)
+{
+    return lsn ? lsn + db->shift : 0;
+}
+
+static inline uint64_t lsn_of_position(const session *db, uint64_t position)
+{
+    return position > db->shift ? position - db->shift : 0;
+}
+
 /* NULL gives 0 or false. */
-uint64_t result_lsn(const PGresult *result, int row, int column);
+uint64_t result_position(const session *db, const PGresult *result, int row, int column);
 int64_t result_number(const PGresult *result, int row, int column);
 uint32_t result_id(const PGresult *result, int row, int column);
 bool result_flag(const PGresult *result, int row, int column);

@@ -14,7 +14,7 @@ changelog_status replication_start(session *db, const char *slot, uint64_t lsn,
     CL_AUTO(cl_buffer) list = plugin_options_as_list(options);
 
     CL_TRY(server_run(db, error, "START_REPLICATION SLOT \"%s\" LOGICAL %s%s", slot,
-                      lsn_text(lsn).text, list.text));
+                      lsn_text(lsn_of_position(db, lsn)).text, list.text));
     db->streaming = true;
     return CHANGELOG_OK;
 }
@@ -33,15 +33,16 @@ changelog_status replication_next(session *db, replication_message *message, cha
         message->wants_reply = bytes.data[KEEPALIVE_SIZE - 1] != 0;
     else
         return cl_refuse(error, "the server sent an unknown replication message");
-    message->lsn = binary_number(bytes.data + 1, sizeof(uint64_t));
+    message->lsn = position_of_lsn(db, binary_number(bytes.data + 1, sizeof(uint64_t)));
     return CHANGELOG_OK;
 }
 
 changelog_status replication_confirm(session *db, uint64_t lsn, bool ask_position,
                                      changelog_error *error)
 {
+    uint64_t told = htobe64(lsn_of_position(db, lsn));
     /* Written, flushed, applied, and the client's clock. */
-    uint64_t numbers[] = {htobe64(lsn), htobe64(lsn), htobe64(lsn), htobe64((uint64_t)cl_now())};
+    uint64_t numbers[] = {told, told, told, htobe64((uint64_t)cl_now())};
     char status[STATUS_SIZE] = {'r', [STATUS_SIZE - 1] = (char)ask_position};
 
     memcpy(status + 1, numbers, sizeof(numbers));

@@ -16,6 +16,7 @@ typedef struct session {
     PGconn *connection;
     struct session *next;
     bool replication; /* it leads to a WAL sender, which is never shared */
+    uint64_t shift;   /* as in server_address */
     bool streaming;   /* the server answers each request for its position */
     int pid;          /* of the server's process; 0 until known, and behind a pooler */
     char seen_at[64]; /* a time at which that process was ours, by the server's clock */

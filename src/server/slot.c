@@ -43,9 +43,9 @@ changelog_status slot_read(session *db, const char *name, const char *plugin, sl
                          .lost = result_flag(found, 0, 3),
                          .unreserved = result_flag(found, 0, 4),
                          .pid = (int)result_number(found, 0, 5),
-                         .restart = result_lsn(found, 0, 6),
-                         .confirmed = result_lsn(found, 0, 7),
-                         .wal_end = result_lsn(found, 0, 8),
+                         .restart = result_position(db, found, 0, 6),
+                         .confirmed = result_position(db, found, 0, 7),
+                         .wal_end = result_position(db, found, 0, 8),
                          .lag_bytes = amount_at(found, 9),
                          .retained_bytes = amount_at(found, 10),
                          .room_bytes = amount_at(found, 11),
@@ -75,7 +75,7 @@ changelog_status slot_poll_created(session *db, const char *name, uint64_t *lsn,
     changelog_status status = server_poll(db, &created, error);
 
     if (status == CHANGELOG_OK)
-        *lsn = result_lsn(created, 0, 1);
+        *lsn = result_position(db, created, 0, 1);
     if (status >= 0)
         return status;
     if (name != NULL && error->hint[0] == '\0')
@@ -110,7 +110,7 @@ changelog_status slot_drop(session *db, const char *name, changelog_error *error
 changelog_status slot_advance(session *db, const char *name, uint64_t lsn, changelog_error *error)
 {
     return server_run(db, error, "SELECT FROM pg_replication_slot_advance('%s', '%s')", name,
-                      lsn_text(lsn).text);
+                      lsn_text(lsn_of_position(db, lsn)).text);
 }
 
 changelog_status slot_send_peek(session *db, const char *name, uint64_t end,
@@ -121,5 +121,5 @@ changelog_status slot_send_peek(session *db, const char *name, uint64_t end,
     return server_send(db, error,
                        "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes('%s', '%s', "
                        "NULL, %s)) TO STDOUT (FORMAT binary)",
-                       name, lsn_text(end).text, argument.text);
+                       name, lsn_text(lsn_of_position(db, end)).text, argument.text);
 }

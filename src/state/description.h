@@ -20,6 +20,20 @@ static inline uint32_t change_table_id(changelog_change change)
                  : changelog_batch_ddl_id(change.batch, CHANGELOG_REPORTED);
 }
 
+/* Whether the leaf that it describes is partitioned itself, and so has no rows of its own. */
+static inline bool table_stores_nothing(const changelog_table *table)
+{
+    return changelog_table_is_partitioned(table) && changelog_table_storage(table) == 0;
+}
+
+/* The description that a change comes with, also for DDL. NULL if there is none. */
+static inline const changelog_table *change_description(changelog_change change)
+{
+    const changelog_table *table = changelog_change_table(change);
+
+    return table ? table : changelog_batch_ddl_table(change.batch);
+}
+
 static inline const char *table_column_name(const changelog_table *table, size_t column)
 {
     return changelog_column_name(changelog_table_column(table, column));
@@ -39,6 +53,14 @@ static inline bool table_key_has(const changelog_table *table, size_t column)
     const size_t *key = changelog_table_key(table, &count);
 
     return columns_include(key, count, column);
+}
+
+/* By how many rows so many changes of one kind make a table grow. */
+static inline int64_t rows_gained(changelog_op op, size_t count)
+{
+    if (op == CHANGELOG_INSERT || op == CHANGELOG_SNAPSHOT)
+        return (int64_t)count;
+    return op == CHANGELOG_DELETE ? -(int64_t)count : 0;
 }
 
 /* Whether the stream holds the value, or says that it is NULL. */

@@ -21,9 +21,7 @@ void effects_free(effects *self)
     leaf_set_free(&self->leaves);
 }
 
-/* A leaf that is new becomes a part of the table `table_id`. One that is known stays where it is.
- */
-static leaf_entry *find_leaf(effects *self, uint32_t id, uint32_t table_id)
+leaf_entry *effects_leaf(effects *self, uint32_t id, uint32_t table_id)
 {
     leaf_entry *part = leaf_find(&self->leaves, id);
 
@@ -37,7 +35,7 @@ static leaf_entry *find_leaf(effects *self, uint32_t id, uint32_t table_id)
 
 leaf_entry *effects_table(effects *self, uint32_t id)
 {
-    return find_leaf(self, id, id);
+    return effects_leaf(self, id, id);
 }
 
 static changelog_status empty(effects *self, leaf_entry *named, changelog_change change,
@@ -68,11 +66,14 @@ static changelog_status join(effects *self, leaf_entry *part, uint32_t table_id,
     if (part->table->id == table_id)
         return CHANGELOG_OK;
 
+    const changelog_table *shape = change_description(change);
     bool is_known_empty = leaf_has_beginning(part) && !part->may_have_rows;
     CL_TRY(empty(self, part, change, error));
     leaf_move(part, effects_table(self, table_id));
     part->has_beginning = is_known_empty;
-    return is_known_empty ? CHANGELOG_OK : open_gap(self, part, GAP_JOINED, change, error);
+    if (is_known_empty || (shape != NULL && table_stores_nothing(shape)))
+        return CHANGELOG_OK;
+    return open_gap(self, part, GAP_JOINED, change, error);
 }
 
 static bool is_watched(const changelog_reader *watcher, const changelog_table *shape, size_t column)
@@ -109,8 +110,8 @@ static bool is_renamed(const changelog_table *before, const changelog_table *aft
                   changelog_table_schema(after, CHANGELOG_LEAF)) != 0;
 }
 
-static changelog_status reshape(effects *self, leaf_entry *part, const changelog_table *shape,
-                                changelog_error *error)
+changelog_status effects_reshape(effects *self, leaf_entry *part, const changelog_table *shape,
+                                 changelog_error *error)
 {
     CL_AUTO(layout) before = part->layout;
 
@@ -131,14 +132,15 @@ static changelog_status reshape(effects *self, leaf_entry *part, const changelog
 changelog_status effects_describe(effects *self, changelog_change change, leaf_entry **part,
                                   changelog_error *error)
 {
-    const changelog_table *shape = changelog_change_table(change);
+    const changelog_table *shape = change_description(change);
     /* Not CHANGELOG_REPORTED: in the middle of an ALTER TABLE a partition may report as itself. */
     uint32_t table_id =
         changelog_table_id(shape, self->leaves_are_tables ? CHANGELOG_LEAF : CHANGELOG_ROOT);
 
-    *part = find_leaf(self, changelog_table_id(shape, CHANGELOG_LEAF), table_id);
+    *part = effects_leaf(self, changelog_table_id(shape, CHANGELOG_LEAF), table_id);
     CL_TRY(join(self, *part, table_id, change, error));
-    return shape == (*part)->layout.shape ? CHANGELOG_OK : reshape(self, *part, shape, error);
+    return shape == (*part)->layout.shape ? CHANGELOG_OK
+                                          : effects_reshape(self, *part, shape, error);
 }
 
 static changelog_status apply_ddl(effects *self, changelog_change change, changelog_error *error)
@@ -152,7 +154,7 @@ static changelog_status apply_ddl(effects *self, changelog_change change, change
     if (strcmp(action, "attach") == 0)
         return join(self, effects_table(self, id), table_id, change, error);
 
-    leaf_entry *part = find_leaf(self, id, table_id);
+    leaf_entry *part = effects_leaf(self, id, table_id);
     if (strcmp(action, "detach") == 0)
         return join(self, part, id, change, error);
     if (strcmp(action, "create") == 0)
@@ -180,10 +182,12 @@ changelog_status effects_apply(effects *self, changelog_change change, changelog
     leaf_entry *part;
 
     if (op == CHANGELOG_DDL)
-        return apply_ddl(self, change, error);
-    if (changelog_change_table(change) == NULL)
+        CL_TRY(apply_ddl(self, change, error));
+    if (change_description(change) == NULL)
         return CHANGELOG_OK;
     CL_TRY(effects_describe(self, change, &part, error));
+    if (op == CHANGELOG_DDL)
+        return CHANGELOG_OK;
     if (op == CHANGELOG_TRUNCATE)
         return empty(self, part, change, error);
     if ((op == CHANGELOG_UPDATE || op == CHANGELOG_DELETE) &&

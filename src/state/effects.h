@@ -54,6 +54,12 @@ changelog_status effects_describe(effects *self, changelog_change change, leaf_e
                                   changelog_error *error);
 /* The entry of a table, which is created if need be. */
 leaf_entry *effects_table(effects *self, uint32_t id);
+/* The same for a leaf. A new one becomes a part of that table, and a known one stays where it is.
+ */
+leaf_entry *effects_leaf(effects *self, uint32_t id, uint32_t table_id);
+/* Gives a leaf a description that comes with no change. */
+changelog_status effects_reshape(effects *self, leaf_entry *part, const changelog_table *shape,
+                                 changelog_error *error);
 void effects_free(effects *self);
 
 #endif

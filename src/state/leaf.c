@@ -72,6 +72,24 @@ static void free_leaf(void *node)
     free(part);
 }
 
+void leaf_set_sweep(leaf_set *leaves, bool (*keeps)(leaf_entry *part))
+{
+    size_t kept = 0;
+
+    for (size_t i = 0; i < leaves->count; i++) {
+        leaf_entry *part = leaves->all[i];
+
+        if (keeps(part)) {
+            leaves->all[kept++] = part;
+            continue;
+        }
+        leaf_move(part, part);
+        tdelete(part, &leaves->by_id, compare_ids);
+        free_leaf(part);
+    }
+    leaves->count = kept;
+}
+
 void leaf_set_free(leaf_set *leaves)
 {
     tdestroy(leaves->by_id, free_leaf);

@@ -44,6 +44,8 @@ leaf_entry *leaf_find(const leaf_set *leaves, uint32_t id);
 /* The new entry is a table of its own. `size` is that of a struct that begins with it. */
 leaf_entry *leaf_add(leaf_set *leaves, uint32_t id, size_t size);
 void leaf_move(leaf_entry *part, leaf_entry *table);
+/* Removes the entries that `keeps` refuses, which it must not do to a table that has leaves. */
+void leaf_set_sweep(leaf_set *leaves, bool (*keeps)(leaf_entry *part));
 void leaf_set_free(leaf_set *leaves);
 
 /* Steps through a table's own entry and then its leaves. */

@@ -102,6 +102,19 @@ static void judge_slot(status_report *status)
     check_limit(status, MIN_ROOM, slot->room_bytes, "the room left for slot", name);
 }
 
+static void judge_repairs(status_report *status)
+{
+    const repair_report *repairs = &status->repairs;
+    changelog_error error;
+
+    if (repair_report_read(&status->repairs, status->about.path, &error) != CHANGELOG_OK)
+        *status_add_problem(status) = error;
+    for (size_t i = 0; i < repairs->count; i++)
+        if (repairs->items[i].due)
+            repair_item_explain(&repairs->items[i], status->about.state.repair_off,
+                                status_add_problem(status));
+}
+
 static void judge_log(status_report *status)
 {
     const subject *about = &status->about;
@@ -115,6 +128,7 @@ static void judge_log(status_report *status)
         cl_prefix(&cause, "capture has failed, and is trying again");
         *status_add_problem(status) = cause;
     }
+    judge_repairs(status);
     if (status->require_active && status->log_only && !has_writer)
         complain(status, "log", about->path, "has no writer", "Start changelog capture.");
     check_limit(status, MAX_LOG_SIZE, changelog_log_get(about->log, CHANGELOG_LOG_BYTES),
@@ -149,5 +163,6 @@ void status_examine(status_report *status)
 void status_report_free(status_report *status)
 {
     free(status->problems);
+    repair_report_free(&status->repairs);
     subject_free(&status->about);
 }

@@ -3,6 +3,7 @@
 #define CAPTURE_STATUS_H
 
 #include "capture/admin/subject.h"
+#include "capture/repair/report.h"
 
 /* Those of the slot come first. */
 typedef enum status_limit {
@@ -38,6 +39,7 @@ typedef struct status_report {
     int64_t lag_micros; /* an upper bound, or UNKNOWN_AMOUNT */
     bool gap;           /* the slot has moved past the log's end */
     bool retrying;      /* capture runs, and has not got past a failure */
+    repair_report repairs;
     changelog_error *problems;
     size_t problem_count;
 } status_report;

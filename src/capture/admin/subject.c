@@ -13,6 +13,7 @@ changelog_status subject_read_log(subject *about, changelog_error *error)
     changelog_log_close(about->log);
     about->log = log;
     capture_state_of_log(&about->state, log);
+    about->address.shift = about->state.shift;
     plugin_options_free(&about->options);
     about->options = capture_state_options(&about->state);
     if (*own_slot == '\0')

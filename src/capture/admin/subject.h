@@ -28,6 +28,11 @@ changelog_status subject_open(subject *about, changelog_error *error);
 changelog_status subject_read_slot(subject *about, slot_state *slot, changelog_error *error);
 /* The position up to which the log needs nothing more from its slot; 0 if there is none. */
 uint64_t subject_log_end(const subject *about);
+/* A position as the server spells it. */
+static inline uint64_t subject_lsn(const subject *about, uint64_t position)
+{
+    return position - about->state.shift;
+}
 /* NULL after the last, and without a log. */
 const changelog_subscriber_state *subject_subscriber(const subject *about, size_t index);
 void subject_free(subject *about);

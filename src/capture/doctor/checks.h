@@ -8,6 +8,7 @@ changelog_status check_settings(checkup *doctor, changelog_error *error);
 changelog_status check_plugin(checkup *doctor, changelog_error *error);
 changelog_status check_slots(checkup *doctor, changelog_error *error);
 void check_tables(checkup *doctor);
+changelog_status check_repairs(checkup *doctor, changelog_error *error);
 
 void finding(checkup *doctor, finding_part severity, const char *format, ...) CL_PRINTF(3);
 void finding_explain(const checkup *doctor, const char *text);

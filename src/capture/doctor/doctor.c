@@ -98,5 +98,5 @@ changelog_status doctor_examine(checkup *doctor, changelog_error *error)
     CL_TRY(check_plugin(doctor, error));
     CL_TRY(check_slots(doctor, error));
     check_tables(doctor);
-    return CHANGELOG_OK;
+    return check_repairs(doctor, error);
 }

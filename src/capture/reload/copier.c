@@ -2,82 +2,105 @@
 
 #include "capture/attach.h"
 #include "capture/continuity.h"
-#include "capture/follower.h"
-#include "capture/reload/workers.h"
-#include "capture/stages/barrier.h"
 
 /* A table that is truncated again and again would outdate every snapshot. */
 enum { STRICT_SNAPSHOTS = 2 };
 
-typedef struct copier {
-    capture *run;
-    const request *asked;
-    enum { CONNECTING, CREATING_SLOT, LISTING, COPYING } phase;
-    plugin_options options;
-    channel leader;        /* takes the snapshot, and holds it for the workers */
-    const char *slot;      /* to create; NULL for a temporary one */
-    uint64_t log_position; /* before the snapshot */
-    shared_snapshot snapshot;
-    PGresult *listing;
-    plan work;
-    crew *workers;
-} copier;
+static changelog_status start_crew(copier *copy)
+{
+    copy->phase = COPYING;
+    if (copy->work.table_count == 0)
+        return CHANGELOG_END;
+    copy->workers = crew_new(copy->run, &copy->work, &copy->snapshot);
+    return CHANGELOG_OK;
+}
 
+static int jobs_for(const copier *copy)
+{
+    return copy->snapshot.accepts_truncated ? 1 : copy->run->jobs;
+}
+
+/* A slot's snapshot has its position already, and includes exactly what lies before that. */
+static changelog_status share_snapshot(copier *copy, changelog_error *error)
+{
+    enum { NAME, CLOCK, XIDS, POSITION };
+    shared_snapshot *snapshot = &copy->snapshot;
+    session *db = copy->leader.db;
+    AUTO_RESULT *exported = NULL;
+
+    CL_TRY(server_query(db, &exported, error,
+                        "SELECT pg_export_snapshot(), " CLOCK_SQL ", " SNAPSHOT_SQL ", %s",
+                        snapshot->lsn ? "NULL" : "pg_current_wal_insert_lsn()"));
+    TEXT_COPY(snapshot->name, PQgetvalue(exported, 0, NAME));
+    snapshot->micros = result_number(exported, 0, CLOCK);
+    if (snapshot->lsn == 0) {
+        visibility_set_xids(&snapshot->view, PQgetvalue(exported, 0, XIDS));
+        snapshot->lsn = result_position(db, exported, 0, POSITION);
+    } else {
+        snapshot->view.through = snapshot->lsn;
+    }
+    snapshot->options = &copy->options;
+    snapshot->accepts_truncated = copy->run->outdated_copies >= STRICT_SNAPSHOTS;
+    if (copy->leaves.count > 0) {
+        copy->work = plan_of_leaves(&copy->leaves, jobs_for(copy));
+        return start_crew(copy);
+    }
+    copy->phase = LISTING;
+    return copy->run->source->describe(&copy->leader, error);
+}
+
+/* On a standby only a slot tells what a snapshot includes. */
 static changelog_status ask_for_snapshot(copier *copy, changelog_error *error)
 {
     capture *run = copy->run;
+    channel *leader = &copy->leader;
 
-    copy->leader = (channel){run->source, .options = &copy->options};
-    CL_TRY(open_checked_channel(run, &copy->leader, error));
-    CL_TRY(run->source->prepare(&copy->leader, error));
-    copy->log_position = intake_position(&run->log);
+    copy->options = capture_state_options(&run->log.state);
+    copy->snapshot.view = ledger_visibility(&run->book);
+    *leader = (channel){run->source, .options = &copy->options};
+    if (run->log.state.slot_start != 0 && !copy->server->standby) {
+        CL_TRY(channel_open(leader, &run->address, SERVER_SQL, error));
+        CL_TRY(server_check_same(leader->db, copy->server, error));
+        CL_TRY(run->source->prepare(leader, error));
+        CL_TRY(server_begin(leader->db, READ_SNAPSHOT, error));
+        return share_snapshot(copy, error);
+    }
+    CL_TRY(open_checked_channel(run, leader, error));
+    CL_TRY(run->source->prepare(leader, error));
     if (run->log.state.slot_start == 0) {
         copy->slot = run->slot;
         capture_announce_slot(run);
     }
     copy->phase = CREATING_SLOT;
-    return slot_send_create(copy->leader.db, copy->slot, run->source->plugin, error);
+    return slot_send_create(leader->db, copy->slot, run->source->plugin, error);
 }
 
-static changelog_status take_snapshot(copier *copy, changelog_error *error)
+static changelog_status await_slot(copier *copy, changelog_error *error)
 {
     shared_snapshot *snapshot = &copy->snapshot;
-    AUTO_RESULT *exported = NULL;
 
     CL_TRY(slot_poll_created(copy->leader.db, copy->slot, &snapshot->lsn, error));
     if (copy->slot != NULL)
         CL_TRY(capture_adopt_slot(copy->run, snapshot->lsn, error));
     /* A standby that has restarted replays again what it had sent already. */
-    if (snapshot->lsn <= copy->log_position)
+    if (snapshot->lsn <= snapshot->view.own_through)
         return cl_fail_transient(error, "the server has not yet replayed all that the log holds");
-    CL_TRY(
-        server_query(copy->leader.db, &exported, error, "SELECT pg_export_snapshot(), " CLOCK_SQL));
-    TEXT_COPY(snapshot->name, PQgetvalue(exported, 0, 0));
-    snapshot->micros = result_number(exported, 0, 1);
-    snapshot->options = &copy->options;
-    snapshot->accepts_truncated = copy->run->outdated_copies >= STRICT_SNAPSHOTS;
-    copy->phase = LISTING;
-    return copy->run->source->describe(&copy->leader, error);
+    return share_snapshot(copy, error);
 }
 
 static changelog_status make_plan(copier *copy, changelog_error *error)
 {
     CL_AUTO(staging) staged = {0};
-    int jobs = copy->snapshot.accepts_truncated ? 1 : copy->run->jobs;
 
     CL_TRY(server_poll(copy->leader.db, &copy->listing, error));
     CL_TRY(staging_list(copy->run, &staged, error));
-    copy->work = plan_make(copy->listing, &staged, copy->asked, jobs);
+    copy->work = plan_make(copy->listing, &staged, copy->asked, jobs_for(copy));
     if (copy->asked != NULL && copy->work.table_count + staged.count == 0)
         return cl_refuse(error, "the table was dropped, or is no longer selected");
-    if (copy->work.table_count == 0)
-        return CHANGELOG_END;
-    copy->workers = crew_new(copy->run, &copy->work, &copy->snapshot);
-    copy->phase = COPYING;
-    return CHANGELOG_OK;
+    return start_crew(copy);
 }
 
-static changelog_status step(void *self, wakeup *wake, changelog_error *error)
+changelog_status copier_step(void *self, wakeup *wake, changelog_error *error)
 {
     copier *copy = self;
     changelog_status status;
@@ -87,72 +110,40 @@ static changelog_status step(void *self, wakeup *wake, changelog_error *error)
     if (copy->phase == CONNECTING)
         status = ask_for_snapshot(copy, error);
     else if (copy->phase == CREATING_SLOT)
-        status = take_snapshot(copy, error);
+        status = await_slot(copy, error);
     else
         status = make_plan(copy, error);
     return status == CHANGELOG_AGAIN ? wake_on_input(wake, copy->leader.db) : status;
 }
 
-static changelog_status check_none_outdated(copier *copy, changelog_error *error)
+changelog_status copier_check_none_outdated(copier *copy, changelog_error *error)
 {
-    capture *run = copy->run;
-
     for (size_t i = 0; i < copy->work.table_count; i++) {
         if (copy->work.tables[i].outdated) {
-            run->outdated_copies++;
+            copy->run->outdated_copies++;
             return cl_fail_transient(error,
                                      "table %s was truncated, altered or dropped during its copy",
                                      copy->work.tables[i].name);
         }
     }
-    run->outdated_copies = 0;
-    /* The log must reach the truncates that this copy has relied on. */
-    if (copy->snapshot.accepts_truncated)
-        run->goal = 0;
+    copy->run->outdated_copies = 0;
     return CHANGELOG_OK;
 }
 
-static copier copier_for(capture *run, request *asked)
-{
-    copier copy = {run, asked, .options = capture_state_options(&run->log.state)};
-
-    if (asked != NULL)
-        plugin_options_add_tables(&copy.options, text_string(&asked->added));
-    return copy;
-}
-
-static void copier_free(copier *copy)
+void copier_disconnect(copier *copy)
 {
     crew_free(copy->workers);
+    copy->workers = NULL;
+    channel_free(&copy->leader);
+}
+
+void copier_free(copier *copy)
+{
+    copier_disconnect(copy);
     plan_free(&copy->work);
     PQclear(copy->listing);
-    channel_free(&copy->leader);
     plugin_options_free(&copy->options);
-}
-
-changelog_status copy_tables(capture *run, request *asked, changelog_error *error)
-{
-    CL_AUTO(copier) copy = copier_for(run, asked);
-
-    CL_TRY(loop_run(&(activity){step, &copy}, 1, error));
-    return check_none_outdated(&copy, error);
-}
-
-changelog_status copy_while_following(capture *run, session *control, request *asked,
-                                      changelog_error *error)
-{
-    CL_AUTO(copier) copy = copier_for(run, asked);
-    CL_AUTO(barrier) guard = {0};
-
-    CL_TRY(barrier_open(&guard, control, asked, error));
-    intake_push_stage(&run->log, &guard.stage);
-
-    changelog_status status =
-        follow_stream_beside(run, control, &copy.options, (activity){step, &copy}, error);
-    intake_pop_stage(&run->log);
-    CL_TRY(status);
-    CL_TRY(check_none_outdated(&copy, error));
-    CL_TRY(intake_sync(&run->log, 0, error));
-    CL_TRY(barrier_check_tables(&guard, control, asked, error));
-    return staging_postpone(run, error);
+    chosen_leaves_free(&copy->leaves);
+    visibility_free(&copy->snapshot.view);
+    *copy = (copier){0};
 }

@@ -20,8 +20,9 @@ static void add_tasks(plan *work, planned_table *table, uint32_t relation, int64
     for (int64_t i = 0; i < ranges; i++) {
         int64_t first = blocks * i / ranges;
         int64_t end = blocks * (i + 1) / ranges;
-        snapshot_range range = {relation, table->tasks_left == 0, first,
-                                .end_block = i + 1 < ranges ? end : SNAPSHOT_LAST_BLOCK};
+        snapshot_range range = {relation, table->tasks_left == 0 && !table->counts_only, first,
+                                .end_block = i + 1 < ranges ? end : SNAPSHOT_LAST_BLOCK,
+                                .counts_only = table->counts_only};
 
         work->tasks[work->task_count++] = (task){table, range, end - first};
         table->tasks_left++;
@@ -39,20 +40,17 @@ static uint32_t *sorted_ids(const staging *staged)
     return ids;
 }
 
-static plan with_room(const PGresult *listing, int jobs)
+static plan with_room(size_t relations, int jobs)
 {
-    size_t rows = (size_t)PQntuples(listing);
-    size_t tasks = 0;
+    size_t tasks = relations * (size_t)ranges_for(INT64_MAX, jobs);
 
-    for (int row = 0; row < PQntuples(listing); row++)
-        tasks += (size_t)ranges_for(result_number(listing, row, LISTED_BLOCKS), jobs);
-    return (plan){.tables = allocated(calloc(rows + 1, sizeof(planned_table))),
+    return (plan){.tables = allocated(calloc(relations + 1, sizeof(planned_table))),
                   .tasks = allocated(calloc(tasks + 1, sizeof(task)))};
 }
 
 plan plan_make(const PGresult *listing, const staging *staged, const request *asked, int jobs)
 {
-    plan work = with_room(listing, jobs);
+    plan work = with_room((size_t)PQntuples(listing), jobs);
     uint32_t *done = sorted_ids(staged);
     int rows = PQntuples(listing);
 
@@ -78,10 +76,41 @@ plan plan_make(const PGresult *listing, const staging *staged, const request *as
     return work;
 }
 
+plan plan_of_leaves(const chosen_leaves *leaves, int jobs)
+{
+    plan work = with_room(leaves->count, jobs);
+
+    work.tables_fail_alone = true;
+    for (const chosen_leaf *leaf = leaves->each; leaf < leaves->each + leaves->count; leaf++) {
+        planned_table *table = &work.tables[work.table_count++];
+
+        *table = (planned_table){leaf->id, leaf->name, .counts_only = leaf->counts_only};
+        add_tasks(&work, table, leaf->id, leaf->blocks, jobs);
+    }
+    return work;
+}
+
 void plan_free(plan *work)
 {
-    for (size_t i = 0; i < work->table_count; i++)
+    for (size_t i = 0; i < work->table_count; i++) {
         draft_close(&work->tables[i].output);
+        free(work->tables[i].failure);
+    }
     free(work->tables);
     free(work->tasks);
+}
+
+void chosen_leaves_add(chosen_leaves *leaves, uint32_t id, const char *name, int64_t blocks,
+                       bool counts_only)
+{
+    leaves->each = allocated(reallocarray(leaves->each, leaves->count + 1, sizeof(chosen_leaf)));
+    leaves->each[leaves->count++] = (chosen_leaf){id, allocated(strdup(name)), blocks, counts_only};
+}
+
+void chosen_leaves_free(chosen_leaves *leaves)
+{
+    for (size_t i = 0; i < leaves->count; i++)
+        free(leaves->each[i].name);
+    free(leaves->each);
+    *leaves = (chosen_leaves){0};
 }

@@ -12,7 +12,9 @@ enum { IN_PLACE_INTERVAL_MS = 200, NOTICE_INTERVAL_MS = 5000 };
 void progress_begin(progress *state, uint64_t lsn)
 {
     state->started_ms = state->shown_ms = clock_ms();
-    notice_info("copying %s as of %s", count_text(state->tables, "table").text, lsn_text(lsn).text);
+    if (state->tables > 0)
+        notice_info("copying %s as of %s", count_text(state->tables, "table").text,
+                    lsn_text(lsn).text);
 }
 
 void progress_show(progress *state)
@@ -20,7 +22,8 @@ void progress_show(progress *state)
     CL_AUTO(cl_buffer) line = {0};
     int64_t now = clock_ms();
 
-    if (now - state->shown_ms < (state->show_in_place ? IN_PLACE_INTERVAL_MS : NOTICE_INTERVAL_MS))
+    if (state->tables == 0 ||
+        now - state->shown_ms < (state->show_in_place ? IN_PLACE_INTERVAL_MS : NOTICE_INTERVAL_MS))
         return;
     state->shown_ms = now;
     text_format(&line, "copying: %zu of %zu tables, %" PRId64 " rows", state->tables_done,
@@ -49,7 +52,8 @@ void progress_erase(progress *state)
 void progress_finish(progress *state)
 {
     progress_erase(state);
-    notice_info("copied %s of %s in %s", count_text((uint64_t)state->rows, "row").text,
-                count_text(state->tables_done, "table").text,
-                duration_text(1000 * (clock_ms() - state->started_ms)).text);
+    if (state->tables > 0)
+        notice_info("copied %s of %s in %s", count_text((uint64_t)state->rows, "row").text,
+                    count_text(state->tables_done, "table").text,
+                    duration_text(1000 * (clock_ms() - state->started_ms)).text);
 }

@@ -1,24 +1,44 @@
 /*
- * A reload's way into the log. It is pending until all of its tables are staged, then copied until
- * the stream has reached the last of them. Each step survives a kill.
+ * Rounds of reloads, one at a time: of all tables, for a request, or of the tables that need a
+ * repair. A round copies, waits for a look at the catalogs, and commits. Finished copies survive a
+ * kill.
  */
 #ifndef CAPTURE_RELOAD_H
 #define CAPTURE_RELOAD_H
 
-#include "capture/reload/staging.h"
+#include "capture/reload/copier.h"
+#include "capture/reload/sequel.h"
+#include "capture/repair/watch.h"
 
-/* Forgets what is staged, and makes all tables pending, or none. The caller syncs. */
-changelog_status reload_all(capture *run, bool wanted, changelog_error *error);
+/* Set the first field, and leave the rest zero. It must not be moved once it is open. */
+typedef struct reloader {
+    watch *eye;
 
-/* Whether resnapshot has asked for something that can begin now. */
-changelog_status reload_is_requested(capture *run, bool *requested, changelog_error *error);
+    enum { NO_ROUND, ROUND_COPYING, ROUND_COPIED } phase;
+    uint64_t copied_serial; /* of the last look that began before the copying ended */
+    bool changed_options;   /* the stream has to start again */
+    copier copy;
+    staging staged;
+    sequel rest;
+    request asked;
+    int64_t began_ms;
+    int64_t rest_until_ms;
+    backoff pauses;
+} reloader;
 
-/* Copies what is pending or requested, and lists what then waits for the stream. */
-changelog_status reload_stage(capture *run, session *control, const server_identity *server,
-                              staging *staged, changelog_error *error);
+/* Takes up what an earlier run has left. A log's first tables are copied here, before any stream.
+ */
+changelog_status reloader_open(reloader *rounds, changelog_error *error);
+void reloader_free(reloader *rounds);
 
-/* Commits the copies that have the lowest position. The log must hold all that lies before it. */
-changelog_status reload_commit(capture *run, const server_identity *server, const staging *staged,
-                               changelog_error *error);
+/* When a reload of all tables or for a request wants its next look; INT64_MAX if there is none. */
+changelog_status reloader_next_ms(reloader *rounds, int64_t *next_ms, changelog_error *error);
+/*
+ * After a look has been judged, and between two of the log's transactions: commits a round that
+ * waits for it, or begins one. `repairs` allows one for the tables that need a repair.
+ */
+changelog_status reloader_take_turn(reloader *rounds, bool repairs, changelog_error *error);
+/* An activity's step, which never ends. */
+changelog_status reloader_step(reloader *rounds, wakeup *wake, changelog_error *error);
 
 #endif

@@ -14,7 +14,6 @@ typedef struct requester {
     capture_state state; /* of the log, before the request */
     plugin_options options;
     channel from;
-    PGresult *horizon; /* an xid above those of the running transactions */
     char name[FOLDER_NAME_SIZE];
     int polls;
 } requester;
@@ -24,7 +23,6 @@ static void requester_free(requester *asker)
     capture_state_free(&asker->state);
     plugin_options_free(&asker->options);
     channel_free(&asker->from);
-    PQclear(asker->horizon);
 }
 
 static changelog_status read_log(requester *asker, changelog_error *error)
@@ -51,29 +49,7 @@ static changelog_status read_log(requester *asker, changelog_error *error)
                    "the log \"%s\" belongs to another user", run->path);
 }
 
-static changelog_status poll_again(requester *asker, wakeup *wake, const char *waiting_for)
-{
-    asker->polls++;
-    if (asker->polls == POLLS_BEFORE_NOTICE)
-        notice_info("waiting for %s", waiting_for);
-    return wake_after(wake, POLL_MS);
-}
-
-static changelog_status poll_transactions(void *self, wakeup *wake, changelog_error *error)
-{
-    requester *asker = self;
-    AUTO_RESULT *ended = NULL;
-
-    CL_TRY(server_query(asker->from.db, &ended, error,
-                        "SELECT pg_snapshot_xmin(pg_current_snapshot()) >= '%s'",
-                        PQgetvalue(asker->horizon, 0, 0)));
-    if (result_flag(ended, 0, 0))
-        return CHANGELOG_END;
-    return poll_again(asker, wake, "running transactions to end");
-}
-
-static changelog_status send_request(requester *asker, char *const *tables, bool wait,
-                                     changelog_error *error)
+static changelog_status send_request(requester *asker, char *const *tables, changelog_error *error)
 {
     CL_AUTO(request) asked = {0};
     capture *run = asker->run;
@@ -85,13 +61,6 @@ static changelog_status send_request(requester *asker, char *const *tables, bool
     CL_TRY(server_identify(asker->from.db, &server, error));
     CL_TRY(check_identity(&asker->state, run->path, &server, error));
     CL_TRY(resolve_tables(&asker->from, &asker->options, tables, &asked, error));
-    /* A snapshot waits for running transactions, and the stream with it. Let long ones end here. */
-    if (wait) {
-        CL_TRY(server_query(asker->from.db, &asker->horizon, error, "SELECT %s",
-                            server.standby ? "pg_snapshot_xmax(pg_current_snapshot())"
-                                           : "pg_current_xact_id()"));
-        CL_TRY(loop_run(&(activity){poll_transactions, asker}, 1, error));
-    }
     channel_free(&asker->from);
     return request_send(run->path, &asked, asker->name, error);
 }
@@ -107,7 +76,9 @@ static changelog_status poll_capture(void *self, wakeup *wake, changelog_error *
     changelog_status status = capture_open_log(asker->run, error);
     if (status != CHANGELOG_ERROR_USAGE)
         return status == CHANGELOG_OK ? CHANGELOG_END : status;
-    return poll_again(asker, wake, "capture, which goes on with this even if you interrupt");
+    if (++asker->polls == POLLS_BEFORE_NOTICE)
+        notice_info("waiting for capture, which goes on with this even if you interrupt");
+    return wake_after(wake, POLL_MS);
 }
 
 changelog_status capture_resnapshot(capture *run, char *const *tables, bool wait,
@@ -116,10 +87,9 @@ changelog_status capture_resnapshot(capture *run, char *const *tables, bool wait
     CL_AUTO(requester) asker = {.run = run};
 
     CL_TRY(read_log(&asker, error));
-    CL_TRY(send_request(&asker, tables, wait, error));
+    CL_TRY(send_request(&asker, tables, error));
     if (!wait)
         return CHANGELOG_OK;
-    asker.polls = 0;
     CL_TRY(loop_run(&(activity){poll_capture, &asker}, 1, error));
     if (run->log.writer != NULL) {
         run->slot = asker.state.slot;

@@ -1,21 +1,14 @@
-/* Finished copies of tables, which wait in files until the stream reaches their position. */
+/* Finished copies of tables, which wait in files until the log takes them. */
 #ifndef CAPTURE_STAGING_H
 #define CAPTURE_STAGING_H
 
 #include "capture/capture.h"
 
 typedef struct staged_copy {
-    uint64_t lsn;   /* the position in the WAL at which the copy equals its table */
-    bool postponed; /* the log has the transaction at `lsn` already, so the copy comes after it */
+    uint64_t lsn; /* its snapshot includes no later transaction */
     int64_t micros;
     uint32_t table;
 } staged_copy;
-
-/* WAL records end at multiples of 8, so no transaction has the position of a postponed copy. */
-static inline uint64_t staged_commit_lsn(staged_copy copy)
-{
-    return copy.lsn + copy.postponed;
-}
 
 /* In the order of their positions. All zeros is empty. */
 typedef struct staging {
@@ -23,12 +16,17 @@ typedef struct staging {
     size_t count;
 } staging;
 
-/* Replaces `staged`, and removes the files that are unfinished or that the log has taken. */
+/* Replaces `staged`, and removes the files that the log has taken. */
 changelog_status staging_list(capture *run, staging *staged, changelog_error *error);
 void staging_free(staging *staged);
 changelog_status staging_clear(capture *run, changelog_error *error);
-/* Postpones the copies that the stream has passed to the log's present position. */
-changelog_status staging_postpone(capture *run, changelog_error *error);
+changelog_status staging_remove(capture *run, staged_copy copy, changelog_error *error);
+changelog_status staging_remove_drafts(capture *run, changelog_error *error);
+/* The log's next sync records that it has taken all up to this one. */
+void staging_mark_taken(capture *run, staged_copy last);
+/* Fills in an empty `view` with what the copy's snapshot includes. */
+changelog_status staging_visibility(capture *run, staged_copy copy, visibility *view,
+                                    changelog_error *error);
 
 /* A copy that is being written. It gets its name only once it is whole and durable. */
 typedef struct draft {
@@ -38,9 +36,11 @@ typedef struct draft {
 } draft;
 
 changelog_status draft_open(draft *output, const char *log, staged_copy copy,
-                            changelog_error *error);
+                            const visibility *view, changelog_error *error);
 changelog_status draft_write(draft *output, cl_span frame, changelog_error *error);
 changelog_status draft_finish(draft *output, changelog_error *error);
+/* Ends it by appending its frames to the log, in place of staging them. */
+changelog_status draft_append(capture *run, draft *output, changelog_error *error);
 /* Closes it if it is open, and removes it unless it is finished. */
 void draft_close(draft *output);
 

@@ -33,6 +33,8 @@ crew *crew_new(capture *run, plan *work, const shared_snapshot *snapshot)
         .snapshot = snapshot,
         .wanted_size = CL_MIN((size_t)run->jobs, work->task_count),
         .progress = {run->show_progress, .tables = work->table_count, .blocks = work->blocks}};
+    for (size_t i = 0; i < work->table_count; i++)
+        team->progress.tables -= work->tables[i].counts_only;
     progress_begin(&team->progress, snapshot->lsn);
     return team;
 }
@@ -68,6 +70,11 @@ static void count_blocks(crew *team, worker *one, int64_t blocks)
     one->blocks_counted = blocks;
 }
 
+static bool is_given_up(const planned_table *table)
+{
+    return table->outdated || table->failure != NULL;
+}
+
 static changelog_status end_task(crew *team, worker *one, changelog_error *error)
 {
     planned_table *table = one->task->table;
@@ -79,10 +86,11 @@ static changelog_status end_task(crew *team, worker *one, changelog_error *error
     table->tasks_left--;
     if (table->tasks_left > 0)
         return CHANGELOG_OK;
-    if (!table->outdated) {
+    if (!is_given_up(table) && !table->counts_only) {
         CL_TRY(draft_finish(&table->output, error));
         team->progress.tables_done++;
-        retry_progressed(&team->run->tries);
+        if (!team->work->tables_fail_alone)
+            retry_progressed(&team->run->tries);
     }
     draft_close(&table->output);
     return CHANGELOG_OK;
@@ -97,14 +105,14 @@ static changelog_status begin_task(crew *team, worker *one, changelog_error *err
 
     planned_table *table = one->task->table;
     snapshot_range range = one->task->range;
-    if (table->outdated)
+    if (is_given_up(table))
         return end_task(team, one, error);
     if (range.truncate) {
         staged_copy copy = {.lsn = snapshot->lsn, .micros = snapshot->micros, .table = table->id};
 
         /* The truncate must come before the rows of the other tasks. */
         table->writing = one->task;
-        CL_TRY(draft_open(&table->output, team->run->path, copy, error));
+        CL_TRY(draft_open(&table->output, team->run->path, copy, &snapshot->view, error));
     }
     if (!one->joined)
         CL_TRY(server_join_snapshot(one->from.db, snapshot->name, error));
@@ -113,30 +121,47 @@ static changelog_status begin_task(crew *team, worker *one, changelog_error *err
     return team->run->source->snapshot(&one->from, range, error);
 }
 
+/* Gives CHANGELOG_OK if the failure in `error` leaves the other tables to go on. */
+static changelog_status give_up(crew *team, worker *one, changelog_error *error)
+{
+    planned_table *table = one->task->table;
+
+    /* The error has aborted the worker's transaction. */
+    one->joined = false;
+    if (session_failed_with(one->from.db, SNAPSHOT_OUTDATED)) {
+        table->outdated = true;
+        return CHANGELOG_OK;
+    }
+    cl_prefix(error, "could not %s %s", table->counts_only ? "count" : "copy", table->name);
+    if (!team->work->tables_fail_alone || one->from.db->sqlstate[0] == '\0')
+        return error->code;
+    if (table->failure == NULL)
+        table->failure = memcpy(allocated(malloc(sizeof(*error))), error, sizeof(*error));
+    return CHANGELOG_OK;
+}
+
 static changelog_status take_frame(crew *team, worker *one, changelog_error *error)
 {
     planned_table *table = one->task->table;
     source_message message;
-    changelog_status status = team->run->source->next(&one->from, &message, error);
+    changelog_status status = channel_next(&one->from, &message, error);
 
     if (status == CHANGELOG_OK) {
+        count_blocks(team, one, message.blocks_read);
+        table->rows += message.changes;
+        if (table->counts_only)
+            return CHANGELOG_OK;
         /* Nothing may come between the pieces of a large row. */
         table->writing = message.changes == 0 ? one->task : NULL;
         team->progress.rows += message.changes;
-        count_blocks(team, one, message.blocks_read);
         return draft_write(&table->output, message.frame, error);
     }
     if (status == CHANGELOG_AGAIN)
         return status;
-    if (status == CHANGELOG_END) {
+    if (status == CHANGELOG_END)
         team->progress.rows -= one->task->range.truncate;
-    } else if (session_failed_with(one->from.db, SNAPSHOT_OUTDATED)) {
-        table->outdated = true;
-        /* The error has aborted the worker's transaction. */
-        one->joined = false;
-    } else {
-        return cl_prefix(error, "could not copy %s", table->name);
-    }
+    else
+        CL_TRY(give_up(team, one, error));
     return end_task(team, one, error);
 }
 

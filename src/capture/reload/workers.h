@@ -7,7 +7,8 @@
 
 typedef struct shared_snapshot {
     char name[64]; /* from pg_export_snapshot */
-    uint64_t lsn;
+    uint64_t lsn;  /* it includes no later transaction */
+    visibility view;
     int64_t micros;
     const plugin_options *options;
     bool accepts_truncated; /* copy a table even if it was truncated since the snapshot */

@@ -88,12 +88,14 @@ static changelog_status snapshot(channel *from, snapshot_range range, changelog_
     from->reading = READING_TABLE;
     return server_send(from->db, error,
                        "SET LOCAL pg_changelog.accept_truncated = %s; "
-                       "COPY (SELECT (f).* FROM (SELECT %s.pg_changelog_snapshot('%" PRIu32
+                       "COPY (SELECT %s FROM (SELECT %s.pg_changelog_snapshot('%" PRIu32
                        "'::regclass, %s, %" PRId64 "::int8, %" PRId64 "::int8, %s) AS f OFFSET 0) "
                        "AS frames) TO STDOUT (FORMAT binary)",
-                       range.accepts_truncated ? "on" : "off", text_string(&from->schema),
-                       range.relation, range.truncate ? "true" : "false", range.first_block,
-                       range.end_block, options.text);
+                       range.accepts_truncated ? "on" : "off",
+                       range.counts_only ? "''::bytea, (f).changes, (f).blocks_read" : "(f).*",
+                       text_string(&from->schema), range.relation,
+                       range.truncate ? "true" : "false", range.first_block, range.end_block,
+                       options.text);
 }
 
 static changelog_status peek(channel *from, const char *slot, uint64_t end, changelog_error *error)

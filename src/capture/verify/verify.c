@@ -9,7 +9,6 @@
 
 #include "common/program/notice.h"
 #include "common/program/units.h"
-#include "common/settings.h"
 
 static changelog_status want_table(verification *run, const char *name, changelog_error *error)
 {
@@ -37,17 +36,12 @@ static changelog_status prepare(verification *run, changelog_error *error)
 {
     subject *about = &run->about;
     effects *rules = &run->copy.rules;
-    bool under_roots = true;
 
     CL_TRY(subject_open(about, error));
     CL_TRY(about->from.source->prepare(&about->from, error));
     CL_TRY(replica_open(&run->copy, run->memory, error));
     CL_TRY(effects_watch(rules, plugin_options_get(&about->options, "watch-columns"), error));
-
-    const char *partition_root = plugin_options_get(&about->options, "partition-root");
-    if (partition_root != NULL)
-        CL_TRY(cl_bool_parse(partition_root, &under_roots, error));
-    rules->leaves_are_tables = !under_roots;
+    rules->leaves_are_tables = !plugin_options_is_on(&about->options, "partition-root");
     for (char **name = run->names; *name != NULL; name++)
         CL_TRY(want_table(run, *name, error));
     run->replay = (change_visit){apply_change, rules, .until = UINT64_MAX};

@@ -34,6 +34,7 @@ cl_buffer id_list_text(const id_list *list, char separator)
 void id_list_free(id_list *list)
 {
     free(list->ids);
+    *list = (id_list){0};
 }
 
 int compare_ids(const void *first, const void *second)

@@ -11,6 +11,13 @@
 /* Returns the result of an allocation, or exits if it is NULL. */
 void *allocated(void *pointer);
 
+/* Exits unless an allocation has succeeded. */
+static inline void must_have_memory(bool succeeded)
+{
+    if (!succeeded)
+        allocated(NULL);
+}
+
 /* Makes room for `size` more bytes and a NUL, and returns where they go. */
 static inline char *text_reserve(cl_buffer *out, size_t size)
 {

@@ -83,21 +83,27 @@ static void put_related(cl_text *out, const char *opening, const cl_relation *re
     cl_put_char(out, '}');
 }
 
+static void put_key(cl_text *out, const changelog_table *table)
+{
+    const cl_key *key = &table->description.key;
+
+    cl_put(out, ",\"key\":[");
+    for (size_t i = 0; i < key->count; i++)
+        put_name(out, &table->columns[key->columns[i]], i == 0);
+    cl_put_char(out, ']');
+}
+
 static void put_table_fields(cl_text *out, const void *subject)
 {
     const changelog_table *table = subject;
     const cl_relation *relations = table->description.relations;
-    const cl_key *key = &table->description.key;
 
     put_table(out, &relations[CHANGELOG_REPORTED]);
     if (relations[CHANGELOG_LEAF].id != relations[CHANGELOG_REPORTED].id)
         put_related(out, ",\"partition\":", &relations[CHANGELOG_LEAF]);
     if (relations[CHANGELOG_ROOT].id != relations[CHANGELOG_REPORTED].id)
         put_related(out, ",\"root\":", &relations[CHANGELOG_ROOT]);
-    cl_put(out, ",\"key\":[");
-    for (size_t i = 0; i < key->count; i++)
-        put_name(out, &table->columns[key->columns[i]], i == 0);
-    cl_put_char(out, ']');
+    put_key(out, table);
 }
 
 bool cl_json_prepare_table(changelog_table *table)
@@ -160,7 +166,27 @@ static void put_message(cl_text *out, const changelog_batch *batch)
         cl_put_json_base64(out, content);
 }
 
-static void put_event(cl_text *out, const changelog_batch *batch)
+static void put_columns(cl_text *out, const changelog_table *table, unsigned flags)
+{
+    cl_put(out, ",\"columns\":[");
+    for (size_t i = 0; i < table->description.column_count; i++) {
+        const changelog_column *column = &table->columns[i];
+        changelog_value fill = changelog_column_fill(column);
+
+        cl_put(out, i == 0 ? "{\"id\":" : ",{\"id\":");
+        cl_put_digits(out, (uint32_t)column->described->id, 1);
+        put_field(out, ",\"name\":", column->described->name);
+        put_field(out, ",\"type\":", column->described->types[CHANGELOG_TYPE_DECLARED].name);
+        if (changelog_value_state(fill) == CHANGELOG_VALUE) {
+            cl_put(out, ",\"fill\":");
+            cl_put_json_value(out, fill, flags);
+        }
+        cl_put_char(out, '}');
+    }
+    cl_put_char(out, ']');
+}
+
+static void put_event(cl_text *out, const changelog_batch *batch, unsigned flags)
 {
     const cl_event *event = &batch->event;
 
@@ -172,6 +198,10 @@ static void put_event(cl_text *out, const changelog_batch *batch)
             put_related(out, ",\"partition\":", &event->partition);
         put_field(out, ",\"action\":", event->action);
         put_field(out, ",\"command\":", event->command);
+        if (batch->ddl_table) {
+            put_key(out, batch->ddl_table);
+            put_columns(out, batch->ddl_table, flags);
+        }
     } else if (event->reason) {
         put_field(out, ",\"reason\":", event->reason);
     } else {
@@ -209,7 +239,7 @@ size_t changelog_change_json(changelog_change change, unsigned flags, char *text
     if (cl_op_has_rows(batch->header.op))
         put_rows(&out, change, flags);
     else
-        put_event(&out, batch);
+        put_event(&out, batch, flags);
     put_transaction_extras(&out, &batch->transaction->head);
     cl_put_char(&out, '}');
     return cl_text_end(&out);

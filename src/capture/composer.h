@@ -1,0 +1,29 @@
+/* Turns changes that capture makes up or repeats into the frames of a transaction of its own. */
+#ifndef CAPTURE_COMPOSER_H
+#define CAPTURE_COMPOSER_H
+
+#include "common/error.h"
+#include "format/writer.h"
+
+typedef changelog_status frame_taker(void *context, cl_span frame, changelog_error *error);
+
+/* Zeroed can be freed. It must not be moved once it is open. */
+typedef struct composer {
+    cl_writer writer;
+    void *shapes; /* a tsearch tree, by leaf */
+    frame_taker *take;
+    void *context;
+    changelog_error failure; /* the first of `take` */
+} composer;
+
+void composer_open(composer *out, frame_taker *take, void *context);
+void composer_free(composer *out);
+
+/* `table` is the change's description, or NULL. This sets the change's shape from it. */
+changelog_status composer_add(composer *out, const changelog_table *table, cl_change change,
+                              changelog_error *error);
+/* Repeats a change of the log. An insert becomes a snapshot row, and a truncate a reload's. */
+changelog_status composer_repeat(composer *out, changelog_change change, changelog_error *error);
+changelog_status composer_flush(composer *out, changelog_error *error);
+
+#endif
