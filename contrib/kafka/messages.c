@@ -100,7 +100,14 @@ static changelog_status send_line(composer *writer, topic *destination, changelo
                                   bool moved, changelog_error *error)
 {
     rd_kafka_headers_t *headers = make_headers(writer, change);
+    const changelog_table *described = changelog_batch_ddl_table(change.batch);
+    const options *chosen = writer->topics->chosen;
 
+    /* Not changelog.table, by which consumers know a message that has a row. */
+    if (described != NULL && chosen->format == FORMAT_DEBEZIUM) {
+        rows_use_table(&writer->described, described, chosen);
+        add_header(headers, "changelog.description", &writer->described.description);
+    }
     if (moved)
         add_header(headers, "changelog.old-key", &writer->old_key);
     writer->value.size = 0;
@@ -233,6 +240,7 @@ void messages_free(composer *writer)
 {
     for (size_t i = 0; i < CL_LENGTH(writer->slots); i++)
         rows_free(&writer->slots[i].rows);
+    rows_free(&writer->described);
     cl_buffer_free(&writer->key);
     cl_buffer_free(&writer->old_key);
     cl_buffer_free(&writer->value);

@@ -16,6 +16,7 @@ typedef struct composer {
     topic_set *topics;
     envelope_source source;
     table_slot slots[251]; /* by table id; a prime, because ids rise in even steps */
+    row_writer described;  /* for DDL changes */
     cl_buffer key, old_key, value, rescued, header;
 } composer;
 

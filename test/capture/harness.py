@@ -177,7 +177,7 @@ def replay(changes):
         position = (lsn_number(change["lsn"]), change["seq"])
         assert position > previous, change
         previous = position
-        if "table" not in change:
+        if "table" not in change or change["op"] == "ddl":
             continue
         rows, strict = tables[change["table"]], change["table"] in loaded
         if change["op"] == "truncate":

@@ -43,10 +43,11 @@ def rows_as_of(lake, table, point, said):
     return list(map(json.loads, result.stdout.splitlines()))
 
 
+@pytest.mark.parametrize("repaired", [False, True], ids=["gaps", "repaired"])
 @pytest.mark.parametrize("case", CASES)
-def test_a_sync_at_each_check(db, lake, case):
+def test_a_sync_at_each_check(db, lake, case, repaired):
     lake.configure(HISTORY + AUTO_CDC)
-    for check in play(case, db, lake.log):
+    for check in play(case, db, lake.log, repaired):
         said = sync(lake)
         check.assert_copy(lambda table, said=said: current_rows(lake, table, said))
         check.assert_copy(lambda table, said=said: rows_as_of(lake, table, "latest", said))

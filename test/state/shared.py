@@ -7,7 +7,8 @@
             check.assert_copy(read_table)
 
 A case is a file in cases/. Each statement begins a line, indents any further lines, and ends
-with a semicolon. DDL changes are on unless the case turns them off. These comments are commands:
+with a semicolon. DDL changes are on unless the case turns them off, and capture repairs nothing.
+With `repaired`, it is the other way round, and no table may have a gap. These comments are commands:
 
     -- capture [FLAG]...        Creates the log, with a snapshot of what the lines above made.
     -- reload TABLE...          Runs `changelog resnapshot`.
@@ -71,7 +72,7 @@ def read_rows(db: Database, table: str) -> list[Row]:
     return [row for (row,) in db.sql(f'SELECT to_json(whole) FROM "{table}" whole')]
 
 
-def play(case: str, db: Database, log: Path) -> Iterator[Check]:
+def play(case: str, db: Database, log: Path, repaired: bool = False) -> Iterator[Check]:
     """Runs a case, and yields at each check, when the log has all that came before it.
 
     The slot is named after the database.
@@ -82,8 +83,10 @@ def play(case: str, db: Database, log: Path) -> Iterator[Check]:
         active = "SELECT 1 FROM pg_replication_slots WHERE slot_name = %s AND active"
         wait_until(lambda: not db.sql(active, db.name), "the slot to be released")
 
-    db.sql("CREATE EXTENSION pg_changelog; SELECT pg_changelog_enable_ddl()")
-    capture = ["capture", "--slot", db.name, "--once"]
+    db.sql("CREATE EXTENSION pg_changelog")
+    if not repaired:
+        db.sql("SELECT pg_changelog_enable_ddl()")
+    capture = ["capture", "--slot", db.name, "--once", "--repair", "auto" if repaired else "off"]
     statements: list[tuple[str, str]] = []
     seen: set[str] = set()
     text = (FOLDER / f"{case}.sql").read_text()
@@ -94,15 +97,15 @@ def play(case: str, db: Database, log: Path) -> Iterator[Check]:
                 call(*capture)
             case ["--", "reload", *tables]:
                 call(*capture)
-                call("resnapshot", *tables)
+                if not repaired:
+                    call("resnapshot", *tables)
             case ["--", "check", *gaps]:
                 call(*capture)
                 current = {
                     name: read_rows(db, name) for name in table_names(db, "NOT relispartition")
                 }
-                yield Check(
-                    current, frozenset(gaps[1:]), frozenset(seen - table_names(db)), statements
-                )
+                lacking = frozenset(() if repaired else gaps[1:])
+                yield Check(current, lacking, frozenset(seen - table_names(db)), statements)
                 statements = []
             case ["--", *_]:
                 pass

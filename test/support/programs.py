@@ -14,7 +14,7 @@ CHANGELOG = BUILD / "changelog"
 PG_CONFIG = os.environ.get("PG_CONFIG", "pg_config")
 
 # Seconds after which something counts as hung. It is no measure of speed.
-PATIENCE = 300
+PATIENCE = int(os.environ.get("TEST_PATIENCE", "300"))
 
 Change = dict[str, Any]
 T = TypeVar("T")

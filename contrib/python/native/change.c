@@ -128,6 +128,20 @@ static PyObject *ddl_relation(const changelog_batch *batch, changelog_relation w
                          text_object(changelog_batch_ddl(batch, schema + 1)));
 }
 
+static PyObject *ddl_table(const converter *self, const changelog_batch *batch)
+{
+    const changelog_table *table = changelog_batch_ddl_table(batch);
+    PyObject *described;
+    PyObject *result;
+
+    if (!table)
+        return Py_NewRef(Py_None);
+    described = PyObject_CallFunction(self->table_of, "N", description_bytes(table));
+    result = described ? Py_XNewRef(PyTuple_GetItem(described, 0)) : NULL;
+    Py_XDECREF(described);
+    return result;
+}
+
 static PyObject *details(const converter *self, const changelog_batch *batch)
 {
     switch (changelog_batch_op(batch)) {
@@ -141,10 +155,10 @@ static PyObject *details(const converter *self, const changelog_batch *batch)
             value_object(self, CHANGELOG_KIND_BYTEA, changelog_batch_message_content(batch)));
     case CHANGELOG_DDL:
         return Py_BuildValue(
-            "{sNsNsNsN}", "action", text_object(changelog_batch_ddl(batch, CHANGELOG_DDL_ACTION)),
+            "{sNsNsNsNsN}", "action", text_object(changelog_batch_ddl(batch, CHANGELOG_DDL_ACTION)),
             "command", text_object(changelog_batch_ddl(batch, CHANGELOG_DDL_COMMAND)), "table",
             ddl_relation(batch, CHANGELOG_REPORTED), "partition",
-            ddl_relation(batch, CHANGELOG_LEAF));
+            ddl_relation(batch, CHANGELOG_LEAF), "description", ddl_table(self, batch));
     default:
         return Py_NewRef(Py_None);
     }

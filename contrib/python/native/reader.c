@@ -266,13 +266,15 @@ static PyObject *log_state(PyObject *Py_UNUSED(module), PyObject *arguments)
     if (changelog_log_open(path, &log, &error) != CHANGELOG_OK)
         return raise_error(&error);
     state =
-        Py_BuildValue("KKKNNNN", (unsigned long long)changelog_log_get(log, CHANGELOG_LOG_START),
+        Py_BuildValue("KKKNNNNNNN", (unsigned long long)changelog_log_get(log, CHANGELOG_LOG_START),
                       (unsigned long long)changelog_log_get(log, CHANGELOG_LOG_LAST_LSN),
                       (unsigned long long)changelog_log_get(log, CHANGELOG_LOG_COMPLETE),
                       text_object(changelog_log_source(log, "system")),
                       text_object(changelog_log_source(log, "database")),
                       PyBool_FromLong(changelog_log_get(log, CHANGELOG_LOG_HAS_WRITER) != 0),
-                      PyBool_FromLong(changelog_log_note(log, "no-snapshot") != NULL));
+                      PyBool_FromLong(changelog_log_note(log, "no-snapshot") != NULL),
+ text_object(changelog_log_note(log, "system")), text_object(changelog_log_note(log, "database")),
+ text_object(changelog_log_note(log, "shift")));
     changelog_log_close(log);
     return state;
 }

@@ -99,6 +99,8 @@ class Event:
     command: str
     table: Relation
     partition: Relation | None
+    description: Table | None = None
+    """The table or partition as it is afterwards, if the change says."""
 
 
 @dataclass(frozen=True)
@@ -160,6 +162,7 @@ class _Handler:
                 ddl["command"],
                 Relation(*ddl["table"]),
                 Relation(*ddl["partition"]) if ddl["partition"] else None,
+                ddl["description"],
             )
         )
 

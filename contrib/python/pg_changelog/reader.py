@@ -54,7 +54,8 @@ class Change(NamedTuple):
     exact: bool
     details: dict[str, Any] | None
     """`reason` of a truncate; `prefix` and `content` of a message; `action`, `command`,
-    `table` and `partition` of DDL, the last two as (id, schema, name)."""
+    `table` and `partition` of DDL, the last two as (id, schema, name), and its
+    `description`: the `Table` as it is afterwards, or None."""
 
 
 @dataclass(frozen=True)
@@ -72,10 +73,16 @@ class LogState:
     has_writer: bool
     no_snapshot: bool
     """Capture did not copy the rows that the tables had."""
+    server_system: str | None = None
+    server_database: str | None = None
+    """What capture reads now. After `--new-source` they differ from `system` and `database`."""
+    shift: int = 0
+    """What is added to an LSN of that server to give a position in the log."""
 
 
 def log_state(log: Source) -> LogState:
-    return LogState(*_native.log_state(os.fsencode(log)))
+    state = _native.log_state(os.fsencode(log))
+    return LogState(*state[:9], parse_lsn(state[9] or 0))
 
 
 def _table_and_names(description: bytes) -> tuple[Table, tuple[str, ...]]:

@@ -95,8 +95,8 @@ def apply_changes(changes: DataFrame, target: str, tables: Sequence[str] | None)
             silver.vacate()
         elif holder in touched:
             silver.catch_up(holder, touched[holder])
-        if holder in touched and holder.gap:
-            _warn(f"silver lacks rows of {name}: {holder.gap}. Run changelog resnapshot for it.")
+        if holder in touched and (gap := holder.gap or silver.gap):
+            _warn(f"silver lacks rows of {name}: {gap}. It has them after the table's next reload.")
     return {line.name for line in lines}
 
 

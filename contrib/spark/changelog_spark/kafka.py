@@ -13,7 +13,8 @@ from changelog_spark.values import members, rescued_text
 # Debezium's envelope, and beside it the fields of the lines in PREFIX.ddl.
 MESSAGE = """op string, before string, after string,
     source struct<schema: string, table: string, ts_us: bigint>,
-    schema string, table string, action string, time string"""
+    schema string, table string, action string, time string,
+    partition struct<schema: string, table: string>"""
 
 
 def _header(name: str) -> Column:
@@ -94,11 +95,15 @@ class KafkaSource:
         row = F.when(F.col("step") == 0, message["before"]).otherwise(message["after"])
         rescued = F.from_json(_header("changelog.rescued"), "array<string>")
         texts = F.map_filter(members(row), lambda name, _: F.array_contains(rescued, name))
-        source = message["source"]
+        source, partition = message["source"], message["partition"]
+        described = _header("changelog.description")
+        # With partition-root=off, DDL names a partition under its root, and rows do not.
+        stands_alone = F.get_json_object(described, "$.id") == _header("changelog.partition")
+        own = F.when(stands_alone, partition)
         return as_changes(
             steps,
-            schema=F.coalesce(source["schema"], message["schema"]),
-            table=F.coalesce(source["table"], message["table"]),
+            schema=F.coalesce(source["schema"], own["schema"], message["schema"]),
+            table=F.coalesce(source["table"], own["table"], message["table"]),
             lsn=_lsn(),
             seq=_header("changelog.seq"),
             step=F.col("step"),
@@ -106,7 +111,7 @@ class KafkaSource:
             commit_time=F.coalesce(
                 F.timestamp_micros(source["ts_us"]), message["time"].cast("timestamp")
             ),
-            partition_id=_header("changelog.partition"),
+            partition_id=F.when(own.isNull(), _header("changelog.partition")),
             row=F.when(_is_ddl(message), _deed(message)).otherwise(row),
             before=F.when(F.col("step") == 1, message["before"]),
             other_key=F.coalesce(_header("__debezium.oldkey"), _header("__debezium.newkey")),
@@ -114,5 +119,5 @@ class KafkaSource:
             rescued=F.when(
                 rescued.isNotNull(), F.transform_values(texts, lambda _, text: rescued_text(text))
             ),
-            description=_header("changelog.table"),
+            description=F.coalesce(_header("changelog.table"), described),
         ).where(F.col("op").isNotNull())

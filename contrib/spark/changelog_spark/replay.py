@@ -57,7 +57,7 @@ def _decode(changes: DataFrame, theirs: Shape, shape: Shape) -> DataFrame:
         return field.read(F.try_element_at("old_members", F.lit(field.name)), F.lit(None))
 
     rows = changes.where(
-        (F.col("description") == theirs.description) & (F.col("op") != "truncate")
+        (F.col("description") == theirs.description) & ~F.col("op").isin("truncate", "ddl")
     ).withColumns(
         {"members": values.members(F.col("row")), "old_members": values.members(F.col("other_key"))}
     )

@@ -67,6 +67,10 @@ class Shape:
         return cls(description, table.get("id"), fields, tuple(table["key"]), table.get("storage"))
 
     @property
+    def stores_rows(self) -> bool:
+        return self.storage != 0
+
+    @property
     def cells(self) -> list[str]:
         return [f"c{i}" for i in range(len(self.fields))]
 

@@ -61,6 +61,8 @@ class Silver:
         self.bronze = bronze
         self.name = name
         self.path = "/".join([root, *map(folder_name, name)])
+        self.gap: str | None = None
+        """Why the last `catch_up` has left it unequal to its source."""
 
     def catch_up(self, story: Story, start: Position) -> None:
         table = read_delta(self.bronze.spark, self.path)
@@ -143,14 +145,16 @@ class Silver:
         else:
             lacks_row = (F.col("op") == "delete") & replay.any_unknown(shape.cells)
             lacks_identity = lacks_row | (F.col("op") == "update")
-        if not rows.where(lacks_identity).isEmpty():
+        if rows.where(lacks_identity).isEmpty():
+            return rows
+        # Only landed files have no table ids, and they do not name the key either.
+        if shape.table_id is None and not shape.key:
             raise JobError(
-                f"an update or delete of {self.name} does not say which row it changed. With "
-                "--files, name the table's key with --key. Otherwise leave the table out with "
-                "--tables, or give it a primary key or REPLICA IDENTITY FULL, run changelog "
-                "resnapshot, and remove this job's checkpoint folder."
+                f"an update or delete of {self.name} does not say which row it changed. Name the "
+                "table's key with --key, or leave the table out with --tables."
             )
-        return rows
+        self.gap = "an update or delete does not say which row it changed"
+        return rows.where(~lacks_identity)
 
     def _check_names(self, shape: Shape) -> None:
         taken = {*OWN_COLUMNS, "_gone"}

@@ -57,12 +57,14 @@ class Story:
 
     @property
     def shape(self) -> Shape:
-        return self.shapes[next(ln.description for ln in reversed(self.lines) if ln.description)]
+        """A partitioned table's own description may lack the key that its leaves have."""
+        shapes = [self.shapes[line.description] for line in self.lines if line.description]
+        return next((each for each in reversed(shapes) if each.stores_rows), shapes[-1])
 
     def _by_leaf(self, shapes: dict[str, Shape]) -> dict[Partition, list[Shape]]:
         by_leaf = defaultdict(list)
         for line in self.lines:
-            if line.kind == "row" and line.description:
+            if line.kind != "truncate" and line.description and shapes[line.description].stores_rows:
                 by_leaf[line.partition_id].append(shapes[line.description])
         return by_leaf
 

@@ -28,7 +28,7 @@ class Line:
 
     @classmethod
     def of(cls, row: Row) -> "Line":
-        told = json.loads(row.description or row.deed or "{}")
+        told = json.loads(row.deed or "{}") | json.loads(row.description or "{}")
         kind = told.get("action", "truncate" if row.is_truncate else "row")
         name = TableName(row["schema"], row["table"])
         ends = tuple(row.first), tuple(row.last)
@@ -40,7 +40,8 @@ def _merge(lines: DataFrame) -> DataFrame:
 
 
 def _summarize(changes: DataFrame) -> DataFrame:
-    at, deed = F.struct("lsn", "seq"), F.when(F.col("description").isNull(), F.col("row"))
+    at = F.struct("lsn", "seq")
+    deed = F.when(F.col("description").isNull() | (F.col("op") == "ddl"), F.col("row"))
     added = {"deed": deed, "is_truncate": F.col("op") == "truncate", "first": at, "last": at}
     return _merge(changes.withColumns(added))
 

@@ -8,7 +8,7 @@ static const cause_words words[CAUSES] = {
     [CAUSE_NONE] = {"none", "", ""},
     [CAUSE_UNIDENTIFIED] = {"no-identity", "an update or delete did not say which row it was for",
                             "Give the table a primary key, or REPLICA IDENTITY FULL."},
-    [CAUSE_JOINED] = {"attached", "it was attached or detached with rows in it",
+    [CAUSE_JOINED] = {"attached", "it was attached or detached, and the stream does not move its rows",
                       "Attach a partition before you fill it."},
     [CAUSE_FILL] = {"forgotten-default",
                     "the server has forgotten what its older rows hold in an added column",

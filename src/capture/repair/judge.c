@@ -38,6 +38,34 @@ static cl_event event_about(const char *action, const char *command, const chang
     return event;
 }
 
+/* The latest description of a table or of one of its leaves, or NULL. */
+static const changelog_table *latest_shape(const leaf_entry *table)
+{
+    const ledger_table *latest = NULL;
+
+    for (const leaf_entry *part = table; part != NULL; part = leaf_after(table, part)) {
+        const ledger_table *each = (const ledger_table *)part;
+
+        if (shape_of(part) != NULL &&
+            (latest == NULL || each->changed.position > latest->changed.position))
+            latest = each;
+    }
+    return latest ? shape_of(&latest->base) : NULL;
+}
+
+/* For a leaf that leaves its table, whose name in the leaf's description may be out of date. */
+static cl_event event_of_leaving(const hearing *court, const char *action, const char *command,
+                                 const leaf_entry *part)
+{
+    const catalog_table *root = catalog_find(court->found, part->table->id);
+    cl_event event = event_about(action, command, shape_of(part));
+
+    if (part->table != part)
+        event.table = root ? root->shape->description.relations[CHANGELOG_LEAF]
+                           : latest_shape(part->table)->description.relations[CHANGELOG_ROOT];
+    return event;
+}
+
 static changelog_status tell(const hearing *court, ledger_table *table, repair_cause cause,
                              cl_event event, const changelog_table *shape, changelog_error *error)
 {
@@ -67,7 +95,7 @@ static changelog_status judge_place(const hearing *court, const catalog_table *n
         return CHANGELOG_OK;
     }
     if (now->root_id == now->id)
-        return tell(court, table, CAUSE_MOVED, event_about("detach", "ALTER TABLE", former), NULL,
+        return tell(court, table, CAUSE_MOVED, event_of_leaving(court, "detach", "ALTER TABLE", &table->base), NULL,
                     error);
     return tell(court, table, CAUSE_MOVED, event_about("attach", "ALTER TABLE", now->shape), NULL,
                 error);
@@ -90,14 +118,6 @@ static bool stays(const hearing *court, const leaf_entry *part)
     return false;
 }
 
-static const changelog_table *any_shape(const leaf_entry *table)
-{
-    for (const leaf_entry *part = table; part != NULL; part = leaf_after(table, part))
-        if (shape_of(part) != NULL)
-            return shape_of(part);
-    return NULL;
-}
-
 /* Readers go by names too, so it is too late to tell of a drop once another table has the name. */
 static bool has_successor(const hearing *court, const cl_relation *gone)
 {
@@ -116,14 +136,15 @@ static changelog_status judge_departure(const hearing *court, ledger_table *tabl
                                         changelog_error *error)
 {
     const leaf_entry *part = &table->base;
-    const changelog_table *shape = any_shape(part);
+    const changelog_table *shape = latest_shape(part);
 
     table->efforts.gone = !stays(court, part);
     if (!table->efforts.gone || shape == NULL ||
         (part->table != part && table_stores_nothing(shape)))
         return CHANGELOG_OK;
 
-    cl_event event = event_about("drop", "DROP TABLE", shape);
+    cl_event event = shape == shape_of(part) ? event_of_leaving(court, "drop", "DROP TABLE", part)
+                                             : event_about("drop", "DROP TABLE", shape);
     if (shape != shape_of(part))
         event.partition = (cl_relation){0};
     if (part->table == part &&
@@ -158,7 +179,7 @@ static changelog_status introduce(const hearing *court, ledger_table *table,
 {
     ledger *book = court->book;
     const capture_state *state = &book->log->state;
-    bool is_news = !table->base.has_beginning && any_shape(&table->base) == NULL;
+    bool is_news = !table->base.has_beginning && latest_shape(&table->base) == NULL;
 
     if (capture_state_reloads_all(state) || table->due != CAUSE_NONE ||
         table->doubted != DOUBT_NONE)

@@ -52,11 +52,11 @@ static void mark_reshaped(ledger *book, leaf_entry *part)
     ((ledger_table *)part)->reshaped = table_of(part)->reshaped = book->reading;
 }
 
-static bool is_drop(changelog_change change)
+static bool is_action(changelog_change change, const char *name)
 {
     const char *action = changelog_batch_ddl(change.batch, CHANGELOG_DDL_ACTION);
 
-    return action != NULL && strcmp(action, "drop") == 0;
+    return action != NULL && strcmp(action, name) == 0;
 }
 
 /* One of capture's reloads may be older than what a look has found, which only the reloader knows.
@@ -69,7 +69,7 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
     bool is_truncate = changelog_change_op(change) == CHANGELOG_TRUNCATE;
 
     (void)error;
-    if (is_truncate || is_drop(change)) {
+    if (is_truncate || is_action(change, "drop")) {
         table->uncounted = false;
         if (!is_truncate || book->reading.xid != 0 || table->found_at == 0) {
             book->troubled |= table->due != CAUSE_NONE;
@@ -78,7 +78,7 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
             table->found_at = 0;
         }
     }
-    if (is_drop(change)) {
+    if (is_action(change, "drop")) {
         layout_free(&part->layout);
         table->reshaped = book->reading;
         table->storage = 0;
@@ -87,16 +87,6 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
         mark_changed(book, table);
     table->rows = 0;
     labels_forget_values(&table->typed);
-    return CHANGELOG_OK;
-}
-
-static changelog_status on_gap(effects *rules, leaf_entry *part, gap_cause cause,
-                               changelog_change change, changelog_error *error)
-{
-    (void)change;
-    (void)error;
-    ledger_mark_due(rules->copy, (ledger_table *)part,
-                    cause == GAP_JOINED ? CAUSE_JOINED : CAUSE_UNIDENTIFIED, 0);
     return CHANGELOG_OK;
 }
 
@@ -180,6 +170,21 @@ static uint32_t leaf_named_by(changelog_change change)
     return changelog_batch_ddl_id(change.batch, CHANGELOG_REPORTED);
 }
 
+/*
+ * Only a create tells every reader that a leaf is empty: one that leaves its rows out cannot know
+ * that they were truncated.
+ */
+static void note_move(ledger *book, ledger_table *table, leaf_entry *former, changelog_change change)
+{
+    const changelog_table *shape = change_description(change);
+
+    ((ledger_table *)former)->reshaped = book->reading;
+    mark_reshaped(book, &table->base);
+    if (!table->newborn && changelog_change_op(change) != CHANGELOG_TRUNCATE &&
+        (shape == NULL || !table_stores_nothing(shape)) && !book->rules.leaves_are_tables)
+        ledger_mark_due(book, table, CAUSE_JOINED, 0);
+}
+
 /* Has the rules apply all of a change but its row, and notes what else that has done to the leaf.
  */
 static changelog_status apply_frame(ledger *book, changelog_change change, changelog_error *error)
@@ -204,10 +209,12 @@ static changelog_status apply_frame(ledger *book, changelog_change change, chang
         table->storage = changelog_table_storage(shape);
     if (is_news)
         mark_changed(book, table);
-    if (former != NULL && former != table->base.table) {
-        ((ledger_table *)former)->reshaped = book->reading;
-        mark_reshaped(book, &table->base);
-    }
+    if (former != NULL && former != table->base.table)
+        note_move(book, table, former, change);
+    else if (former == NULL && (is_action(change, "attach") || is_action(change, "detach")))
+        note_move(book, table, table->base.table, change);
+    if (changelog_change_op(change) != CHANGELOG_DDL || is_action(change, "create"))
+        table->newborn = changelog_change_op(change) == CHANGELOG_DDL;
     return CHANGELOG_OK;
 }
 
@@ -225,10 +232,11 @@ static changelog_status apply_run(ledger *book, cl_run run, changelog_error *err
         table = ledger_find(book, leaf_named_by(first));
     }
     table->rows += rows_gained(header->op, run.count);
+    table->newborn = false;
     table->base.may_have_rows |= header->op != CHANGELOG_DELETE;
     if (header->old_row == CHANGELOG_OLD_NONE &&
         (header->op == CHANGELOG_UPDATE || header->op == CHANGELOG_DELETE))
-        CL_TRY(on_gap(&book->rules, &table->base, GAP_UNIDENTIFIED, first, error));
+        ledger_mark_due(book, table, CAUSE_UNIDENTIFIED, 0);
     if (run.batch->after != NULL)
         note_values(book, table, run);
     return CHANGELOG_OK;
@@ -345,7 +353,7 @@ void ledger_set_options(ledger *book, const plugin_options *options)
 static void begin_empty(ledger *book, const char *path, const intake *log)
 {
     static const effect_handlers handlers = {
-        .leaf_size = sizeof(ledger_table), .empty = on_empty, .reshape = on_reshape, .gap = on_gap};
+        .leaf_size = sizeof(ledger_table), .empty = on_empty, .reshape = on_reshape};
 
     ledger_free(book);
     *book = (ledger){

@@ -47,6 +47,7 @@ typedef struct ledger_table {
     leaf_entry base;
     int64_t rows;
     bool uncounted; /* the log lacks its beginning, so `rows` tells only the growth */
+    bool newborn;   /* its create is all that the log has of it */
     uint64_t storage;
     int64_t rows_in_former_storage;
     commit_mark changed;  /* the last one with anything that a look compares */

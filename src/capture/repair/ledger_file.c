@@ -88,6 +88,7 @@ static void pass_table(archive file, ledger *book, const ledger_table *known)
     PASS(file, table->base.may_have_rows);
     PASS(file, table->rows);
     PASS(file, table->uncounted);
+    PASS(file, table->newborn);
     PASS(file, table->storage);
     PASS(file, table->rows_in_former_storage);
     pass_mark(file, &table->changed);

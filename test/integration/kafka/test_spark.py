@@ -66,7 +66,7 @@ def test_schema_changes_and_partitions(pipeline, db, apply, target):
     assert_silver_equals_source(target, db, "t")
 
 
-def test_a_table_without_a_key(pipeline, db, job, apply, target):
+def test_a_table_without_a_key(pipeline, db, apply, target, capsys):
     db.sql("CREATE TABLE t (a int, b text); ALTER TABLE t REPLICA IDENTITY FULL")
     db.sql("INSERT INTO t VALUES (1, 'x'), (1, 'x'), (1, 'x'), (2, NULL), (3, 'z')")
     pipeline.capture()
@@ -76,9 +76,31 @@ def test_a_table_without_a_key(pipeline, db, job, apply, target):
     assert_silver_equals_source(target, db, "t")
 
     db.sql("ALTER TABLE t REPLICA IDENTITY DEFAULT; DELETE FROM t WHERE a = 4")
+    pipeline.capture("--repair", "off")
+    pipeline.send()
+    apply()
+    assert "public.t: an update or delete does not say which row" in capsys.readouterr().err
+
+    done = db.lsn()
+    db.sql("SELECT pg_current_xact_id()")
     pipeline.deliver()
-    with pytest.raises(job.JobError, match="public.t does not say which row"):
-        apply()
+    apply(after=done)
+    assert_silver_equals_source(target, db, "t")
+
+
+@pytest.mark.parametrize("under_root", ["on", "off"])
+def test_quiet_tables_follow_their_columns(pipeline, db, apply, target, under_root):
+    flags = ["-o", f"partition-root={under_root}"]
+    db.sql("CREATE TABLE t (id int, old int) PARTITION BY LIST (id)")
+    db.sql("CREATE TABLE t1 PARTITION OF t (PRIMARY KEY (id)) DEFAULT; INSERT INTO t VALUES (1, 2)")
+    pipeline.capture(*flags)
+    db.sql("ALTER TABLE t RENAME old TO new; ALTER TABLE t ADD added text DEFAULT 'x'")
+    db.sql("CREATE TABLE empty (id int PRIMARY KEY)")
+    pipeline.capture(*flags)
+    pipeline.send()
+    apply()
+    assert_silver_equals_source(target, db, "t" if under_root == "on" else "t1")
+    assert silver_rows(target, "empty") == []
 
 
 def test_types(spark, pipeline, db, apply, target):

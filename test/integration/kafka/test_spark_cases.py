@@ -6,22 +6,20 @@ from integration.kafka.spark_support import silver_rows
 from state.shared import CASES, play
 
 
+@pytest.mark.parametrize("repaired", [False, True], ids=["gaps", "repaired"])
 @pytest.mark.parametrize("case", CASES)
-def test_a_batch_at_each_check(db, pipeline, job, apply, target, capsys, case):
+def test_a_batch_at_each_check(db, pipeline, apply, target, capsys, case, repaired):
     done = "0/0"
-    for check in play(case, db, pipeline.log):
+    for check in play(case, db, pipeline.log, repaired):
         pipeline.send()
-        try:
-            apply(after=done)
-            said = capsys.readouterr().err
-        except job.JobError as refusal:
-            said = str(refusal)
+        apply(after=done)
+        said = capsys.readouterr().err
         done = db.lsn()
         check.assert_copy(lambda table, said=said: rows_of(target, table, said))
 
 
 def rows_of(target, table, said):
-    if f"lacks rows of public.{table}:" in said or f"public.{table} does not say which" in said:
+    if f"lacks rows of public.{table}:" in said:
         return None
     if not (target / "silver/public" / table).exists():
         return []

@@ -58,15 +58,15 @@ def any_unknown(numbers: Iterable[int]) -> str:
     return f"list_bool_or([{', '.join(['false', *(f'c{n} IS NULL' for n in numbers)])}])"
 
 
-def digest(numbers: Sequence[int]) -> str:
+def digest(numbers: Sequence[int], part: str = "part") -> str:
     """Hashes a row's partition and the text of these cells."""
     texts = (f"c{n}.v::VARCHAR, c{n}.r, if(c{n} IS NULL, '', NULL)" for n in numbers)
-    return f"unhex(sha256(to_json([{', '.join(['part::VARCHAR', *texts])}])))"
+    return f"unhex(sha256(to_json([{', '.join([f'({part})::VARCHAR', *texts])}])))"
 
 
-def key(numbers: Sequence[int]) -> str:
+def key(numbers: Sequence[int], part: str = "part") -> str:
     """A row's identity: its partition and these cells. It is NULL if one of them is unknown."""
-    return f"CASE WHEN NOT {any_unknown(numbers)} THEN {digest(numbers)} END"
+    return f"CASE WHEN NOT {any_unknown(numbers)} THEN {digest(numbers, part)} END"
 
 
 def retype(cell: str, old_type: str, new_type: str) -> str:

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from pg_changelog import Error, __version__
 from pg_changelog.lake import config
-from pg_changelog.lake.errors import Conflict, LakeError, UsageError, report
+from pg_changelog.lake.errors import Conflict, LakeError, UsageError, as_lake_error, report
 
 _NEEDED = ("deltalake", "duckdb", "psycopg2", "pyarrow")
 
@@ -46,10 +46,6 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
-def _is_from_an_engine(error: Exception) -> bool:
-    return type(error).__module__.lstrip("_").split(".")[0] in (*_NEEDED, "internal")
-
-
 def main(argv: Sequence[str] | None = None) -> int:
     try:
         arguments = _parser().parse_args(argv)
@@ -75,9 +71,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except Exception as error:
-        if not isinstance(error, OSError) and not _is_from_an_engine(error):
+        if not (failure := as_lake_error(error)):
             raise
-        report(
-            "error", " ".join(str(error).split()), "check the storage, and run the command again"
-        )
+        report("error", failure.message, failure.hint)
     return 1

@@ -12,6 +12,7 @@ from pg_changelog.lake import settings
 from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.names import BOOKKEEPING, Name, folder_name
 from pg_changelog.lake.partitions import Partitions
+from pg_changelog.lake.spares import Spares
 
 
 class Target(NamedTuple):
@@ -45,8 +46,13 @@ class DeltaOutput(Output):
     target_catalog: str = ""
     target_schema: str = ""
     target_table: str = ""
+    spares: Spares = dataclasses.field(default_factory=Spares, compare=False)
 
     def target(self, name: Name) -> Target:
+        wanted = self.wanted_target(name)
+        return wanted._replace(table=wanted.table + self.spares.suffix(wanted.folder, name))
+
+    def wanted_target(self, name: Name) -> Target:
         return Target(
             *(
                 template.format(source_schema=name.schema, source_table=name.table)
@@ -107,7 +113,7 @@ _SERVICES: dict[str, dict[str, settings.Parser]] = {
 }
 _TABLE = {"rename_columns": settings.renames} | dict.fromkeys(_OUTPUTS, settings.as_given)
 _ELSEWHERE = {
-    **{f.name: f"in [{s}]" for s in reversed(_OUTPUTS) for f in dataclasses.fields(_OUTPUTS[s])},
+    **{f.name: f"in [{s}]" for s in reversed(_OUTPUTS) for f in dataclasses.fields(_OUTPUTS[s]) if f.name in _PARSERS},
     **{key: f"in [{section}]" for section, keys in _SERVICES.items() for key in keys},
     **dict.fromkeys(_TOP, "at the top of the file, before the first section"),
     "rename_columns": "in [table.SCHEMA.TABLE]",
@@ -155,10 +161,20 @@ class Config:
     def outputs(self) -> dict[str, Section[Any]]:
         return {title: getattr(self, title) for title in _OUTPUTS}
 
-    def knowing(self, partitions: Partitions) -> "Config":
-        """The same, with lists that also cover a table through its partitions and its root."""
+    def knowing(self, partitions: Partitions, spares: Spares) -> "Config":
+        """The same, with what the lake has learned of partitions' names and of taken targets."""
+
+        def informed(output: Output) -> Output:
+            if isinstance(output, DeltaOutput):
+                return dataclasses.replace(output, spares=spares)
+            return output
+
         sections: dict[str, Any] = {
-            title: dataclasses.replace(section, partitions=partitions)
+            title: Section(
+                informed(section.default),
+                {name: informed(own) for name, own in section.overrides.items()},
+                partitions,
+            )
             for title, section in self.outputs.items()
         }
         return dataclasses.replace(self, **sections)
@@ -235,7 +251,7 @@ def _tables(given: Any) -> dict[Name, dict[str, Any]]:
 
 def _section(file: Path, title: str, given: Any, tables: dict[Name, Any]) -> Section[Any]:
     def apply(base: Any, where: str, keys: Any, selects: bool) -> Any:
-        names = [field.name for field in dataclasses.fields(base)]
+        names = [field.name for field in dataclasses.fields(base) if field.name in _PARSERS]
         parsers = {key: _PARSERS[key] for key in names if selects or "tables" not in key}
         values = settings.check(where, keys, parsers, _ELSEWHERE)
         if "path" in values:

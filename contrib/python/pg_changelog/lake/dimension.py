@@ -10,8 +10,8 @@ from pg_changelog.lake.config import AutoCdc
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.engine import execute, value
 from pg_changelog.lake.errors import LakeError, Unreplayable, report
-from pg_changelog.lake.history import History, shared_target
-from pg_changelog.lake.names import Position
+from pg_changelog.lake.history import History, TargetTaken
+from pg_changelog.lake.names import Name, Position
 from pg_changelog.lake.partitions import Partitions, Parts
 from pg_changelog.lake.progress import Source
 from pg_changelog.lake.replay import DROPPED, Replay
@@ -78,7 +78,7 @@ class Dimension:
         schema = self.delta.schema
         metadata = schema.field("_row_id").metadata if "_row_id" in schema.names else None
         if not metadata or _RECORD.encode() not in metadata:
-            raise shared_target(self.url, "another kind of table", self._history.name, "auto_cdc")
+            raise TargetTaken(self.url, "another kind of table", self._history.name, "auto_cdc")
         return from_document(metadata[_RECORD.encode()], self.url)
 
     def _check_owner(self) -> None:
@@ -88,7 +88,7 @@ class Dimension:
         self._source.require(record, self.url)
         # A table that moves to another schema may keep its history, and then this target too.
         if (record["schema"], record["name"]) != name and record["history"] != self._history.folder:
-            raise shared_target(self.url, f"{record['schema']}.{record['name']}", name, "auto_cdc")
+            raise TargetTaken(self.url, Name(record["schema"], record["name"]), name, "auto_cdc")
         for key in ("scd_type", "sequence_by") if self._is_type_2 else ("scd_type",):
             if record[key] != getattr(self._settings, key):
                 raise LakeError(
@@ -98,15 +98,6 @@ class Dimension:
 
     def update(self) -> None:
         """Applies what the history has committed since. Raises Unreplayable if it cannot."""
-        try:
-            self._update(skips=not self._is_type_2)
-        except Unreplayable as error:
-            if not self._is_type_2:
-                raise
-            self._update(skips=True)
-            report("warning", f"{self.url} lacks the versions up to a reload: {error.message}")
-
-    def _update(self, skips: bool) -> None:
         first, until = (self.lsn + 1, 0), (max(self._history.lsn, self.lsn), LAST_SEQ)
         with engine.connect() as connection:
             replay = Replay(
@@ -124,7 +115,9 @@ class Dimension:
                 assert self.delta
                 return self.delta.commit([], lsn=until[0])
             last_id = self._seed(replay, merges)
-            replay.run(until, first, skips=skips)
+            replay.run(until, first, skips=not self._is_type_2)
+            if replay.closed_gap and self._is_type_2:
+                report("warning", f"{self.url} may lack versions from before a reload: {replay.closed_gap}")
             self._check_columns(replay)
             (versions.join_versions if self._is_type_2 else versions.keep_row_ids)(replay)
             schema = self._schema(replay)
@@ -152,7 +145,7 @@ class Dimension:
         shape = self._history.shape_at(until)
         if not self.delta or not self.lsn or shape.position[0] > self.lsn:
             return False
-        if self._may_hold_dropped_values() or any(gap >= first for gap in self._history.gaps):
+        if self._may_hold_dropped_values() or any(gap.position >= first for gap in self._history.gaps):
             return False
         replay.convert(shape)
         if not self._schema(replay).equals(self.delta.schema, check_metadata=False):

@@ -8,7 +8,8 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 
 from pg_changelog.lake import engine, rows, timeline
-from pg_changelog.lake.errors import Unreplayable, report
+from pg_changelog.lake.errors import report
+from pg_changelog.lake.gaps import Gap
 from pg_changelog.lake.history import History, as_stored
 from pg_changelog.lake.progress import Source
 from pg_changelog.lake.replay import replayed
@@ -62,11 +63,11 @@ def _find_cut(history: History, cutoff: datetime, overdue: datetime, limit: int)
 
 def _baseline(history: History, source: Source, cut: Stamp) -> Iterator[pa.RecordBatch]:
     yield cut.truncate(_BASELINE)
-    try:
-        with replayed(history, cut.position) as replay:
-            for batch in replay.rows():
-                yield as_stored(cut.label(batch, "INSERT", _BASELINE), replay.shape)
-    except Unreplayable:
-        # Without a gap, the truncate alone would make the table look empty.
-        history.gaps[cut.position] = "the expired changes did not determine its rows"
-        history.save_record(source)
+    with replayed(history, cut.position, bears_gaps=True) as replay:
+        for batch in replay.rows():
+            yield as_stored(cut.label(batch, "INSERT", _BASELINE), replay.shape)
+    # Without a gap, the baseline would pass for all the rows.
+    cause = "the expired changes did not determine its rows"
+    history.gaps |= {Gap(cut.position, cause, part) for part in replay.open_gaps}
+    history.created = None
+    history.save_record(source)

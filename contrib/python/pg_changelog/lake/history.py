@@ -13,7 +13,8 @@ from pg_changelog import Table, _selection
 from pg_changelog.lake import rows
 from pg_changelog.lake.config import Config
 from pg_changelog.lake.delta import Delta
-from pg_changelog.lake.errors import LakeError
+from pg_changelog.lake.errors import LakeError, report
+from pg_changelog.lake.gaps import Gap
 from pg_changelog.lake.names import Name, Position
 from pg_changelog.lake.progress import Progress, Source
 from pg_changelog.lake.rows import LAST_SEQ, Stamp
@@ -23,12 +24,16 @@ from pg_changelog.lake.storage import Storage, from_document, to_document
 PROPERTY = "pg_changelog.history"
 
 
-def shared_target(url: str, holder: object, name: Name, section: str) -> LakeError:
-    return LakeError(
-        f"{name} cannot be written to {url}, which holds {holder}",
-        f"set another target_table in [{name.section}.{section}], "
-        f'or target_table = "{{source_schema}}_{{source_table}}..." in [{section}]',
-    )
+class TargetTaken(LakeError):
+    """A target holds something else. `is_ours` if that is another table of this lake."""
+
+    def __init__(self, url: str, holder: object, name: Name, section: str) -> None:
+        super().__init__(
+            f"{name} cannot be written to {url}, which holds {holder}",
+            f"set another target_table in [{name.section}.{section}], "
+            f'or target_table = "{{source_schema}}_{{source_table}}..." in [{section}]',
+        )
+        self.is_ours = isinstance(holder, Name)
 
 
 class History:
@@ -50,10 +55,13 @@ class History:
             self.delta.lsn = self.delta.greatest("_commit_version") or 0
         shapes = map(Shape.from_json, self.stored.get("shapes", ()))
         self.shapes = [shape for shape in shapes if shape.position[0] <= self.lsn]
-        self.gaps: dict[Position, str] = {
-            (lsn, seq): cause for lsn, seq, cause in self.stored.get("gaps", ())
-        }
-        """From each position on, rows may be missing until the table is next emptied."""
+        stored_gaps = [*self.stored.get("gaps", ()), *self.stored.get("partition_gaps", ())]
+        self.gaps = {Gap((lsn, seq), *rest) for lsn, seq, *rest in stored_gaps}
+        self.created: int | None = self.stored.get("created")
+        """The LSN of a first shape that came without rows, until those from then expire."""
+        self._drop = tuple(self.stored.get("dropped", ()))
+        if self._drop and self._drop[0] > self.lsn:
+            self._drop = ()
         fields = self.delta.schema if self.delta else ()
         self._types = {f.name: f.type for f in fields if f.name not in rows.OWN.names}
         self._held: list[pa.RecordBatch] = []
@@ -71,7 +79,7 @@ class History:
             return {}
         record = self.delta.get_property(PROPERTY)
         if record is None:
-            raise shared_target(self.url, "a table that is no history", name, "change_history")
+            raise TargetTaken(self.url, "a table that is no history", name, "change_history")
         return from_document(record, self.url)
 
     @property
@@ -89,7 +97,12 @@ class History:
         if None in lows:
             batches = self.scan(["_commit_version"])
             lows = [pc.min(batch["_commit_version"]).as_py() for batch in batches]
-        return min((low for low in lows if low is not None), default=self.lsn)
+        return min((low for low in (*lows, self.created) if low is not None), default=self.lsn)
+
+    @property
+    def is_dropped(self) -> bool:
+        """Whether the last that it has is the drop of its table."""
+        return bool(self._drop)
 
     @property
     def _delta(self) -> Delta:
@@ -125,6 +138,8 @@ class History:
 
     def first_change(self, first: Position, last: Position) -> Stamp:
         """Finds the range's first change, or gives its start if another program deleted all."""
+        if time := next((each.time for each in self.shapes if each.position == first), None):
+            return Stamp(*first, time)
         order = [("_commit_version", "ascending"), ("_sequence", "ascending")]
         stamps = (
             Stamp(row["_commit_version"], row["_sequence"], row["_commit_timestamp"])
@@ -136,12 +151,29 @@ class History:
     def reshape(self, name: Name, table: Table, names: Sequence[str], position: Position) -> None:
         """Sets the table and the columns that the next appended rows have."""
         last = self.shapes[-1] if self.shapes else None
-        if name != self.name and last and last.table_id != table.id:
-            raise shared_target(self.url, self.name, name, "change_history")
+        self.require_owner(name, table.id)
         self.name = name
         if not last or not last.fits(table, names):
             shape = Shape.describe(table, names, position, last)
+            shape.follows_drop = self.is_dropped
             self.shapes.append(place(shape, self.shapes, self._types))
+        self._drop = ()
+
+    def require_owner(self, name: Name, table_id: int) -> None:
+        """A table that moves to another schema may keep its history."""
+        if name != self.name and self.shapes and self.shapes[-1].table_id != table_id:
+            raise TargetTaken(self.url, self.name, name, "change_history")
+
+    def describe(self, name: Name, table: Table, names: Sequence[str], stamp: Stamp) -> None:
+        """Takes a description that comes without rows."""
+        before = len(self.shapes)
+        self.reshape(name, table, names, stamp.position)
+        self.add_leaf(table, names)
+        if len(self.shapes) > before:
+            self.shapes[-1].time = stamp.time
+        if not before:
+            self.created = stamp.lsn
+        self.pending = self.pending or stamp.lsn
 
     def add_leaf(self, table: Table, names: Sequence[str]) -> None:
         if self.shapes and self.shapes[-1].fits(table, names):
@@ -151,6 +183,10 @@ class History:
         self._held.append(as_stored(batch, self.shapes[-1]))
         self.held_bytes += batch.get_total_buffer_size()
         self.pending = self.pending or batch["_commit_version"][0].as_py()
+
+    def note_drop(self, position: Position) -> None:
+        if self.shapes and position[0] > self.lsn:
+            self._drop = position
 
     def write(self, source: Source) -> None:
         """Moves the held rows out of memory."""
@@ -177,13 +213,19 @@ class History:
         committed = sum(shape.position[0] <= self.lsn for shape in self.shapes)
         for shape in self.shapes[: max(committed - 2, 0)]:
             shape.leaves = []
+        optional = {
+            "partition_gaps": sorted([*g.position, g.cause, g.part] for g in self.gaps if g.part),
+            "created": self.created,
+            "dropped": self._drop,
+        }
         return to_document(
             {
                 **source._asdict(),
                 "schema": self.name.schema,
                 "name": self.name.table,
                 "shapes": [shape.to_json() for shape in self.shapes],
-                "gaps": [[*position, cause] for position, cause in sorted(self.gaps.items())],
+                "gaps": sorted([*g.position, g.cause] for g in self.gaps if not g.part),
+                **{key: value for key, value in optional.items() if value},
             }
         )
 
@@ -208,7 +250,7 @@ def open_history(config: Config, table: str) -> History:
     storage = Storage(config.storage, config.s3)
     # The progress is read first, so that the table is at least as far as the progress says.
     progress = Progress(storage, config.subscriber)
-    config = config.knowing(progress.partitions)
+    config = config.knowing(progress.partitions, progress.spares)
     [name] = find_tables(table, config, progress, one=True)
     settings = config.history(name)
     if not settings:
@@ -220,7 +262,9 @@ def open_history(config: Config, table: str) -> History:
             f"check the name, and run changelog-lake sync {config.path} --once",
         )
     history.may_lack_rows = progress.no_snapshot
-    if progress.key(history.url) in progress.targets:
+    if progress.key(history.url) in progress.set_aside:
+        report("warning", f"sync has set {name} aside, so its history is behind", "see changelog status")
+    elif progress.key(history.url) in progress.targets:
         history.end, history.end_time = max(history.lsn, progress.complete), progress.time
     return history
 

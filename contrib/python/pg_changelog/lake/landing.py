@@ -19,6 +19,10 @@ from pg_changelog.lake.storage import Storage
 _DRAFT = "_draft-"
 
 
+def landing_folder(name: Name) -> str:
+    return "/".join(map(folder_name, name))
+
+
 class Landing:
     """Files are written as drafts. A commit records their final names, and then moves them there.
 
@@ -27,8 +31,9 @@ class Landing:
 
     def __init__(self, storage: Storage, name: Name, format: str) -> None:
         self._storage = storage
+        self.name = name
         self._format = format
-        self._folder = "/".join(map(folder_name, name))
+        self._folder = landing_folder(name)
         self._own = f"{BOOKKEEPING}/{self._folder}"
         self.url = storage.url(self._folder)
         self._held: list[pa.RecordBatch] = []

@@ -32,6 +32,11 @@ class Leaves:
         index = bisect.bisect_left(self._states[leaf], (position,))
         return self._states[leaf][index - 1] if index else None
 
+    def is_attached(self, table_id: int) -> bool:
+        """Whether a table was last seen as a partition whose rows go under another's name."""
+        states = self._states[table_id]
+        return bool(states) and states[-1].table_id != table_id
+
     def record(self, leaf: int, state: LeafState) -> None:
         states = self._states[leaf]
         index = bisect.bisect(states, state)

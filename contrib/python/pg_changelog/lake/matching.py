@@ -6,6 +6,8 @@ It sorts only narrow tables; the values stay where they are until `ended_version
 
 from collections.abc import Sequence
 
+import pyarrow as pa
+
 from pg_changelog.lake import cells
 from pg_changelog.lake.engine import Connection, execute, link_to_roots, value
 
@@ -31,16 +33,38 @@ def order_events(connection: Connection, key: Sequence[int], width: int) -> None
     )
 
 
-def first_unmatchable(connection: Connection, has_key: bool) -> int | None:
-    """Returns the LSN of the first update or delete whose row cannot be identified."""
-    found = value(
+def drop_unmatchable(
+    connection: Connection, has_key: bool, truncates: pa.Table
+) -> list[tuple[int | None, int, bool]]:
+    """Removes the updates and deletes whose rows cannot be identified.
+
+    Returns each partition that has such a change, with the first one's LSN, and whether one of
+    `truncates` follows it. A change also counts if its row may be one with an unknown key.
+    """
+    blind = f"""kind IN ('UPDATE_BEFORE', 'DELETE') AND key IS NULL OR kind = 'UPDATE_AFTER'
+        AND NOT {has_key} AND (NOT has_before OR n - 1 IN (SELECT n FROM events WHERE key IS NULL))"""
+    if not value(connection, f"SELECT EXISTS (FROM events WHERE kind <> 'TRUNCATE' AND key IS NULL OR {blind})"):
+        return []
+    connection.register("truncates", truncates)
+    found = execute(
         connection,
-        f"""SELECT min(version) FROM events
-        WHERE kind IN ('UPDATE_BEFORE', 'UPDATE_AFTER', 'DELETE') AND (
-            n >= (SELECT min(n) FROM events WHERE key IS NULL AND kind <> 'TRUNCATE')
-            OR (kind = 'UPDATE_AFTER' AND NOT has_before AND NOT {has_key}))""",
-    )
-    return None if found is None else int(found)
+        f"""WITH marked AS (
+            SELECT *, EXISTS (
+                FROM truncates t WHERE (t.part IS NULL OR t.part = e.part)
+                AND (e.kind = 'SEED' OR (t.version, t.seq) > (e.version, e.seq))) AS is_closed
+            FROM events e WHERE kind <> 'TRUNCATE'
+        ), nameless AS (
+            SELECT part AS own, min(n) AS since FROM marked WHERE key IS NULL AND NOT is_closed
+            GROUP BY part
+        )
+        SELECT part, min(version), is_closed
+        FROM marked LEFT JOIN nameless ON own IS NOT DISTINCT FROM part
+        WHERE {blind} OR (kind IN ('UPDATE_BEFORE', 'UPDATE_AFTER', 'DELETE') AND n >= since)
+        GROUP BY part, is_closed ORDER BY 2""",
+    ).fetchall()
+    connection.unregister("truncates")
+    execute(connection, f"DELETE FROM events WHERE {blind}")
+    return found
 
 
 def link_events(connection: Connection, has_key: bool) -> None:

@@ -11,6 +11,7 @@ from pg_changelog.lake.errors import LakeError
 from pg_changelog.lake.leaves import Leaves
 from pg_changelog.lake.names import BOOKKEEPING, Name, Position, folder_name
 from pg_changelog.lake.partitions import Partitions, name_of
+from pg_changelog.lake.spares import Spares
 from pg_changelog.lake.storage import Storage
 
 NO_SNAPSHOT_WARNING = (
@@ -34,6 +35,14 @@ class Source(NamedTuple):
 
     def __str__(self) -> str:
         return f'database "{self.database}" on system {self.system}'
+
+
+class Server(NamedTuple):
+    """What capture reads now, which after `--new-source` is not the source that the log began with."""
+
+    source: Source
+    shift: int
+    """What is added to its LSNs to give the log's."""
 
 
 class Naming(NamedTuple):
@@ -72,6 +81,13 @@ class Progress:
         """By `key`, the partitions that a target does not get."""
         self.announced = {Name(*name) for name in stored.get("announced", ())}
         """The tables and partitions that DDL changes named. They may never have had a row."""
+        self.spares = Spares(stored.get("spares", ()))
+        self.set_aside: list[str] = stored.get("set_aside", [])
+        """The keys of the targets that have failed, and that `complete` does not speak for."""
+        self.unsent: dict[int, list[int]] = dict(stored.get("unsent", ()))
+        """For a table without a history yet, the partitions that were attached with rows."""
+        server = stored.get("server")
+        self.server = Server(Source(*server[0]), server[1]) if server else None
         self._by_id: dict[int, list[Naming]] = defaultdict(list)
         self._by_name: dict[Name, list[Naming]] = defaultdict(list)
         for lsn, seq, table_id, *name in stored.get("namings", ()):
@@ -99,6 +115,10 @@ class Progress:
             "leaves": self.leaves.to_json(self.lsn),
             "left_out": self.left_out,
             "announced": sorted(self.announced),
+            "spares": self.spares.to_json(),
+            "set_aside": self.set_aside,
+            "unsent": sorted(self.unsent.items()),
+            "server": self.server,
             "namings": [[*each.position, each.table_id, *each.name] for each in namings],
         }
         self._storage.write_document(self._path, fields)

@@ -12,7 +12,8 @@ from pg_changelog import format_lsn
 from pg_changelog._selection import columns_named
 from pg_changelog.lake import cells, matching, rows, timeline
 from pg_changelog.lake.engine import Connection, connect, execute, literal
-from pg_changelog.lake.errors import RELOAD_HINT, Unreplayable
+from pg_changelog.lake.errors import RELOAD_HINT, REPAIR_HINT, Unreplayable
+from pg_changelog.lake.gaps import Gap, Truncates
 from pg_changelog.lake.history import History
 from pg_changelog.lake.names import Position, free_name
 from pg_changelog.lake.shapes import Column, Shape
@@ -42,6 +43,8 @@ class Replay:
     """
 
     shape: Shape
+    truncates: Truncates
+    """Those that `run` has come across."""
 
     def __init__(
         self,
@@ -53,6 +56,7 @@ class Replay:
         tracked: Sequence[str] | None = None,
         skips_idle_updates: bool = False,
         left_out: Collection[int | None] = (),
+        bears_gaps: bool = False,
     ) -> None:
         self.connection = connection
         self._history = history
@@ -61,6 +65,11 @@ class Replay:
         self._tracked = tracked
         self._left_out = left_out
         self._skips_idle_updates = skips_idle_updates
+        self._bears_gaps = bears_gaps
+        self.open_gaps: dict[int | None, str] = {}
+        """If it `bears_gaps`: by partition, why its rows are not all there."""
+        self.closed_gap: str | None = None
+        """Why changes before some truncate are missing, if they are."""
         self._table_id = 0
         self.latest_time: datetime | None = None
         """If `axis` is the commit time, new versions start later than this."""
@@ -80,9 +89,9 @@ class Replay:
 
     def run(self, until: Position, first: Position = (0, 0), *, skips: bool = True) -> None:
         """Applies the changes from `first` on; if it `skips`, only from the last truncate."""
-        emptied = self.last_truncate(first, until) if skips else None
-        first = emptied or first
-        self._require_no_gap(first, until)
+        self.truncates = Truncates(self._history.scan(Truncates.COLUMNS, first, until))
+        first = self.truncates.last.get(None, first) if skips else first
+        self._check_gaps(first, until)
         if self._is_by_time:
             timeline.load(self.connection, self._history, first, until)
             timeline.straighten(self.connection, self.latest_time)
@@ -94,13 +103,6 @@ class Replay:
     @property
     def _is_by_time(self) -> bool:
         return self._keeps_versions and self._axis == "_commit_timestamp"
-
-    def last_truncate(self, first: Position, until: Position) -> Position | None:
-        found = None
-        for batch in self._history.scan(["_change_type", "_partition_id"], first, until):
-            for row in pa.table(batch).filter(rows.EMPTIES_TABLE).to_pylist():
-                found = max(found or first, (row["_commit_version"], row["_sequence"]))
-        return found
 
     def rows(self) -> pa.RecordBatchReader:
         """Returns the live rows."""
@@ -177,7 +179,7 @@ class Replay:
 
     def convert(self, shape: Shape) -> None:
         """Converts the state to a shape, matching columns by id, or by name for another table."""
-        same_table = shape.table_id == self._table_id
+        same_table = shape.table_id == self._table_id and not shape.follows_drop
         old = {
             (column.id if same_table else column.name): n
             for n, column in enumerate(self.columns)
@@ -252,27 +254,42 @@ class Replay:
             FROM (FROM state WHERE {holds})""",
         )
 
-    def _require_no_gap(self, first: Position, until: Position) -> None:
-        for position, cause in self._history.gaps.items():
-            if first <= position <= until:
-                raise Unreplayable(
-                    f"the history of {self._history.name} lacks rows from "
-                    f"{format_lsn(position[0])} on: {cause}",
-                    RELOAD_HINT,
-                )
+    def _check_gaps(self, first: Position, until: Position) -> None:
+        for gap in sorted(self._history.gaps, key=lambda gap: gap.position):
+            if not first <= gap.position <= until or (gap.part and gap.part in self._left_out):
+                continue
+            lack = f"the history of {self._history.name} lacks rows from {format_lsn(gap.position[0])} on"
+            if not self.truncates.close(gap):
+                self._meet(gap, f"{lack}: {gap.cause}", REPAIR_HINT if gap.part else RELOAD_HINT)
+            elif not gap.part:
+                self.closed_gap = f"{lack}: {gap.cause}"
+
+    def _meet(self, gap: Gap, message: str, hint: str) -> None:
+        if not self._bears_gaps:
+            raise Unreplayable(message, hint)
+        self.open_gaps[gap.part] = gap.cause
+
+    def _check_matches(self, first: Position, has_key: bool) -> None:
+        """A change that does not say which row it was for is left out, and its rows must go later."""
+        for part, lsn, is_closed in matching.drop_unmatchable(
+            self.connection, has_key, self.truncates.since(first)
+        ):
+            message = (
+                f"the change to {self._history.name} at {format_lsn(lsn)} does not say which row "
+                "it was for"
+            )
+            if is_closed:
+                self.closed_gap = message
+            else:
+                fix = "REPLICA IDENTITY FULL, or a primary key that is not deferrable"
+                self._meet(Gap((lsn, 0), message, part), message, f"{REPAIR_HINT}; to spare that, give it {fix}")
 
     def _apply(self, first: Position, last: Position) -> None:
         connection, has_key = self.connection, bool(self.shape.key)
         key = self.key_of(self.shape.key)
         self._gather(first, last, key)
         matching.order_events(connection, key, len(self.columns))
-        if lsn := matching.first_unmatchable(connection, has_key):
-            raise Unreplayable(
-                f"the change to {self._history.name} at {format_lsn(lsn)} does not say which row "
-                "it was for",
-                "give the table REPLICA IDENTITY FULL, or a primary key that is not deferrable, "
-                "and copy it again with changelog resnapshot",
-            )
+        self._check_matches(first, has_key)
         matching.link_events(connection, has_key)
         carried = self._unsent_cells() if matching.find_chains(connection) else []
         execute(
@@ -316,10 +333,10 @@ class Replay:
 
 @contextmanager
 def replayed(
-    history: History, until: Position, left_out: Collection[int | None] = ()
+    history: History, until: Position, left_out: Collection[int | None] = (), *, bears_gaps: bool = False
 ) -> Iterator[Replay]:
     """Yields the table as it was at a position, in a database of its own."""
     with connect() as connection:
-        replay = Replay(connection, history, left_out=left_out)
+        replay = Replay(connection, history, left_out=left_out, bears_gaps=bears_gaps)
         replay.run(until)
         yield replay

@@ -6,12 +6,14 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from pg_changelog import Chunk, Event, Plan, Relation, Table
-from pg_changelog.lake import dimension, rows
+from pg_changelog.lake import rows
+from pg_changelog.lake.columns import ColumnNames
 from pg_changelog.lake.config import Config, Output
-from pg_changelog.lake.errors import RELOAD_HINT, LakeError, Unreplayable, report
+from pg_changelog.lake.errors import RELOAD_HINT, REPAIR_HINT, LakeError, report
+from pg_changelog.lake.gaps import Gap
 from pg_changelog.lake.history import History
 from pg_changelog.lake.leaves import LeafState
-from pg_changelog.lake.names import Name, Position, quote, toml_key
+from pg_changelog.lake.names import Name, Position
 from pg_changelog.lake.partitions import name_of
 from pg_changelog.lake.progress import Naming
 from pg_changelog.lake.replay import replayed
@@ -44,6 +46,7 @@ class Router:
         self._progress = targets.progress
         self._partitions = targets.progress.partitions
         self._leaves = targets.progress.leaves
+        self._column_names = ColumnNames(config).of
         self._descriptions: list[_Description] = []
 
     def plan(self, table: Table, lsn: int, seq: int) -> Plan | None:
@@ -63,10 +66,12 @@ class Router:
         """Returns the steps of the finished transactions and of the unfinished one, in order."""
         end = (chunk.position, rows.LAST_SEQ)
         # Only a transaction's last alter counts, so that a swap's temporary name gets no target.
-        last_alters = {(e.lsn, e.table.id): e for e in chunk.events if e.action == "alter"}
-        events = [e for e in chunk.events if e.action != "alter"] + list(last_alters.values())
+        last_alters = {(e.lsn, e.table.id): e for e in chunk.events if _is_bare_alter(e)}
+        events = [e for e in chunk.events if not _is_bare_alter(e)] + list(last_alters.values())
         for event in events:
             self._progress.announce(event)
+            if event.description:
+                self._partitions.record(event.description, (event.lsn, event.seq))
         steps: list[tuple[Position, Step]] = []
         moves = list(map(rows.just_before, self._leaf_moves()))
         for batch in chunk.batches:
@@ -105,46 +110,53 @@ class Router:
         names += [earlier.name] if earlier else []
         return any(self._config.history(name) or self._config.files.of(name) for name in names)
 
-    def _column_names(self, name: Name, table: Table) -> list[str]:
-        renames = self._config.rename_columns.get(name, {})
-        ours = [*rows.OWN.names, *(dimension.RESERVED if self._config.auto_cdc.of(name) else ())]
-        taken = {each.lower(): "one that changelog-lake adds" for each in ours}
-        names = [renames.get(column.name, column.name) for column in table.columns]
-        for column, new in zip(table.columns, names, strict=True):
-            if new.lower() in taken:
-                raise LakeError(
-                    f"the column {quote(new)} of {name} is named like {taken[new.lower()]}",
-                    f'add rename_columns = {{ {toml_key(column.name)} = "NEW_NAME" }} '
-                    f"to [{name.section}]",
-                )
-            taken[new.lower()] = f"the column {quote(column.name)}, and Delta ignores case"
-        return names
-
     def _follow_description(self, table: Table, stamp: Stamp) -> None:
+        self._meet(table, stamp)
+        if not self._targets.of(name_of(table)):
+            # The rows of an unwanted table are not read, so any change may have added one.
+            self._move_leaf(table.leaf.id, table.id, stamp)
+
+    def _meet(self, table: Table, stamp: Stamp) -> None:
         name = name_of(table)
+        self._targets.claim(name, table.id)
         if history := self._targets.history(name):
             history.add_leaf(table, self._column_names(name, table))
             settings = self._config.history(name)
             if settings and self._partitions.becomes_wanted(table, settings.wants, stamp.position):
-                self._record_gap(
-                    name, stamp, f"earlier changes to {name_of(table.leaf)} were left out"
-                )
+                cause = f"earlier changes to {name_of(table.leaf)} were left out"
+                self._record_gap(name, Gap(stamp.position, cause))
         elif not self._has_name(table.id, name, (stamp.lsn, stamp.seq + 1)):
             self._progress.record(Naming(stamp.position, table.id, name))
-        if not self._targets.of(name):
-            # The rows of an unwanted table are not read, so any change may have added one.
-            self._move_leaf(table.leaf.id, table.id, stamp)
 
-    def _follow_rows(self, table: Table, batch: pa.RecordBatch) -> None:
-        name, stamp = name_of(table), Stamp.of_first(batch)
-        empties = pa.table(batch.slice(0, 1)).filter(rows.EMPTIES_TABLE).num_rows > 0
+    def _enter(self, table: Table, stamp: Stamp, empties: bool) -> None:
+        """Readies the targets of the table's name for what it has at this position."""
+        name = name_of(table)
         history = self._targets.history(name)
         if not self._has_name(table.id, name, stamp.position):
             self._take_name(table, name, stamp, empties)
+        elif history and not history.shapes and table.id in self._progress.unsent:
+            cause = "a partition was attached with its rows"
+            parts = self._progress.unsent[table.id]
+            history.gaps |= {Gap(rows.just_before(stamp.position), cause, part) for part in parts}
         elif history and not history.shapes and not empties and self._missed_rows(name, stamp):
-            self._record_gap(name, stamp, "its earlier rows were not recorded")
-        self._emit(name, batch, table)
+            self._record_gap(name, Gap(stamp.position, "its earlier rows were not recorded"))
+
+    def _follow_rows(self, table: Table, batch: pa.RecordBatch) -> None:
+        empties = pa.table(batch.slice(0, 1)).filter(rows.EMPTIES_TABLE).num_rows > 0
+        self._enter(table, Stamp.of_first(batch), empties)
+        self._emit(name_of(table), batch, table)
         self._follow_leaves(table, batch)
+
+    def _follow_described(self, table: Table, stamp: Stamp) -> None:
+        """Takes the description that a DDL change has."""
+        name = name_of(table)
+        self._meet(table, stamp)
+        self._enter(table, stamp, empties=False)
+        if (history := self._targets.history(name)) and history.lsn < stamp.lsn:
+            history.describe(name, table, self._column_names(name, table), stamp)
+        earlier = self._leaves.before(table.leaf.id, stamp.position)
+        if earlier and earlier.table_id != table.id and not earlier.is_empty:
+            self._move_leaf(table.leaf.id, table.id, stamp)
 
     def _follow_leaves(self, table: Table, batch: pa.RecordBatch) -> None:
         """Notices an attach or detach without a DDL change, and which leaves are left empty."""
@@ -159,7 +171,8 @@ class Router:
                 and settings
                 and part not in self._partitions.left_out(name, settings.wants, stamp.position)
             ):
-                self._record_gap(name, stamp, "a partition was attached or detached with rows")
+                cause = "a partition was attached or detached with rows"
+                self._record_gap(name, Gap(stamp.position, cause, part), REPAIR_HINT)
             if kinds[last].as_py() == "TRUNCATE":
                 emptied = Stamp.of_first(batch.slice(last)).position
                 self._leaves.record(leaf, LeafState(emptied, table.id, True))
@@ -185,30 +198,55 @@ class Router:
         return not self._partitions.were_all_left_out(name, settings.wants, *span)
 
     def _follow_ddl(self, event: Event) -> None:
-        name = name_of(event.table)
         stamp = Stamp(event.lsn, event.seq, event.time, event.xid, event.context)
         if event.action == "create":
             leaf = (event.partition or event.table).id
             self._leaves.record(leaf, LeafState(stamp.position, event.table.id, True))
             if self._progress.began_late:
                 self._progress.created.add(event.table.id)
-        known = self._progress.of_table(event.table.id, stamp.position)
-        if known and not self._has_name(event.table.id, name, stamp.position):
-            history = self._targets.history(known.name)
-            if history and history.shapes:
-                shape = history.shape_at(self._end_of(known, stamp))
-                if shape.table_id == event.table.id:
-                    self._take_name(shape.table, name, stamp, empties=False)
-        has_name = self._has_name(event.table.id, name, (stamp.lsn, stamp.seq + 1))
-        if event.action in ("drop", "detach") and has_name:
-            part = event.partition.id if event.partition else None
-            self._emit(name, stamp.truncate(event.action, part))
+        if event.description:
+            self._follow_described(event.description, stamp)
+        elif event.action == "drop":
+            self._follow_drop(event, stamp)
+        else:
+            self._follow_name(event.table, stamp)
         if event.partition and event.action in ("attach", "detach"):
             self._follow_partition(event.action, event.table, event.partition, stamp)
+
+    def _follow_name(self, table: Relation, stamp: Stamp) -> None:
+        name, known = name_of(table), self._progress.of_table(table.id, stamp.position)
+        if not known or self._has_name(table.id, name, stamp.position):
+            return
+        history = self._targets.history(known.name)
+        if history and history.shapes:
+            shape = history.shape_at(self._end_of(known, stamp))
+            if shape.table_id == table.id:
+                self._targets.claim(name, table.id)
+                self._take_name(shape.table, name, stamp, empties=False)
+
+    def _follow_drop(self, event: Event, stamp: Stamp) -> None:
+        """With partition-root=off, a partition has targets of its own."""
+        leaf = (event.partition or event.table).id
+        self._leaves.record(leaf, LeafState(stamp.position, event.table.id, True))
+        if event.partition:
+            self._empty(event.table.id, stamp, "drop", leaf)
+        if (name := self._empty(leaf, stamp, "drop")) and (history := self._targets.history(name)):
+            history.note_drop(stamp.position)
+
+    def _empty(self, table_id: int, stamp: Stamp, reason: str, part: int | None = None) -> Name | None:
+        """Truncates the targets of a table that still has its name, and returns that."""
+        after = stamp.lsn, stamp.seq + 1
+        naming = self._progress.of_table(table_id, after)
+        if not naming or not self._has_name(table_id, naming.name, after):
+            return None
+        self._emit(naming.name, stamp.truncate(reason, part))
+        return naming.name
 
     def _follow_partition(self, action: str, root: Relation, leaf: Relation, stamp: Stamp) -> None:
         """With partition-root=off, a leaf's rows stay in its own table, and the root has none."""
         name, earlier = name_of(root), self._leaves.before(leaf.id, stamp.position)
+        if action == "detach":
+            self._empty(root.id, stamp, "detach", leaf.id)
         if earlier and earlier.is_empty:
             return
         if action == "detach":
@@ -220,14 +258,24 @@ class Router:
             self._move_leaf(leaf.id, root.id, stamp)
         settings = self._config.history(name) or self._config.files.of(name)
         if not settings or settings.wants(name, name_of(leaf)):
-            self._record_unsent_rows(root, stamp, f"{name_of(leaf)} was attached with its rows")
+            cause = f"{name_of(leaf)} was attached with its rows"
+            self._record_unsent_rows(root, stamp, cause, leaf.id)
 
-    def _record_unsent_rows(self, table: Relation, stamp: Stamp, cause: str) -> None:
+    def _record_unsent_rows(
+        self, table: Relation, stamp: Stamp, cause: str, part: int | None = None
+    ) -> None:
         """A table without a history cannot store the gap. Its naming opens one at its first row."""
-        name = name_of(table)
+        name, unsent = name_of(table), self._progress.unsent
+        self._targets.claim(name, table.id)
         if not self._progress.of_table(table.id, stamp.position):
+            if self._progress.of_name(name, stamp.position):
+                self._emit(name, stamp.truncate("replace"))
             self._progress.record(Naming(stamp.position, table.id, name))
-        self._record_gap(name, stamp, cause)
+            if part and not self._progress.began_late:
+                unsent.setdefault(table.id, [])
+        if part and table.id in unsent and part not in unsent[table.id]:
+            unsent[table.id].append(part)
+        self._record_gap(name, Gap(stamp.position, cause, part), REPAIR_HINT)
         if (history := self._targets.history(name)) and history.shapes:
             history.pending = history.pending or (stamp.lsn if stamp.lsn > history.lsn else None)
 
@@ -247,12 +295,11 @@ class Router:
         if earlier or was_taken:
             self._emit(name, stamp.truncate("rename" if earlier else "replace"), table)
         if earlier:
-            try:
+            with self._targets.guard(name, *(writer.url for writer in self._targets.of(name))):
                 self._copy(earlier, table, name, stamp)
-            except Unreplayable as error:
-                self._record_gap(name, stamp, error.message)
         elif self._progress.began_late and table.id not in self._progress.created:
-            self._record_gap(name, stamp, "the log's beginning was gone before the first sync")
+            cause = "the log's beginning was gone before the first sync"
+            self._record_gap(name, Gap(stamp.position, cause))
 
     def _end_of(self, naming: Naming, stamp: Stamp) -> Position:
         """Returns the last position before `stamp` at which the naming was still in force."""
@@ -261,25 +308,30 @@ class Router:
 
     def _copy(self, earlier: Naming, table: Table, name: Name, stamp: Stamp) -> None:
         history, end = self._targets.history(earlier.name), self._end_of(earlier, stamp)
+        if self._targets.has_set_aside(earlier.name):
+            raise LakeError(f"it was renamed from {earlier.name}, which is set aside")
         if (
             not history
             or not history.shapes
             or history.shape_at(end).table_id != table.id
             or (history.lsn and history.start > end[0])
         ):
-            raise Unreplayable(f"it was renamed from {earlier.name}, whose rows no history holds")
+            cause = f"it was renamed from {earlier.name}, whose rows no history holds"
+            return self._record_gap(name, Gap(stamp.position, cause))
         names = self._column_names(name, table)
-        with replayed(history, end) as replay:
+        with replayed(history, end, bears_gaps=True) as replay:
             replay.convert(Shape.describe(table, names, stamp.position, replay.shape))
             for batch in replay.rows():
                 labelled = stamp.label(batch, "INSERT", "rename")
                 self._emit(name, labelled.select([*names, *rows.OWN.names]), table)
+        for part, cause in replay.open_gaps.items():
+            self._record_gap(name, Gap(stamp.position, cause, part), REPAIR_HINT)
 
-    def _record_gap(self, name: Name, stamp: Stamp, cause: str) -> None:
-        if any(writer.lsn < stamp.lsn for writer in self._targets.of(name)):
-            report("warning", f"the lake lacks rows of {name}: {cause}", RELOAD_HINT)
-        if (history := self._targets.history(name)) and history.lsn < stamp.lsn:
-            history.gaps[stamp.position] = cause
+    def _record_gap(self, name: Name, gap: Gap, hint: str = RELOAD_HINT) -> None:
+        if any(writer.lsn < gap.position[0] for writer in self._targets.of(name)):
+            report("warning", f"the lake lacks rows of {name}: {gap.cause}", hint)
+        if (history := self._targets.history(name)) and history.lsn < gap.position[0]:
+            history.gaps.add(gap)
 
     def _emit(
         self,
@@ -315,9 +367,15 @@ class Router:
         return rows.without(new, self._partitions.left_out(name, settings.wants, position))
 
     def _bound_memory(self) -> None:
-        writers = self._targets.writers
-        while sum(writer.held_bytes for writer in writers) > _HELD_BYTES:
-            max(writers, key=lambda writer: writer.held_bytes).write(self._targets.source)
+        targets = self._targets
+        while sum(writer.held_bytes for writer in targets.writers) > _HELD_BYTES:
+            writer = max(targets.writers, key=lambda writer: writer.held_bytes)
+            with targets.guard(writer.name, writer.url):
+                writer.write(targets.source)
+
+
+def _is_bare_alter(event: Event) -> bool:
+    return event.action == "alter" and not event.description
 
 
 def _concerns(event: Event, table_id: int) -> bool:

@@ -4,6 +4,7 @@ import base64
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
@@ -34,6 +35,10 @@ class Shape:
     """Columns that this shape added, and whose value in the older rows the stream does not give."""
     leaves: list[Table] = field(default_factory=list)
     """The latest description of each leaf. Comparing one shows whether a fill was forgotten."""
+    time: datetime | None = None
+    """Of its commit, if a DDL change has brought it, and so no row may tell that."""
+    follows_drop: bool = False
+    """The table's id is that of the shape before, but its columns' ids may mean others."""
 
     @classmethod
     def describe(
@@ -84,6 +89,8 @@ class Shape:
             "unknown_fills": sorted(self.unknown_fills),
             "description": _encode(self.table),
             "witnesses": list(map(_encode, self.leaves)),
+            **({"time": self.time.isoformat()} if self.time else {}),
+            **({"follows_drop": True} if self.follows_drop else {}),
         }
 
     @classmethod
@@ -96,6 +103,8 @@ class Shape:
         )
         shape.unknown_fills = frozenset(stored["unknown_fills"])
         shape.leaves = list(map(_decode, stored["witnesses"]))
+        shape.time = datetime.fromisoformat(stored["time"]) if "time" in stored else None
+        shape.follows_drop = stored.get("follows_drop", False)
         return shape
 
 

@@ -1,5 +1,6 @@
 """`changelog-lake sync`: reads the log as a subscriber, and commits to each target in its turn."""
 
+import math
 import random
 import signal
 import time
@@ -8,7 +9,8 @@ from datetime import UTC, datetime
 from pg_changelog import Chunk, Error, ErrorCode, Exporter, Reader, log_state
 from pg_changelog.lake.config import Config, Output
 from pg_changelog.lake.errors import Conflict, LakeError, report
-from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING, Source
+from pg_changelog.lake.problems import Problems
+from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING, Server, Source
 from pg_changelog.lake.router import Router
 from pg_changelog.lake.targets import Targets, Writer
 from pg_changelog.lake.unmatched import warn_of_unmatched
@@ -18,6 +20,8 @@ _CHUNK_BYTES = 8 << 20
 _POLL_SECONDS = 0.2
 _PROGRESS_SECONDS = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30
+_FIRST_RETRY, _LONGEST_RETRY = 2, 300
+_RETRY_PER_REREADING_TIME = 10
 
 
 class _Stop:
@@ -57,7 +61,8 @@ def sync(config: Config, once: bool) -> None:
 
 def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
     reported: set[str] = set()
-    pause = _FIRST_PAUSE
+    problems = Problems()
+    pause, retry = _FIRST_PAUSE, _FIRST_RETRY
     while not stop.is_requested:
         began = time.monotonic()
         state = log_state(config.log)
@@ -70,11 +75,14 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
             time.sleep(_POLL_SECONDS)
             continue
         try:
-            targets = Targets(config, Source(state.system, state.database), state.start)
+            targets = Targets(config, Source(state.system, state.database), state.start, problems)
             if state.no_snapshot and not targets.progress.no_snapshot:
                 report("warning", NO_SNAPSHOT_WARNING, "copy a table with changelog resnapshot")
                 targets.progress.no_snapshot = True
-            return _Run(targets, stop, reported).follow(once)
+            if not _Run(targets, stop, reported).follow(once, retry):
+                return
+            has_lasted = time.monotonic() - began > 2 * _LONGEST_RETRY
+            retry = _FIRST_RETRY if has_lasted else min(2 * retry, _LONGEST_RETRY)
         except Conflict as conflict:
             has_lasted = time.monotonic() - began > _LONGEST_PAUSE
             pause = _FIRST_PAUSE if has_lasted else min(2 * pause, _LONGEST_PAUSE)
@@ -98,7 +106,9 @@ class _Run:
         self._timers.restart("backlog")
         self._log_end = self._find_log_end()
 
-    def follow(self, once: bool) -> None:
+    def follow(self, once: bool, retry: float) -> bool:
+        """Returns True, after at least `retry` seconds, to try a table again that is set aside."""
+        began, retry_at = time.monotonic(), math.inf
         router = Router(self._config, self._targets)
         with self._subscribe(follow=not once) as reader:
             # A target that is behind must not seem complete if this run is killed.
@@ -114,7 +124,11 @@ class _Run:
                     if chunk.caught_up and (position or once) and "names" not in self._reported:
                         self._reported.add("names")
                         warn_of_unmatched(self._config, self._targets.progress)
-                    is_last = self._stop.is_requested or (once and chunk.caught_up)
+                    now = time.monotonic()
+                    if chunk.caught_up and retry_at == math.inf:
+                        retry_at = now + max(retry, _RETRY_PER_REREADING_TIME * (now - began))
+                    retries = bool(self._targets.set_aside) and now >= retry_at and chunk.caught_up
+                    is_last = self._stop.is_requested or retries or (once and chunk.caught_up)
                     self._between_transactions(reader, chunk, is_last)
                     if is_last:
                         break
@@ -123,18 +137,33 @@ class _Run:
                     # Waiting for the next transaction instead would make a batch of each one.
                     time.sleep(_POLL_SECONDS)
                     self._log_end = self._find_log_end()
-        if once and self._upkeep.problems:
+        if retries and not self._stop.is_requested:
+            return True
+        if self._targets.set_aside or (once and self._targets.problems):
             raise LakeError("not every table is up to date", "see the warnings above")
+        return False
 
     def _find_log_end(self) -> tuple[int, datetime]:
         """Returns an LSN that a reader has passed when it next catches up, and the time."""
-        return log_state(self._config.log).complete, datetime.now(UTC)
+        state = log_state(self._config.log)
+        if state.server_system and state.server_database:
+            source = Source(state.server_system, state.server_database)
+            self._targets.progress.server = Server(source, state.shift)
+        return state.complete, datetime.now(UTC)
 
     def _between_transactions(self, reader: Reader, chunk: Chunk, is_last: bool) -> None:
         committed = self._commit(chunk, is_last)
         self._upkeep.run(is_last)
+        self._note_recoveries(chunk)
         if committed or is_last or self._timers.is_due("progress", _PROGRESS_SECONDS):
             self._acknowledge(reader, chunk)
+
+    def _note_recoveries(self, chunk: Chunk) -> None:
+        problems = self._targets.problems
+        for writer in self._targets.writers if problems and chunk.caught_up else ():
+            if not writer.pending:
+                problems.clear(writer.url)
+        problems.save(self._config.log, self._config.subscriber)
 
     def _subscribe(self, follow: bool) -> Reader:
         config, progress = self._config, self._targets.progress
@@ -158,7 +187,9 @@ class _Run:
                 due.append(writer)
         for writer in due:
             self._timers.restart(writer)
-            writer.commit(self._targets.source, chunk.position)
+            with self._targets.guard(writer.name, writer.url):
+                writer.commit(self._targets.source, chunk.position)
+                self._targets.problems.clear(writer.url)
         return bool(due)
 
     def _intervals(self) -> list[tuple[Writer, float]]:
@@ -172,8 +203,10 @@ class _Run:
     def _acknowledge(self, reader: Reader, chunk: Chunk) -> None:
         progress, (complete, now) = self._targets.progress, self._log_end
         pending = [writer.pending - 1 for writer in self._targets.writers if writer.pending]
-        progress.lsn = max(progress.lsn, min(pending, default=chunk.position))
-        progress.complete = max(progress.complete, progress.lsn)
+        reached = min(pending, default=chunk.position)
+        if not self._targets.set_aside:
+            progress.lsn = max(progress.lsn, reached)
+        progress.complete = max(progress.complete, progress.lsn, reached)
         if chunk.caught_up and not pending:
             progress.complete, progress.time = max(progress.complete, complete), now
         self._targets.save_progress()

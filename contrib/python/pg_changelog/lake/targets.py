@@ -1,29 +1,38 @@
 """Opens the targets of a table's name, and notices those that are behind the rest of the lake."""
 
 import contextlib
+import zlib
 from collections.abc import Iterator
 
 from pg_changelog import Error, Exporter, Reader, Table
-from pg_changelog.lake.config import Config, Output
+from pg_changelog.lake.config import Config, DeltaOutput, Output
 from pg_changelog.lake.errors import RELOAD_HINT, report
-from pg_changelog.lake.history import History
-from pg_changelog.lake.landing import Landing
-from pg_changelog.lake.names import Name
+from pg_changelog.lake.gaps import Gap
+from pg_changelog.lake.history import History, TargetTaken
+from pg_changelog.lake.landing import Landing, landing_folder
+from pg_changelog.lake.names import Name, Position
 from pg_changelog.lake.partitions import Parts
+from pg_changelog.lake.problems import Problems
 from pg_changelog.lake.progress import Progress, Source
 from pg_changelog.lake.storage import Storage
 
 Writer = History | Landing
 
+_END: Position = (1 << 64, 0)
 _TRIMMED = "the log no longer holds all changes that it needs"
 
 
 class Targets:
-    def __init__(self, config: Config, source: Source, log_start: int) -> None:
+    """A target that fails is set aside: it is left out of this pass, and holds the lake's position."""
+
+    def __init__(self, config: Config, source: Source, log_start: int, problems: Problems) -> None:
+        self.problems = problems
+        self.set_aside: set[str] = set()
+        """By URL."""
         self.source = source
         self.storage = Storage(config.storage, config.s3)
         self.progress = Progress(self.storage, config.subscriber)
-        self.config = config.knowing(self.progress.partitions)
+        self.config = config.knowing(self.progress.partitions, self.progress.spares)
         self.histories: dict[str, History] = {}
         self.landings: dict[Name, Landing] = {}
         self._places: dict[str, Storage] = {}
@@ -43,19 +52,57 @@ class Targets:
         if not settings:
             return None
         folder = settings.folder(name)
-        if folder not in self.histories:
-            self.histories[folder] = History(self.storage, folder, name)
-            self._check(self.histories[folder])
-        return self.histories[folder]
+        url = self.storage.url(folder)
+        if folder not in self.histories and url not in self.set_aside:
+            with self.guard(name, url):
+                self.histories[folder] = History(self.storage, folder, name)
+                self._check(self.histories[folder])
+        return self.histories.get(folder)
 
     def landing(self, name: Name) -> Landing | None:
         settings = self.config.files.of(name)
         if settings and name not in self.landings:
             if settings.path not in self._places:
                 self._places[settings.path] = Storage(settings.path, self.config.s3)
-            self.landings[name] = Landing(self._places[settings.path], name, settings.format)
-            self._check(self.landings[name])
+            url = self._places[settings.path].url(landing_folder(name))
+            if url not in self.set_aside:
+                with self.guard(name, url):
+                    self.landings[name] = Landing(self._places[settings.path], name, settings.format)
+                    self._check(self.landings[name])
         return self.landings.get(name)
+
+    @contextlib.contextmanager
+    def guard(self, name: Name, *urls: str) -> Iterator[None]:
+        """Sets these targets of a table aside if the block fails."""
+        try:
+            yield
+        except Exception as error:
+            for url in urls:
+                self.problems.add(url, self.table_id(name), f"{name} is set aside", error)
+            self.set_aside.update(urls)
+            self.histories = {k: each for k, each in self.histories.items() if each.url not in urls}
+            self.landings = {k: each for k, each in self.landings.items() if each.url not in urls}
+
+    def has_set_aside(self, name: Name) -> bool:
+        return self.config.history(name) is not None and self.history(name) is None
+
+    def table_id(self, name: Name) -> int:
+        """For `changelog status`, where 0 would mean the whole sink."""
+        naming = self.progress.of_name(name, _END)
+        return naming.table_id if naming else zlib.crc32(ascii(name).encode()) or 1
+
+    def claim(self, name: Name, table_id: int) -> None:
+        """Gives the table a spare history if another table has taken its own."""
+        while (settings := self.config.history(name)) and (history := self.history(name)):
+            try:
+                return history.require_owner(name, table_id)
+            except TargetTaken as error:
+                self.give_spare(settings, name, error)
+
+    def give_spare(self, settings: DeltaOutput, name: Name, cause: TargetTaken) -> None:
+        self.progress.spares.give_next(settings.wanted_target(name).folder, name)
+        report("warning", f"{cause.message}, so it goes to {settings.target(name)}", cause.hint)
+        self.progress.save(self.source)
 
     def of(self, name: Name) -> list[Writer]:
         return [writer for writer in (self.history(name), self.landing(name)) if writer]
@@ -65,7 +112,13 @@ class Targets:
         return [*self.histories.values(), *self.landings.values()]
 
     def save_progress(self) -> None:
-        self.progress.targets = {self.progress.key(each.url): each.lsn > 0 for each in self.writers}
+        progress = self.progress
+        progress.set_aside = sorted(map(progress.key, self.set_aside))
+        before = {key: progress.targets[key] for key in progress.set_aside if key in progress.targets}
+        progress.targets = before | {progress.key(each.url): each.lsn > 0 for each in self.writers}
+        for history in self.histories.values():
+            if history.lsn and history.shapes and not history.pending:
+                progress.unsent.pop(history.shapes[-1].table_id, None)
         left_out = self.progress.left_out | {key: list(ids) for key, ids, _ in self._left_out()}
         self.progress.left_out = {key: ids for key, ids in left_out.items() if ids}
         self.progress.save(self.source)
@@ -127,11 +180,11 @@ class Targets:
                         progress.lsn = min(progress.lsn, needed)
                     elif needed < reached:
                         self._record_gap(writer)
-        if progress.lsn < reached:
+        if progress.lsn < reached or progress.set_aside:
             progress.complete, progress.time = progress.lsn, None
 
     def _record_gap(self, writer: Writer, cause: str = _TRIMMED) -> None:
         report("warning", f"{writer.url}: {cause}", RELOAD_HINT)
         if isinstance(writer, History) and writer.lsn:
-            writer.gaps[writer.lsn + 1, 0] = cause
+            writer.gaps.add(Gap((writer.lsn + 1, 0), cause))
             writer.save_record(self.source)

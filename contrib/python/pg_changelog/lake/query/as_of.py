@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 
 from pg_changelog import format_lsn
 from pg_changelog.lake import cells, config, engine, rows, timeline
-from pg_changelog.lake.errors import LakeError, report
+from pg_changelog.lake.errors import REPAIR_HINT, LakeError, report
 from pg_changelog.lake.history import History, open_history
 from pg_changelog.lake.names import free_name
 from pg_changelog.lake.parquet import bounded_columns
@@ -32,14 +32,14 @@ def run(arguments: argparse.Namespace) -> int:
             raise LakeError("Parquet is not for a terminal", "add --output FILE")
         replay = Replay(connection, history)
         replay.run(until=until)
-        if history.may_lack_rows and not replay.last_truncate((0, 0), until):
+        if history.may_lack_rows and None not in replay.truncates.last:
             report("warning", NO_SNAPSHOT_WARNING, "changelog resnapshot adds them from then on")
         unknown, rescued = _count_unknown_and_rescued(replay)
         if unknown:
             report(
                 "warning",
                 f"{unknown} rows have values that the history does not give",
-                "changelog resnapshot makes them known from then on",
+                REPAIR_HINT,
             )
         key = [f"c{n}.v, c{n}.r" for n in replay.key_of(replay.shape.key)]
         order = ", ".join([*key, "version"])

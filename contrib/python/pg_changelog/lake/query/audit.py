@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> int:
             report(
                 "warning", f"{count} changes to {history.name} do not say which row they are for"
             )
-        for cause in history.gaps.values():
+        for cause in sorted({gap.cause for gap in history.gaps}):
             report("warning", f"the history of {history.name} lacks some changes: {cause}")
         first, last = connection.execute(
             "SELECT min(place) >> 64, max(place) >> 64 FROM steps"

@@ -22,7 +22,7 @@ _POLL_SECONDS = 0.25
 def run(arguments: argparse.Namespace) -> int:
     settings = config.load(arguments.config)
     progress = Progress(Storage(settings.storage, settings.s3), settings.subscriber)
-    settings = settings.knowing(progress.partitions)
+    settings = settings.knowing(progress.partitions, progress.spares)
     names = (n for t in arguments.tables for n in find_tables(t, settings, progress, one=False))
     histories = [open_history(settings, str(name)) for name in dict.fromkeys(names)]
     histories = histories or _all(settings, progress)
@@ -30,9 +30,10 @@ def run(arguments: argparse.Namespace) -> int:
     def left_out(name: Name, own: config.Output | None) -> Parts:
         return progress.partitions.left_out(name, own.wants) if own else frozenset()
 
+    first = Source(histories[0].stored["system"], histories[0].stored["database"])
+    ours, shift = progress.server or (first, 0)
     with tempfile.TemporaryDirectory(prefix="changelog-lake.") as folder:
         with source.connect(arguments.dbname, Path(folder)) as snapshot:
-            ours = Source(histories[0].stored["system"], histories[0].stored["database"])
             if snapshot.source != ours:
                 raise LakeError(
                     f"the lake holds changes of {ours}, but this is {snapshot.source}",
@@ -50,7 +51,7 @@ def run(arguments: argparse.Namespace) -> int:
             ]
         deadline = time.monotonic() + arguments.wait
         results = [
-            _verify(settings, history, copy, snapshot.lsn, deadline)
+            _verify(settings, history, copy, snapshot.lsn + shift, deadline)
             for history, copy in zip(histories, copies, strict=True)
         ]
     results += [
@@ -71,7 +72,15 @@ def _all(settings: config.Config, progress: Progress) -> list[History]:
             f"there is no history in {settings.storage}",
             f"run changelog-lake sync {settings.path} --once",
         )
-    return [open_history(settings, str(name)) for name in sorted(written)]
+    # A table that capture no longer selects counts as dropped, but the source still has it.
+    current = {
+        history.name
+        for history in found
+        if history.shapes
+        and not history.is_dropped
+        and not progress.leaves.is_attached(history.shapes[-1].table_id)
+    }
+    return [open_history(settings, str(name)) for name in sorted(current or written)]
 
 
 def _verify(

@@ -1,0 +1,69 @@
+"""The tables that are set aside or behind. `changelog status` reads them from the log's folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from pg_changelog.lake.errors import as_lake_error, printable, report
+
+
+class Problem(NamedTuple):
+    table_id: int
+    message: str
+    hint: str
+
+
+class Problems:
+    """By task. They outlast a pass over the log, so that each is reported once."""
+
+    def __init__(self) -> None:
+        self._known: dict[object, Problem] = {}
+        self._saved: str | None = None
+
+    def __contains__(self, task: object) -> bool:
+        return task in self._known
+
+    def __bool__(self) -> bool:
+        return bool(self._known)
+
+    def clear(self, task: object) -> None:
+        self._known.pop(task, None)
+
+    def add(self, task: object, table_id: int, effect: str, error: Exception) -> None:
+        """Raises the error again unless it is a table's own."""
+        if not (failure := as_lake_error(error)):
+            raise error
+        problem = Problem(table_id, f"{effect}: {failure.message}", failure.hint)
+        if self._known.get(task) != problem:
+            report("warning", problem.message, problem.hint)
+        self._known[task] = problem
+
+    @contextmanager
+    def watching(self, task: object, table_id: int, effect: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.add(task, table_id, effect, error)
+        else:
+            self.clear(task)
+
+    def save(self, log: Path, subscriber: str) -> None:
+        """Only the holder of the subscriber may call this. The format is in formats/log.md."""
+        by_table = {each.table_id: each for each in reversed(self._known.values())}
+        text = "".join(
+            f"{table_id}\t{printable(message)}\t{printable(hint)}\n"
+            for table_id, message, hint in sorted(by_table.values())
+        )
+        if text == self._saved:
+            return
+        path = log / "subscribers" / f"{subscriber}.health"
+        if text:
+            draft = path.with_name(f"{path.name}.new")
+            with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                file.write(text)
+            draft.replace(path)
+        else:
+            path.unlink(missing_ok=True)
+        self._saved = text
