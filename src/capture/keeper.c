@@ -161,9 +161,8 @@ static bool note_outcome(changelog_status status, changelog_status *outcome)
     return status == CHANGELOG_OK || status == CHANGELOG_AGAIN;
 }
 
-changelog_status keeper_step(void *self, wakeup *wake, changelog_error *error)
+static changelog_status step(keeper *tables, wakeup *wake, changelog_error *error)
 {
-    keeper *tables = self;
     changelog_status outcome = CHANGELOG_AGAIN;
     /* The snapshot of a copy must not fall into a look, or neither would be the later one. */
     bool takes_snapshot =
@@ -180,6 +179,14 @@ changelog_status keeper_step(void *self, wakeup *wake, changelog_error *error)
         note_outcome(reloader_step(&tables->rounds, wake, error), &outcome);
     wake_after(wake, tables->next_chores_ms - clock_ms());
     return outcome;
+}
+
+changelog_status keeper_step(void *self, wakeup *wake, changelog_error *error)
+{
+    keeper *tables = self;
+    changelog_status status = step(tables, wake, error);
+
+    return status >= CHANGELOG_OK && tables->rounds.changed_options ? CHANGELOG_END : status;
 }
 
 changelog_status keeper_outcome(const keeper *tables, changelog_error *error)

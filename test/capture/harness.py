@@ -128,6 +128,10 @@ class Capture:
     def changes(self):
         return read_changes(self.log)
 
+    def work_files(self):
+        """What a reload has left in the log's folder."""
+        return [path for path in self.log.glob("capture/*") if not path.name.startswith("tables.")]
+
     def reloads(self):
         """The table and position of each reload, in order."""
         return [(c["table"], c["lsn"]) for c in self.changes() if c.get("reason") == "snapshot"]

@@ -61,16 +61,16 @@ def test_a_long_transaction_ends_the_windows(db, behind, tmp_path):
     behind.assert_matches("t")
 
 
-def test_a_reload_takes_its_place_within_a_backlog(db, behind):
+def test_a_reload_within_a_backlog(db, behind):
     write_backlog(db)
     behind.resnapshot("t", "--no-wait")
     process = behind.paused_after(1, "--catch-up-window", "8MB")
     write_backlog(db, 100)
     process.send(signal.SIGCONT)
-    behind.catch_up(process)
+    process.until(lambda: not behind.work_files(), "the reload ends")
     assert "catching up" in process.said()
     ops = [change["op"] for change in behind.assert_matches("t")[2:]]
-    assert ops == ["insert"] * 15000 + ["truncate"] + ["snapshot"] * 15001 + ["insert"] * 15000
+    assert ops == ["insert"] * 30000 + ["truncate"] + ["snapshot"] * 30001
 
 
 def test_it_streams_when_the_server_has_no_room_for_a_window(db, behind):

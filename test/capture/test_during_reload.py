@@ -5,7 +5,6 @@ import signal
 import pytest
 
 from capture.harness import numbered_table
-from support.programs import wait_until
 
 
 class Held:
@@ -27,13 +26,14 @@ class Held:
 
     def release(self):
         self.locker.execute("COMMIT")
-        self.process.until(lambda: not list(self.capture.log.glob("capture/*")), "the reload ends")
+        self.process.until(lambda: not self.capture.work_files(), "the reload ends")
         self.capture.catch_up(self.process)
 
     def outline(self):
         return [
             f"{change['op']} {change['table']} {change.get('after', {}).get('id', '')}".strip()
             for change in self.capture.changes()[self.before :]
+            if change["op"] != "ddl"
         ]
 
 
@@ -61,19 +61,17 @@ def test_they_pass_the_copy(db, capture):
 
 
 @pytest.mark.parametrize("options", [[], ["-o", "tables=b, other"]], ids=["reloaded", "added"])
-def test_a_write_to_a_copied_table_follows_its_reload(db, capture, options):
+def test_a_write_to_a_copied_table_passes_too_and_is_repeated_in_the_reload(db, capture, options):
     capture.flags += options
     held = Held(db, capture)
-    # The next commit record lies right at the end of the last one that passes.
-    writer = db.connect().cursor()
-    writer.execute("BEGIN; INSERT INTO leaf VALUES (2)")
+    db.sql("INSERT INTO leaf VALUES (2)")
     held.insert_and_see(1)
-    writer.execute("COMMIT")
-    db.sql("INSERT INTO other VALUES (2)")
-    capture.slot.wait_until_free()
-    assert held.outline() == ["insert other 1"]
+    capture.catch_up(held.process)
+    assert held.outline() == ["insert a 2", "insert other 1"]
     held.release()
-    assert held.outline() == ["insert other 1", *RELOAD, "insert a 2", "insert other 2"]
+    assert sorted(held.outline()[2:]) == sorted([*RELOAD, "snapshot a 2"])
+    assert len({change["lsn"] for change in capture.changes()[-5:]}) == 1
+    capture.assert_matches("a", "b", "other")
 
 
 def test_a_kill_during_the_copy(db, capture):
@@ -92,5 +90,4 @@ def test_a_table_that_took_the_name_is_not_overwritten(db, capture):
     db.sql("DROP TABLE a; CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (7)")
     held.insert_and_see(1)
     held.release()
-    wait_until(lambda: "truncate b" in held.outline())
     assert held.outline() == ["insert a 7", "insert other 1", *RELOAD[2:]]

@@ -112,7 +112,7 @@ def test_timelines(start_server, new_capture):
         ahead.db.sql(f"INSERT INTO t VALUES (10 + {number}); SELECT pg_switch_wal()")
     said = ahead.once("--accept-gap", status=1)
     assert "left that timeline" in said
-    assert "new log folder" in said
+    assert "--new-source" in said
     assert_recovers_from_gap(behind, "does not exist")
     behind.db = db
     assert "not in the history" in behind.once("--accept-gap", status=1)

@@ -17,7 +17,7 @@ def test_reloads_one_table(db, capture, running):
     capture.resnapshot("B")
     assert [table for table, _ in capture.reloads()] == ["a", "b", "b"]
     capture.assert_matches("a", "b")
-    assert list(capture.log.glob("capture/*")) == []
+    assert capture.work_files() == []
     if process:
         db.sql("DELETE FROM a WHERE id = 3")
         capture.catch_up(process)
@@ -46,18 +46,17 @@ def test_adds_a_table_that_joined_a_publication(db, capture):
     capture.assert_matches("a", "b")
 
 
-def test_a_large_transaction_after_the_snapshot_follows_the_reload(db, capture):
+def test_a_large_transaction_after_the_snapshot_is_repeated_in_the_reload(db, capture):
     numbered_table(db, "t", 5)
     capture.flags += ["-o", "max-frame-size=1kB"]
     capture.once()
     capture.resnapshot("t", "--no-wait")
     process = capture.paused_after(1)
-    # With a transaction just before, no keepalive is likely to announce the reload's position.
     db.sql("INSERT INTO t SELECT i, md5(i::text) FROM generate_series(6, 2000) AS i")
     process.send(signal.SIGCONT)
-    capture.catch_up(process)
-    ops = [change["op"] for change in capture.changes()]
-    assert ops == (["truncate"] + ["snapshot"] * 5) * 2 + ["insert"] * 1995
+    process.until(lambda: not capture.work_files(), "the reload ends")
+    ops = [change["op"] for change in capture.assert_matches("t")[6:]]
+    assert ops == ["insert"] * 1995 + ["truncate"] + ["snapshot"] * 2000
 
 
 def test_a_request_survives_a_kill(db, capture):
@@ -71,17 +70,18 @@ def test_a_request_survives_a_kill(db, capture):
     assert [table for table, _ in capture.reloads()] == ["a", "b", "a", "b"]
 
 
-def test_the_stream_goes_on_while_a_long_transaction_holds_up_the_reload(db, capture):
+def test_open_transactions_do_not_hold_up_a_reload(db, capture):
     numbered_table(db, "t", 1)
     process = capture.follow()
-    other = db.connect().cursor()
-    other.execute("BEGIN; INSERT INTO t VALUES (2)")
-    asking = capture.spawn(capture.resnapshot_argv("t"))
-    asking.until_it_says("waiting for running transactions")
-    db.sql("INSERT INTO t VALUES (3)")
+    elsewhere = db.server.admin.connect().cursor()
+    elsewhere.execute("BEGIN; SELECT pg_current_xact_id()")
+    writer = db.connect().cursor()
+    writer.execute("BEGIN; INSERT INTO t VALUES (2)")
+    capture.resnapshot("t")
+    assert len(capture.reloads()) == 2
+    writer.execute("COMMIT")
+    elsewhere.execute("COMMIT")
     capture.catch_up(process)
-    other.execute("COMMIT")
-    assert asking.wait() == 0
     capture.assert_matches("t")
 
 

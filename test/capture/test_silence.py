@@ -46,10 +46,9 @@ def test_status_shows_an_outage_until_it_is_over(db, capture, proxy, through):
     process = capture.follow(*through)
     proxy.refuses_new = True
     proxy.silence()
-    process.until_it_says("trying again")
+    process.until(lambda: status(capture)[1]["log"]["retrying"], "status shows the outage")
     code, found = status(capture)
     assert code == 1
-    assert found["log"]["retrying"]
     assert "trying again" in json.dumps(found["problems"])
 
     proxy.refuses_new = False

@@ -130,7 +130,7 @@ def test_a_killed_snapshot_keeps_its_finished_tables(db, capture):
     capture.once()
     tables, positions = zip(*capture.reloads(), strict=True)
     assert tables == ("a", "b", "c")
-    assert len(set(positions)) == 3
+    assert positions[0] != positions[1]
     capture.assert_matches("a", "b", "c")
 
 

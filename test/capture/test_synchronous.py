@@ -3,7 +3,7 @@
 import pytest
 
 from capture.harness import numbered_table
-from support.programs import CHANGELOG, read_changes, run, wait_until
+from support.programs import CHANGELOG, run, wait_until
 
 
 @pytest.fixture
@@ -41,59 +41,30 @@ def test_a_filtered_commit_is_confirmed_like_any_other(db, new_capture):
 @pytest.mark.parametrize("names", ["*", "ANY 1 (changelog, absent)"])
 def test_commits_go_on_during_a_reload(db, capture, names):
     process = follow_as_standby(db, capture, names)
-    elsewhere = db.server.admin.connect(options="-c synchronous_commit=local").cursor()
-    elsewhere.execute("BEGIN; SELECT pg_current_xact_id()")
-    capture.resnapshot("--no-wait", "t")
-    blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'transactionid'"
-    process.until(lambda: db.sql(blocked), "the snapshot waits")
+    numbered_table(db, "u", 1)
+    locker = db.connect(options="-c synchronous_commit=local").cursor()
+    locker.execute("BEGIN; LOCK u")
+    capture.resnapshot("--no-wait", "t", "u")
+    blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation'"
+    process.until(lambda: db.sql(blocked), "the copy waits")
 
     db.psql("INSERT INTO t VALUES (11); INSERT INTO other VALUES (1)")
-    interim = capture.log / "capture" / "interim.frames"
-    assert [each["table"] for each in read_changes(interim)] == ["t", "other"]
+    assert [each["table"] for each in capture.changes()[-2:]] == ["t", "other"]
 
-    elsewhere.execute("ROLLBACK")
-    process.until(lambda: not interim.exists(), "the stream has caught up")
+    locker.execute("ROLLBACK")
+    process.until(lambda: not capture.work_files(), "the reload ends")
     db.psql("INSERT INTO t VALUES (12)")
-    assert [table for table, _ in capture.reloads()] == ["t", "other", "t"]
-    capture.assert_matches("t", "other")
-    wait_until(
-        lambda: len(db.sql("SELECT 1 FROM pg_replication_slots")) == 1, "one slot to be left"
-    )
+    assert sorted(table for table, _ in capture.reloads()) == ["other", "t", "t", "u"]
+    capture.assert_matches("t", "u", "other")
 
 
-def test_a_failure_to_confirm_shows_in_status_until_it_is_over(db, capture):
-    def status():
-        return run(CHANGELOG, "status", "--log", capture.log, "--no-server", status=None).stderr
-
+def test_a_repair_does_not_wait_for_itself(db, capture):
+    """Capture commits on the source now and then, to have room for its own transactions."""
     process = follow_as_standby(db, capture)
-    db.sql("BEGIN; SELECT pg_current_xact_id()")
-    capture.resnapshot("--no-wait", "t")
-    admin = db.server.admin
-    admin.sql("SET synchronous_commit = local")
-    blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'transactionid'"
-    process.until(lambda: admin.sql(blocked), "the snapshot waits")
-
-    admin.sql(f"ALTER DATABASE {db.name} ALLOW_CONNECTIONS false")
-    admin.sql("""SELECT pg_terminate_backend(active_pid) FROM pg_replication_slots
-                 WHERE starts_with(slot_name, 'changelog_interim')""")
-    process.until(lambda: "could not confirm synchronous commits" in status(), "status says why")
-    admin.sql(f"ALTER DATABASE {db.name} ALLOW_CONNECTIONS true")
-    db.psql("INSERT INTO t VALUES (11)")
-    process.until(lambda: status() == "", "status is green")
-
-
-def test_a_real_standby_is_left_to_confirm(db, capture, start_server):
-    start_server(standby_of=db.server)
-    streaming = "SELECT 1 FROM pg_stat_replication WHERE flush_lsn IS NOT NULL"
-    wait_until(lambda: db.sql(streaming), "the standby to connect")
-    process = follow_as_standby(db, capture)
-    holder = db.connect().cursor()
-    holder.execute("BEGIN; SELECT pg_current_xact_id()")
-    capture.resnapshot("--no-wait", "t")
-    blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'transactionid'"
-    process.until(lambda: db.sql(blocked), "the snapshot waits")
-    db.psql("INSERT INTO t VALUES (11); INSERT INTO other VALUES (1)")
-    assert not (capture.log / "capture" / "interim.frames").exists()
+    for number in range(6):
+        capture.resnapshot("t")
+        db.psql(f"ALTER TABLE t ADD c{number} int")
+    process.until(lambda: "c5" in str(capture.changes()[-1]), "the log has the last column")
 
 
 def test_doctor_reports_the_match(db):

@@ -11,9 +11,11 @@ import pyarrow as pa
 from deltalake import DeltaTable
 from pg_changelog import log_state
 from pg_changelog.lake import cli, config, engine
-from pg_changelog.lake.history import open_history
+from pg_changelog.lake.history import all_histories, is_current, open_history
+from pg_changelog.lake.progress import Progress
 from pg_changelog.lake.replay import Replay
 from pg_changelog.lake.rows import LAST_SEQ
+from pg_changelog.lake.storage import Storage
 
 from support.programs import CommandError, changelog, clean_environment
 
@@ -53,6 +55,7 @@ class Lake:
         self.storage_options = storage_options
         self.config = folder / "lake.toml"
         self.configure(HISTORY)
+        self.repair = "auto"
 
     def configure(self, text, path=None):
         head = f'log = "./log"\nstorage = {json.dumps(self.storage)}\n'
@@ -61,7 +64,7 @@ class Lake:
     def capture(self, *flags):
         """Returns the LSN of the last transaction."""
         where = ["-d", self.db.dsn, "--slot", self.db.name, "--log", self.log]
-        changelog("capture", *where, "--once", *flags)
+        changelog("capture", *where, "--once", "--repair", self.repair, *flags)
         return log_state(self.log).last_lsn
 
     def resnapshot(self, table):
@@ -75,7 +78,7 @@ class Lake:
                 code = cli.main([command, str(self.config), *map(str, arguments)])
             except SystemExit as stopped:
                 code = stopped.code
-        if code != status:
+        if status not in (code, None):
             raise CommandError(f"changelog-lake {command} exited with {code}:\n{err.getvalue()}")
         out.flush()
         printed = out.buffer.getvalue().decode(errors="surrogateescape")
@@ -90,6 +93,13 @@ class Lake:
         """`changelog-lake sync` as a process, for the caller to end."""
         argv = [COMMAND, "sync", config or self.config, *flags]
         return subprocess.Popen(argv, env=clean_environment(), **options)
+
+    def current_tables(self):
+        """The names of the tables whose history has not ended."""
+        settings = config.load(self.config)
+        progress = Progress(Storage(settings.storage, settings.s3), settings.subscriber)
+        found = all_histories(settings.knowing(progress.partitions, progress.spares), progress)
+        return [str(history.name) for history in found if is_current(history, progress)]
 
     def delta(self, target):
         return DeltaTable(f"{self.storage}/main/{target}", storage_options=self.storage_options)

@@ -157,10 +157,10 @@ def test_a_silent_catalog_is_waited_for_once_and_not_for_each_table(db, lake, mo
 def test_sync_backs_off_from_another_writer(db, lake, monkeypatch):
     pauses, follow = [], sync._Run.follow
 
-    def lose_at_first(self, once):
+    def lose_at_first(self, once, retry):
         if len(pauses) < 12:
             raise Conflict("the table")
-        follow(self, once)
+        return follow(self, once, retry)
 
     monkeypatch.setattr(sync._Run, "follow", lose_at_first)
     monkeypatch.setattr(sync._Stop, "sleep", lambda _, seconds: pauses.append(seconds))

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from lake.harness import AUTO_CDC, HISTORY, unordered, values
 
 TYPE_2 = f"{AUTO_CDC}scd_type = 2\n"
@@ -105,7 +107,40 @@ def test_two_histories_cannot_feed_one_target(db, lake):
     db.sql(TABLE)
     lake.sync()
     db.sql("CREATE SCHEMA s; ALTER TABLE t SET SCHEMA s; DELETE FROM s.t WHERE id = 1")
-    assert "[table.s.t.auto_cdc]" in lake.sync(status=1)
+    assert "[table.s.t.auto_cdc]" in lake.sync()
+    lake.assert_current("s.t", "now/t__2")
     lake.configure(f'{AUTO_CDC}[table.s.t.auto_cdc]\ntarget_table = "moved"')
     lake.sync()
     lake.assert_current("s.t", "now/moved")
+
+
+def tiers(lake):
+    rows = sorted(lake.read("now/t"), key=lambda row: row["__START_AT"])
+    return [(row["tier"], row["__END_AT"] is None) for row in rows]
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_a_reload_of_equal_rows_makes_no_versions(db, lake, key):
+    lake.configure(TYPE_2)
+    db.sql(f"CREATE TABLE t (id int {key}, v text); INSERT INTO t VALUES (1, 'a'), (2, NULL)")
+    if not key:
+        db.sql("INSERT INTO t VALUES (1, 'a')")
+    lake.sync()
+    before = unordered(values(lake.read("now/t"), "id", "_row_id", "__START_AT", "__END_AT"))
+    lake.resnapshot("t")
+    db.psql("ALTER TABLE t ADD n int DEFAULT 7; VACUUM FULL t")
+    lake.sync()
+    lake.assert_current("t", "now/t")
+    after = unordered(values(lake.read("now/t"), "id", "_row_id", "__START_AT", "__END_AT"))
+    assert after == before
+
+
+def test_a_new_key_loses_no_versions(db, lake):
+    lake.configure(f'{TYPE_2}track_columns = ["tier"]')
+    db.sql("CREATE TABLE t (email text PRIMARY KEY, tier text); INSERT INTO t VALUES ('a', 'tin')")
+    lake.sync()
+    db.sql("UPDATE t SET tier = 'iron'")
+    db.sql("ALTER TABLE t DROP CONSTRAINT t_pkey, ADD id serial PRIMARY KEY")
+    db.sql("UPDATE t SET tier = 'gold'")
+    lake.sync()
+    assert list(dict(tiers(lake)).items()) == [("tin", False), ("iron", False), ("gold", True)]

@@ -69,6 +69,7 @@ def test_a_decimal_that_loses_its_precision_becomes_its_text(db, lake):
 
 
 def test_a_forgotten_default_is_unknown_and_not_null(db, lake):
+    lake.repair = "off"
     db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
     lake.sync()
     db.psql("VACUUM FULL t; INSERT INTO t VALUES (2)")
@@ -138,6 +139,7 @@ def test_a_table_renamed_from_an_unrecorded_name_has_no_view_until_a_reload(db, 
 
 
 def test_partitions_are_truncated_dropped_and_detached(db, lake):
+    lake.repair = "off"
     db.sql(f"{PARTITIONED}; {ENABLE_DDL}")
     lake.sync()
     for step in (
@@ -173,6 +175,7 @@ def test_a_leaf_that_was_emptied_is_detached_and_attached_without_a_gap(db, lake
 
 
 def test_rows_leave_with_their_leaf_without_ddl_changes(db, lake):
+    lake.repair = "off"
     db.sql(PARTITIONED)
     lake.sync()
     db.sql("ALTER TABLE p DETACH PARTITION p0; INSERT INTO p0 VALUES (1)")

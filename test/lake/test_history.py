@@ -71,6 +71,7 @@ def test_large_values_are_carried_across_keys_and_batches(db, lake, before_image
 
 @pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
 def test_changes_without_an_identity_give_no_view_until_a_reload(db, lake, key):
+    lake.repair = "off"
     lake.configure(f"{HISTORY}capture_before_image = false{AUTO_CDC}scd_type = 2")
     db.sql(f"CREATE TABLE t (id int {key}); ALTER TABLE t REPLICA IDENTITY NOTHING")
     db.sql("CREATE TABLE fine (id int); INSERT INTO t VALUES (1), (2)")
@@ -81,8 +82,8 @@ def test_changes_without_an_identity_give_no_view_until_a_reload(db, lake, key):
     with pytest.raises(Unreplayable):
         lake.view("t")
 
-    lake.resnapshot("public.t")
-    assert "lacks the versions up to a reload" in lake.sync()
+    lake.repair = "auto"
+    assert "may lack versions from before a reload" in lake.sync()
     lake.assert_current("t", "now/t")
 
 
@@ -141,29 +142,35 @@ def test_names_stay_names(db, lake):
     assert len(logs) == 10 and all(len(path.parts) == 4 for path in logs)
 
 
-def test_a_shared_target_is_refused_until_a_setting_resolves_it(db, lake):
-    db.sql("CREATE SCHEMA b; CREATE TABLE t AS SELECT 1 AS x; CREATE TABLE b.t AS SELECT 2 AS y")
-    said = lake.sync(status=1)
-    assert "public.t" in said and "b.t" in said and "target_table" in said
-
-    lake.configure(f'{HISTORY}[table.b.t.change_history]\ntarget_table = "other"\n{AUTO_CDC}')
-    assert "auto_cdc]" in lake.sync(status=1)
-    lake.configure(
-        f'{HISTORY}[table.b.t.change_history]\ntarget_table = "other"\n'
-        f'{AUTO_CDC}target_table = "{{source_schema}}_{{source_table}}"'
-    )
+def test_a_table_whose_target_is_taken_gets_a_spare_one_for_good(db, lake):
+    lake.configure(HISTORY + AUTO_CDC)
+    db.sql("CREATE TABLE t AS SELECT 1 AS x")
     lake.sync()
-    lake.assert_current("public.t", "now/public_t")
+    db.sql("CREATE SCHEMA a; CREATE TABLE a.t AS SELECT 2 AS y")
+    said = lake.sync()
+    assert "public.t" in said and "a.t" in said and "target_table" in said
+    db.sql("CREATE SCHEMA b; CREATE TABLE b.t AS SELECT 3 AS z")
+    lake.sync()
+    db.sql("INSERT INTO t VALUES (4); INSERT INTO a.t VALUES (5); INSERT INTO b.t VALUES (6)")
+    assert lake.sync() == ""
+    for table, target in {"public.t": "t", "a.t": "t__2", "b.t": "t__3"}.items():
+        lake.assert_current(table, f"now/{target}")
+
+    lake.configure(f'{HISTORY}{AUTO_CDC}target_table = "{{source_schema}}_{{source_table}}"')
+    lake.sync()
     lake.assert_current("b.t", "now/b_t")
 
 
-@pytest.mark.parametrize("column", ["_xid", "_Change_Type", "ID"])
-def test_a_clashing_column_is_refused_until_it_is_renamed(db, lake, column):
+@pytest.mark.parametrize("column", ["_xid", "_Change_Type", "ID", "_row_id"])
+def test_a_clashing_column_gets_another_name(db, lake, column):
+    lake.configure(HISTORY + AUTO_CDC)
     db.sql(f'CREATE TABLE t AS SELECT 1 AS id, 2 AS "{column}"')
-    assert f'rename_columns = {{ {column} = "NEW_NAME" }} to [table.public.t]' in lake.sync(1)
+    assert f'rename_columns = {{ {column} = "NEW_NAME" }} to [table.public.t]' in lake.sync()
+    assert values(lake.read("now/t"), "id", f"{column}__2") == [(1, 2)]
     lake.configure(f'{HISTORY}[table.public.t]\nrename_columns = {{ "{column}" = "theirs" }}')
-    lake.sync()
-    assert values(lake.view("t"), "id", "theirs") == [(1, 2)]
+    db.sql("INSERT INTO t VALUES (3, 4)")
+    assert lake.sync() == ""
+    assert unordered(values(lake.view("t"), "id", "theirs")) == [(1, 2), (3, 4)]
 
 
 def test_tables_are_chosen_and_a_later_choice_catches_up(db, lake):

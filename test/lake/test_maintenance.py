@@ -73,6 +73,7 @@ def test_expiry_keeps_a_baseline_and_every_later_view(db, lake, age):
 
 
 def test_expiry_without_a_view_does_not_make_one_up(db, lake, age):
+    lake.repair = "off"
     lake.configure(f"{HISTORY}retention_days = 0.0000001")
     db.sql("CREATE TABLE t AS SELECT 1 AS id")
     lake.capture()

@@ -127,6 +127,7 @@ def test_every_type_reads_back_from_csv_and_passes_verify(db, lake, tmp_path):
 
 
 def test_text_stays_text_and_unknown_is_not_null(db, lake):
+    lake.repair = "off"
     db.sql(r"""CREATE TABLE t (id int PRIMARY KEY, "=v'" text);
         INSERT INTO t VALUES (1, '=1+1'), (2, E'a\nb\x1b[2J'), (3, 'NULL'), (4, ''), (-5, NULL)""")
     before = lake.capture()

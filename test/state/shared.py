@@ -93,7 +93,7 @@ def play(case: str, db: Database, log: Path, repaired: bool = False) -> Iterator
     for item in re.findall(r"^--[^\n]*|^\w.*?;$(?!\n )", text, re.MULTILINE | re.DOTALL):
         match item.split():
             case ["--", "capture", *flags]:
-                capture += flags
+                capture += [flag for flag in flags if not (repaired and flag == "--no-snapshot")]
                 call(*capture)
             case ["--", "reload", *tables]:
                 call(*capture)

@@ -269,6 +269,18 @@ def open_history(config: Config, table: str) -> History:
     return history
 
 
+def all_histories(config: Config, progress: Progress) -> list[History]:
+    storage = Storage(config.storage, config.s3)
+    names = sorted({each.name for each in progress.first_namings()})
+    found = (History(storage, own.folder(n), n) for n in names if (own := config.history(n)))
+    return [history for history in found if history.shapes]
+
+
+def is_current(history: History, progress: Progress) -> bool:
+    """The source may still have a table that is not: as a partition, or outside the selection."""
+    return not history.is_dropped and not progress.leaves.is_attached(history.shapes[-1].table_id)
+
+
 def find_tables(typed: str, config: Config, progress: Progress, *, one: bool) -> list[Name]:
     """Finds the tables with a history that a list covers. `one` ignores partitions' names."""
     try:

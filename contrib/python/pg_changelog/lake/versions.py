@@ -60,7 +60,7 @@ def _learn_from_reloads(replay: Replay) -> None:
 
 
 def _link_versions(replay: Replay) -> None:
-    """Makes `chains`, in which each lasting version points to the first that it continues.
+    """Makes `successions`, in which each lasting version points to the first that it continues.
 
     Equal rows without a key are paired one to one. A reload of the whole table may come from a new
     server, where the partitions have other ids.
@@ -72,7 +72,7 @@ def _link_versions(replay: Replay) -> None:
 
     execute(
         replay.connection,
-        f"""CREATE TABLE chains AS
+        f"""CREATE TABLE successions AS
         WITH recent AS (
             SELECT rowid AS n, row_id IS NULL AS is_new, version, end_version, is_quiet,
                    {key_at("version")} AS first_key, {key_at("end_version")} AS last_key,
@@ -93,7 +93,7 @@ def _link_versions(replay: Replay) -> None:
         FROM later LEFT JOIN earlier ON later.is_new AND later.first_key = earlier.last_key
             AND later.version = earlier.end_version AND later.twin = earlier.twin""",
     )
-    link_to_roots(replay.connection, "chains", "root")
+    link_to_roots(replay.connection, "successions", "root")
 
 
 def join_versions(replay: Replay) -> None:
@@ -104,7 +104,7 @@ def join_versions(replay: Replay) -> None:
         replay.connection,
         """CREATE TABLE spans AS
         SELECT root AS first_place, arg_max(n, (is_new, version)) AS last_place
-        FROM chains GROUP BY root""",
+        FROM successions GROUP BY root""",
     )
     execute(
         replay.connection,

@@ -9,7 +9,7 @@ from pg_changelog import Error, format_lsn, log_state
 from pg_changelog.lake import config
 from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import LakeError, Unreplayable, printable, report
-from pg_changelog.lake.history import History, find_tables, open_history
+from pg_changelog.lake.history import History, all_histories, find_tables, is_current, open_history
 from pg_changelog.lake.names import Name
 from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.progress import Progress, Source
@@ -62,24 +62,14 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _all(settings: config.Config, progress: Progress) -> list[History]:
-    storage = Storage(settings.storage, settings.s3)
-    names = sorted({each.name for each in progress.first_namings()})
-    kept = [(name, own) for name in names if (own := settings.history(name))]
-    found = [History(storage, own.folder(name), name) for name, own in kept]
-    written = {history.name for history in found if history.shapes}
+    found = all_histories(settings, progress)
+    written = {history.name for history in found}
     if not written:
         raise LakeError(
             f"there is no history in {settings.storage}",
             f"run changelog-lake sync {settings.path} --once",
         )
-    # A table that capture no longer selects counts as dropped, but the source still has it.
-    current = {
-        history.name
-        for history in found
-        if history.shapes
-        and not history.is_dropped
-        and not progress.leaves.is_attached(history.shapes[-1].table_id)
-    }
+    current = {history.name for history in found if is_current(history, progress)}
     return [open_history(settings, str(name)) for name in sorted(current or written)]
 
 

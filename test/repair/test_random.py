@@ -1,0 +1,56 @@
+"""Random migrations and writes, with pauses and kills, end with copies that equal the source.
+
+For a long run, choose the seeds: REPAIR_SEEDS=100:400 pytest test/repair/test_random.py
+"""
+
+import os
+import random
+import time
+
+import pytest
+
+from repair.harness import assert_copies_equal_source, lake_of
+from repair.migrations import Migrations
+
+SEEDS = range(*map(int, os.environ.get("REPAIR_SEEDS", "0:8").split(":")))
+STEPS = 150
+SELECTIONS = [
+    [],
+    ["-o", "publications=feed"],
+    ["-o", "tables=public.t*"],
+    ["-o", "partition-root=off"],
+]
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_copies_end_equal(db, capture, new_capture, record_property, seed):
+    chance = random.Random(seed)
+    capture.flags += SELECTIONS[seed % 4]
+    if seed // 4 % 2:
+        db.sql("CREATE EXTENSION pg_changelog; SELECT pg_changelog_enable_ddl()")
+    work = Migrations(db, random.Random(seed))
+    capture.once()
+    running = None
+    for _ in range(STEPS):
+        work.step()
+        roll = chance.random()
+        if running and roll < 0.06:
+            running.kill()
+            running = None
+            work.done["kill"] += 1
+        elif running and roll < 0.3:
+            time.sleep(chance.random() / 10)
+        elif not running and roll < 0.08:
+            running = capture.start()
+        elif not running and roll < 0.12:
+            work.finish()
+            capture.once()
+        elif roll > 0.985:
+            # A table may be waiting for its reload, which makes the status 1.
+            lake_of(capture).run("sync", "--once", status=None)
+    work.finish()
+    if running:
+        running.kill()
+    capture.once()
+    record_property("done", {**work.done, "reload": len(capture.reloads())})
+    assert_copies_equal_source(capture, new_capture)
