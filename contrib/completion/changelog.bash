@@ -10,6 +10,7 @@ _changelog() {
     case ${program##*/}:${command[*]}:$previous:$word in
     changelog:cat:--format:* | changelog:cat:-F:*) words='table jsonl csv sql' ;;
     changelog:status:--format:* | changelog:status:-f:*) words='text json prometheus' ;;
+    changelog:capture:--repair:*) words='auto off' ;;
     changelog-kafka::--format:* | changelog-kafka::-F:*) words='debezium jsonl' ;;
     changelog-lake:as-of:--format:*) words='table jsonl csv parquet' ;;
     changelog-lake:audit:--format:*) words='table jsonl csv' ;;

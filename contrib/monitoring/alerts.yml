@@ -61,6 +61,22 @@ groups:
           summary: "The snapshot of {{ $labels.log }} has not finished in six hours"
           description: See capture's journal for its progress.
 
+      - alert: ChangelogRepairDue
+        expr: changelog_log_repairs_due > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Copies that are built on {{ $labels.log }} differ from the source"
+          description: Run changelog status, which names each table and the cause.
+
+      - alert: ChangelogRepairsRepeat
+        expr: changelog_log_repairs_repeated > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "A table of {{ $labels.log }} is reloaded again and again"
+          description: Run changelog status, which names the table and the lasting fix.
+
       - alert: ChangelogSubscriberLost
         expr: changelog_subscriber_lost == 1
         labels: {severity: critical}

@@ -18,6 +18,7 @@ tests:
       - {series: 'changelog_slot_lag_seconds{slot="b"}', values: 900x30}
       - {series: 'changelog_log_active{slot="b"}', values: 1x30}
       - {series: 'changelog_log_snapshot_pending{slot="b"}', values: 1x30}
+      - {series: 'changelog_log_repairs_due{slot="a"}', values: 0x25 1x4}
     promql_expr_test:
       - {expr: 'ALERTS{alertstate="firing"}', eval_time: 30m, exp_samples: []}
 
@@ -36,6 +37,8 @@ tests:
       - {series: 'changelog_slot_retained_bytes{slot="c"}', values: 8000000000x400}
       - {series: 'changelog_slot_room_bytes{slot="c"}', values: 2000000000x400}
       - {series: 'changelog_log_retrying{slot="c"}', values: 1x400}
+      - {series: 'changelog_log_repairs_due{slot="c"}', values: 2x400}
+      - {series: 'changelog_log_repairs_repeated{slot="c"}', values: 1x400}
       - {series: 'changelog_subscriber_lost{slot="c"}', values: 1x400}
       - {series: 'changelog_subscriber_lag_seconds{slot="c"}', values: 4000x400}
     promql_expr_test:
@@ -49,6 +52,8 @@ tests:
           - {labels: '{alertname="ChangelogCaptureRetrying"}', value: 1}
           - {labels: '{alertname="ChangelogCaptureBehind"}', value: 1}
           - {labels: '{alertname="ChangelogSnapshotSlow"}', value: 1}
+          - {labels: '{alertname="ChangelogRepairDue"}', value: 1}
+          - {labels: '{alertname="ChangelogRepairsRepeat"}', value: 1}
           - {labels: '{alertname="ChangelogSubscriberLost"}', value: 1}
           - {labels: '{alertname="ChangelogSubscriberBehind"}', value: 1}
           - {labels: '{alertname="ChangelogStatusUnknown"}', value: 2}

@@ -43,7 +43,8 @@ static changelog_status conclude(const verification *run, changelog_error *error
     for (size_t i = 0; counts[VERDICT_DIFFERENT] > 0 && i < CL_LENGTH(omitting); i++)
         if (plugin_options_get(&run->about.options, omitting[i]) != NULL)
             notice_info("the log's option \"%s\" may leave changes out on purpose", omitting[i]);
-    notice_hint("\"changelog resnapshot TABLE\" puts a fresh copy of a table into the log.");
+    notice_hint("\"changelog status\" shows the repairs that capture has yet to make. \"changelog "
+                "resnapshot TABLE\" puts a fresh copy of any table into the log.");
     return fail_silently(error);
 }
 
