@@ -152,16 +152,20 @@ static bool still_means(const used_label *used, const PGresult *parts, row_range
     return false;
 }
 
-static bool has_stale_label(typed_column *column, const PGresult *parts, row_range rows,
-                            bool touched)
+/* Each counts once, or a look during the reload that it causes would ask for another. */
+static bool forget_stale_labels(typed_column *column, const PGresult *parts, row_range rows,
+                                bool touched)
 {
-    bool stale = false;
+    size_t count = column->used_count;
 
-    for (size_t i = 0; i < column->used_count; i++) {
-        stale |= !still_means(&column->used[i], parts, rows, touched);
-        column->used[i].xid = 0;
+    column->used_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (still_means(&column->used[i], parts, rows, touched))
+            column->used[column->used_count++] = (used_label){.text = column->used[i].text};
+        else
+            free(column->used[i].text);
     }
-    return stale;
+    return column->used_count < count;
 }
 
 static bool was_touched_since(uint32_t xid, const PGresult *parts, row_range rows, bool only_labels)
@@ -190,7 +194,7 @@ static bool judge_column(typed_column *own, const changelog_column *column, cons
     if (own->opaque)
         stale |= touched && was_touched_since(own->first_writer, parts, rows, is_known);
     else
-        stale |= has_stale_label(own, parts, rows, touched);
+        stale |= forget_stale_labels(own, parts, rows, touched);
     own->judged_type = type;
     own->digest = now;
     own->first_writer = 0;
