@@ -155,7 +155,11 @@ class Router:
         if (history := self._targets.history(name)) and history.lsn < stamp.lsn:
             history.describe(name, table, self._column_names(name, table), stamp)
         earlier = self._leaves.before(table.leaf.id, stamp.position)
-        if earlier and earlier.table_id != table.id and not earlier.is_empty:
+        if not earlier or earlier.table_id == table.id:
+            return
+        if earlier.is_empty:
+            self._leaves.record(table.leaf.id, LeafState(stamp.position, table.id, True))
+        else:
             self._move_leaf(table.leaf.id, table.id, stamp)
 
     def _follow_leaves(self, table: Table, batch: pa.RecordBatch) -> None:
@@ -200,10 +204,10 @@ class Router:
     def _follow_ddl(self, event: Event) -> None:
         stamp = Stamp(event.lsn, event.seq, event.time, event.xid, event.context)
         if event.action == "create":
-            leaf = (event.partition or event.table).id
-            self._leaves.record(leaf, LeafState(stamp.position, event.table.id, True))
+            leaf, table = (event.partition or event.table).id, event.description or event.table
+            self._leaves.record(leaf, LeafState(stamp.position, table.id, True))
             if self._progress.began_late:
-                self._progress.created.add(event.table.id)
+                self._progress.created.add(table.id)
         if event.description:
             self._follow_described(event.description, stamp)
         elif event.action == "drop":
