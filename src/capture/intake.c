@@ -2,27 +2,10 @@
 
 #include "capture/rewrite.h"
 
-static changelog_status append(stage *self, cl_span frame, changelog_error *error)
-{
-    intake *log = (intake *)self;
-    const capture_state *state = &log->state;
-    cl_frame_kind kind = cl_envelope_kind(frame);
-    CL_AUTO(cl_buffer) renamed = {0};
-
-    if (kind == CL_FRAME_START && state->first_system[0] != '\0')
-        CL_TRY(rewrite_start(&frame, state->first_system, state->first_database, &renamed, error));
-    CL_TRY(changelog_writer_append(log->writer, frame.data, frame.size, error));
-    log->started |= kind == CL_FRAME_START;
-    log->in_transaction = kind == CL_FRAME_PART || kind == CL_FRAME_PIECE;
-    return CHANGELOG_OK;
-}
-
 changelog_status intake_open(intake *log, const char *path, changelog_error *error)
 {
     intake_close(log);
     CL_TRY(changelog_writer_open(path, &log->writer, error));
-    log->appender.take = append;
-    log->first = &log->appender;
     capture_state_of_writer(&log->state, log->writer);
     return CHANGELOG_OK;
 }
@@ -34,12 +17,6 @@ void intake_close(intake *log)
     *log = (intake){.syncs = log->syncs};
 }
 
-void intake_push_stage(intake *log, stage *added)
-{
-    added->next = log->first;
-    log->first = added;
-}
-
 void intake_reconnect(intake *log)
 {
     log->started = log->in_transaction = false;
@@ -47,7 +24,16 @@ void intake_reconnect(intake *log)
 
 changelog_status intake_append(intake *log, cl_span frame, changelog_error *error)
 {
-    return log->first->take(log->first, frame, error);
+    const capture_state *state = &log->state;
+    cl_frame_kind kind = cl_envelope_kind(frame);
+    CL_AUTO(cl_buffer) renamed = {0};
+
+    if (kind == CL_FRAME_START && state->first_system[0] != '\0')
+        CL_TRY(rewrite_start(&frame, state->first_system, state->first_database, &renamed, error));
+    CL_TRY(changelog_writer_append(log->writer, frame.data, frame.size, error));
+    log->started |= kind == CL_FRAME_START;
+    log->in_transaction = kind == CL_FRAME_PART || kind == CL_FRAME_PIECE;
+    return CHANGELOG_OK;
 }
 
 changelog_status intake_sync(intake *log, uint64_t complete, changelog_error *error)

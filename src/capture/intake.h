@@ -1,27 +1,11 @@
-/* The only way into the log: every frame passes the stages here, and is then appended. */
+/* The only way into the log. */
 #ifndef CAPTURE_INTAKE_H
 #define CAPTURE_INTAKE_H
 
 #include "capture/state.h"
 
-/*
- * A stage sees each frame before the log does. It passes that frame on, or others in its place, or
- * ends the reading with CHANGELOG_END. Make it the first member of the stage's own struct.
- */
-typedef struct stage {
-    changelog_status (*take)(struct stage *self, cl_span frame, changelog_error *error);
-    struct stage *next;
-} stage;
-
-static inline changelog_status stage_pass(stage *self, cl_span frame, changelog_error *error)
-{
-    return self->next->take(self->next, frame, error);
-}
-
 /* All zeros is closed. */
 typedef struct intake {
-    stage appender; /* the last stage */
-    stage *first;
     changelog_writer *writer;
     capture_state state; /* change it freely: the next sync stores it with the transactions */
     bool started;        /* the present connection's START frame is in the log */
@@ -29,12 +13,9 @@ typedef struct intake {
     uint64_t syncs;      /* how many there have been */
 } intake;
 
-/* Closes it first, which forgets the stages and whatever was not synced. */
+/* Closes it first, which forgets whatever was not synced. */
 changelog_status intake_open(intake *log, const char *path, changelog_error *error);
 void intake_close(intake *log);
-
-/* Puts a stage before the others. */
-void intake_push_stage(intake *log, stage *added);
 
 /* Says that what comes next is from a new connection. A transaction that was cut off is dropped. */
 void intake_reconnect(intake *log);

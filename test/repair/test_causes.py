@@ -120,7 +120,12 @@ def test_a_quiet_table_is_described_while_capture_follows(db, capture):
 
     [told] = process.until(lambda: [c for c in capture.changes() if c["op"] == "ddl"], "it tells")
 
-    assert (told["action"], told["table"], told["xid"], told["key"]) == ("alter", "moody", 0, ["id"])
+    assert (told["action"], told["table"], told["xid"], told["key"]) == (
+        "alter",
+        "moody",
+        0,
+        ["id"],
+    )
     assert told["columns"] == [
         {"id": 1, "name": "id", "type": "integer"},
         {"id": 3, "name": "c", "type": "integer", "fill": "7"},
@@ -151,7 +156,10 @@ def test_a_role_without_the_superuser_repairs(db, new_capture, role):
 
 
 def test_a_repair_that_fails_is_named_and_stops_no_other(db, new_capture, role):
-    db.sql(SETUP + f"CREATE EXTENSION pg_changelog; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}")
+    db.sql(
+        SETUP
+        + f"CREATE EXTENSION pg_changelog; GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}"
+    )
     db.sql(f"GRANT EXECUTE ON ALL FUNCTIONS IN SCHEMA public TO {role}")
     capture = new_capture(db, "-U", role)
     capture.once()
@@ -179,7 +187,10 @@ def test_a_table_that_needs_repairs_again_and_again_is_named(db, capture):
     assert "public.keyless needs repairs again and again" in command(capture, "doctor").stdout
     metrics = command(capture, "status", "--format", "prometheus", status=None).stdout.splitlines()
     values = {line.split("{")[0]: line.split()[-1] for line in metrics}
-    assert (values["changelog_log_repairs_due"], values["changelog_log_repairs_repeated"]) == ("0", "1")
+    assert (values["changelog_log_repairs_due"], values["changelog_log_repairs_repeated"]) == (
+        "0",
+        "1",
+    )
 
 
 def test_a_busy_table_without_an_identity_is_not_reloaded_for_each_update(db, capture):

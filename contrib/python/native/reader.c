@@ -273,8 +273,9 @@ static PyObject *log_state(PyObject *Py_UNUSED(module), PyObject *arguments)
                       text_object(changelog_log_source(log, "database")),
                       PyBool_FromLong(changelog_log_get(log, CHANGELOG_LOG_HAS_WRITER) != 0),
                       PyBool_FromLong(changelog_log_note(log, "no-snapshot") != NULL),
- text_object(changelog_log_note(log, "system")), text_object(changelog_log_note(log, "database")),
- text_object(changelog_log_note(log, "shift")));
+                      text_object(changelog_log_note(log, "system")),
+                      text_object(changelog_log_note(log, "database")),
+                      text_object(changelog_log_note(log, "shift")));
     changelog_log_close(log);
     return state;
 }

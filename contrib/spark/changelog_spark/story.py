@@ -64,7 +64,11 @@ class Story:
     def _by_leaf(self, shapes: dict[str, Shape]) -> dict[Partition, list[Shape]]:
         by_leaf = defaultdict(list)
         for line in self.lines:
-            if line.kind != "truncate" and line.description and shapes[line.description].stores_rows:
+            if (
+                line.kind != "truncate"
+                and line.description
+                and shapes[line.description].stores_rows
+            ):
                 by_leaf[line.partition_id].append(shapes[line.description])
         return by_leaf
 

@@ -95,8 +95,8 @@ static changelog_status judge_place(const hearing *court, const catalog_table *n
         return CHANGELOG_OK;
     }
     if (now->root_id == now->id)
-        return tell(court, table, CAUSE_MOVED, event_of_leaving(court, "detach", "ALTER TABLE", &table->base), NULL,
-                    error);
+        return tell(court, table, CAUSE_MOVED,
+                    event_of_leaving(court, "detach", "ALTER TABLE", &table->base), NULL, error);
     return tell(court, table, CAUSE_MOVED, event_about("attach", "ALTER TABLE", now->shape), NULL,
                 error);
 }

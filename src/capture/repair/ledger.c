@@ -174,7 +174,8 @@ static uint32_t leaf_named_by(changelog_change change)
  * Only a create tells every reader that a leaf is empty: one that leaves its rows out cannot know
  * that they were truncated.
  */
-static void note_move(ledger *book, ledger_table *table, leaf_entry *former, changelog_change change)
+static void note_move(ledger *book, ledger_table *table, leaf_entry *former,
+                      changelog_change change)
 {
     const changelog_table *shape = change_description(change);
 

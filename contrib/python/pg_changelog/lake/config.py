@@ -113,7 +113,12 @@ _SERVICES: dict[str, dict[str, settings.Parser]] = {
 }
 _TABLE = {"rename_columns": settings.renames} | dict.fromkeys(_OUTPUTS, settings.as_given)
 _ELSEWHERE = {
-    **{f.name: f"in [{s}]" for s in reversed(_OUTPUTS) for f in dataclasses.fields(_OUTPUTS[s]) if f.name in _PARSERS},
+    **{
+        f.name: f"in [{s}]"
+        for s in reversed(_OUTPUTS)
+        for f in dataclasses.fields(_OUTPUTS[s])
+        if f.name in _PARSERS
+    },
     **{key: f"in [{section}]" for section, keys in _SERVICES.items() for key in keys},
     **dict.fromkeys(_TOP, "at the top of the file, before the first section"),
     "rename_columns": "in [table.SCHEMA.TABLE]",

@@ -117,7 +117,10 @@ class Dimension:
             last_id = self._seed(replay, merges)
             replay.run(until, first, skips=not self._is_type_2)
             if replay.closed_gap and self._is_type_2:
-                report("warning", f"{self.url} may lack versions from before a reload: {replay.closed_gap}")
+                report(
+                    "warning",
+                    f"{self.url} may lack versions from before a reload: {replay.closed_gap}",
+                )
             self._check_columns(replay)
             (versions.join_versions if self._is_type_2 else versions.keep_row_ids)(replay)
             schema = self._schema(replay)
@@ -145,7 +148,9 @@ class Dimension:
         shape = self._history.shape_at(until)
         if not self.delta or not self.lsn or shape.position[0] > self.lsn:
             return False
-        if self._may_hold_dropped_values() or any(gap.position >= first for gap in self._history.gaps):
+        if self._may_hold_dropped_values() or any(
+            gap.position >= first for gap in self._history.gaps
+        ):
             return False
         replay.convert(shape)
         if not self._schema(replay).equals(self.delta.schema, check_metadata=False):

@@ -33,7 +33,9 @@ def as_lake_error(error: Exception) -> LakeError | None:
     if isinstance(error, LakeError):
         return error
     if isinstance(error, OSError) or type(error).__module__.lstrip("_").split(".")[0] in _ENGINES:
-        return LakeError(" ".join(str(error).split()), "check the storage, and run the command again")
+        return LakeError(
+            " ".join(str(error).split()), "check the storage, and run the command again"
+        )
     return None
 
 

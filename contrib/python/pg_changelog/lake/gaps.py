@@ -47,4 +47,6 @@ class Truncates:
             for part, position in self.last.items()
             if position >= first
         ]
-        return pa.Table.from_pylist(found, pa.schema(dict.fromkeys(("part", "version", "seq"), pa.int64())))
+        return pa.Table.from_pylist(
+            found, pa.schema(dict.fromkeys(("part", "version", "seq"), pa.int64()))
+        )

@@ -263,7 +263,11 @@ def open_history(config: Config, table: str) -> History:
         )
     history.may_lack_rows = progress.no_snapshot
     if progress.key(history.url) in progress.set_aside:
-        report("warning", f"sync has set {name} aside, so its history is behind", "see changelog status")
+        report(
+            "warning",
+            f"sync has set {name} aside, so its history is behind",
+            "see changelog status",
+        )
     elif progress.key(history.url) in progress.targets:
         history.end, history.end_time = max(history.lsn, progress.complete), progress.time
     return history

@@ -43,7 +43,10 @@ def drop_unmatchable(
     """
     blind = f"""kind IN ('UPDATE_BEFORE', 'DELETE') AND key IS NULL OR kind = 'UPDATE_AFTER'
         AND NOT {has_key} AND (NOT has_before OR n - 1 IN (SELECT n FROM events WHERE key IS NULL))"""
-    if not value(connection, f"SELECT EXISTS (FROM events WHERE kind <> 'TRUNCATE' AND key IS NULL OR {blind})"):
+    if not value(
+        connection,
+        f"SELECT EXISTS (FROM events WHERE kind <> 'TRUNCATE' AND key IS NULL OR {blind})",
+    ):
         return []
     connection.register("truncates", truncates)
     found = execute(

@@ -282,7 +282,11 @@ class Replay:
                 self.closed_gap = message
             else:
                 fix = "REPLICA IDENTITY FULL, or a primary key that is not deferrable"
-                self._meet(Gap((lsn, 0), message, part), message, f"{REPAIR_HINT}; to spare that, give it {fix}")
+                self._meet(
+                    Gap((lsn, 0), message, part),
+                    message,
+                    f"{REPAIR_HINT}; to spare that, give it {fix}",
+                )
 
     def _apply(self, first: Position, last: Position) -> None:
         connection, has_key = self.connection, bool(self.shape.key)
@@ -333,7 +337,11 @@ class Replay:
 
 @contextmanager
 def replayed(
-    history: History, until: Position, left_out: Collection[int | None] = (), *, bears_gaps: bool = False
+    history: History,
+    until: Position,
+    left_out: Collection[int | None] = (),
+    *,
+    bears_gaps: bool = False,
 ) -> Iterator[Replay]:
     """Yields the table as it was at a position, in a database of its own."""
     with connect() as connection:

@@ -237,7 +237,9 @@ class Router:
         if (name := self._empty(leaf, stamp, "drop")) and (history := self._targets.history(name)):
             history.note_drop(stamp.position)
 
-    def _empty(self, table_id: int, stamp: Stamp, reason: str, part: int | None = None) -> Name | None:
+    def _empty(
+        self, table_id: int, stamp: Stamp, reason: str, part: int | None = None
+    ) -> Name | None:
         """Truncates the targets of a table that still has its name, and returns that."""
         after = stamp.lsn, stamp.seq + 1
         naming = self._progress.of_table(table_id, after)

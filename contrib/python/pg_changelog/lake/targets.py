@@ -67,7 +67,9 @@ class Targets:
             url = self._places[settings.path].url(landing_folder(name))
             if url not in self.set_aside:
                 with self.guard(name, url):
-                    self.landings[name] = Landing(self._places[settings.path], name, settings.format)
+                    self.landings[name] = Landing(
+                        self._places[settings.path], name, settings.format
+                    )
                     self._check(self.landings[name])
         return self.landings.get(name)
 
@@ -114,7 +116,9 @@ class Targets:
     def save_progress(self) -> None:
         progress = self.progress
         progress.set_aside = sorted(map(progress.key, self.set_aside))
-        before = {key: progress.targets[key] for key in progress.set_aside if key in progress.targets}
+        before = {
+            key: progress.targets[key] for key in progress.set_aside if key in progress.targets
+        }
         progress.targets = before | {progress.key(each.url): each.lsn > 0 for each in self.writers}
         for history in self.histories.values():
             if history.lsn and history.shapes and not history.pending:

@@ -51,9 +51,16 @@ class Upkeep:
             name, table_id = history.name, history.shapes[-1].table_id
             dimension = self._update_dimension(history, at_once)
             if at_once or self._may_try(history.url):
-                with self._problems.watching(("upkeep", history.url), table_id, f"{name} is not tidied up"):
+                with self._problems.watching(
+                    ("upkeep", history.url), table_id, f"{name} is not tidied up"
+                ):
                     self._tidy_up(history, dimension, settings.retention_days)
-            self._register(history.delta, settings.target(name) if settings.enabled else None, table_id, at_once)
+            self._register(
+                history.delta,
+                settings.target(name) if settings.enabled else None,
+                table_id,
+                at_once,
+            )
 
     def _may_try(self, url: str) -> bool:
         task = "upkeep", url
