@@ -98,9 +98,9 @@ static cl_change row_of(changelog_change change, cl_cell *before, cl_cell *after
                      .before = before};
 
     for (size_t i = 0; i < columns; i++) {
+        before[i] = after[i] = (cl_cell){.tag = CL_ABSENT};
         if (batch->after != NULL)
             after[i] = cl_vector_get(&batch->after[i].cells, change.row);
-        before[i] = (cl_cell){.tag = CL_ABSENT};
         if (batch->before != NULL &&
             (changelog_change_touches(change, i) || after[i].tag == CL_ABSENT))
             before[i] = cl_vector_get(&batch->before[i].cells, change.row);

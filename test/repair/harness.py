@@ -64,7 +64,7 @@ def assert_copies_equal_source(capture, new_capture):
             assert kept[name][1] == [], name
     # The lake's own verify knows no row filters, but it alone looks at the current tables.
     if wanted and not any("publications" in flag for flag in capture.flags):
-        lakes[0].run("verify", *wanted, "-d", capture.db.dsn, "--wait", "1s")
+        lakes[0].run("verify", "-d", capture.db.dsn, "--wait", "1s", *wanted)
     fresh.slot.wait_until_free()
     fresh.db.sql("SELECT pg_drop_replication_slot(%s)", fresh.slot.name)
     return wanted

@@ -8,7 +8,8 @@
 
 A case is a file in cases/. Each statement begins a line, indents any further lines, and ends
 with a semicolon. DDL changes are on unless the case turns them off, and capture repairs nothing.
-With `repaired`, it is the other way round, and no table may have a gap. These comments are commands:
+With `repaired`, it is the other way round, and no table may have a gap. These comments are
+commands:
 
     -- capture [FLAG]...        Creates the log, with a snapshot of what the lines above made.
     -- reload TABLE...          Runs `changelog resnapshot`.

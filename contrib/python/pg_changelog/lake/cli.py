@@ -46,9 +46,20 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    """Tables may also follow the options, where argparse does not look for them."""
+    parser = _parser()
+    arguments, rest = parser.parse_known_args(argv)
+    if "tables" in arguments and not any(word.startswith("-") for word in rest):
+        arguments.tables = [*arguments.tables, *rest]
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return arguments
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        arguments = _parser().parse_args(argv)
+        arguments = _parse(argv)
         status: int = arguments.run(arguments)
         sys.stdout.flush()
         return status

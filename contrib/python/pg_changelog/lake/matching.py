@@ -42,7 +42,8 @@ def drop_unmatchable(
     `truncates` follows it. A change also counts if its row may be one with an unknown key.
     """
     blind = f"""kind IN ('UPDATE_BEFORE', 'DELETE') AND key IS NULL OR kind = 'UPDATE_AFTER'
-        AND NOT {has_key} AND (NOT has_before OR n - 1 IN (SELECT n FROM events WHERE key IS NULL))"""
+        AND NOT {has_key}
+        AND (NOT has_before OR n - 1 IN (SELECT n FROM events WHERE key IS NULL))"""
     if not value(
         connection,
         f"SELECT EXISTS (FROM events WHERE kind <> 'TRUNCATE' AND key IS NULL OR {blind})",

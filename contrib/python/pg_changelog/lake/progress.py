@@ -38,7 +38,7 @@ class Source(NamedTuple):
 
 
 class Server(NamedTuple):
-    """What capture reads now, which after `--new-source` is not the source that the log began with."""
+    """What capture reads now. After `--new-source`, that is not the log's first source."""
 
     source: Source
     shift: int

@@ -258,7 +258,8 @@ class Replay:
         for gap in sorted(self._history.gaps, key=lambda gap: gap.position):
             if not first <= gap.position <= until or (gap.part and gap.part in self._left_out):
                 continue
-            lack = f"the history of {self._history.name} lacks rows from {format_lsn(gap.position[0])} on"
+            since = format_lsn(gap.position[0])
+            lack = f"the history of {self._history.name} lacks rows from {since} on"
             if not self.truncates.close(gap):
                 self._meet(gap, f"{lack}: {gap.cause}", REPAIR_HINT if gap.part else RELOAD_HINT)
             elif not gap.part:
@@ -270,7 +271,7 @@ class Replay:
         self.open_gaps[gap.part] = gap.cause
 
     def _check_matches(self, first: Position, has_key: bool) -> None:
-        """A change that does not say which row it was for is left out, and its rows must go later."""
+        """A change that does not identify its row is left out, and its rows must go later."""
         for part, lsn, is_closed in matching.drop_unmatchable(
             self.connection, has_key, self.truncates.since(first)
         ):

@@ -23,7 +23,7 @@ _TRIMMED = "the log no longer holds all changes that it needs"
 
 
 class Targets:
-    """A target that fails is set aside: it is left out of this pass, and holds the lake's position."""
+    """A target that fails is set aside: this pass leaves it out, and the lake's position waits."""
 
     def __init__(self, config: Config, source: Source, log_start: int, problems: Problems) -> None:
         self.problems = problems

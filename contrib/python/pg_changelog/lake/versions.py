@@ -43,9 +43,10 @@ def _learn_from_reloads(replay: Replay) -> None:
     if not unknown:
         return
     rest = cells.digest([n for n in numbers if n not in unknown])
+    filled = ", ".join(f"c{n} = coalesce(state.c{n}, later.c{n})" for n in unknown)
     execute(
         replay.connection,
-        f"""UPDATE state SET {", ".join(f"c{n} = coalesce(state.c{n}, later.c{n})" for n in unknown)}
+        f"""UPDATE state SET {filled}
         FROM (
             SELECT rowid AS place, end_version AS lsn, {rest} AS rest,
                 row_number() OVER (PARTITION BY rest, end_version) AS twin
@@ -82,14 +83,17 @@ def _link_versions(replay: Replay) -> None:
             SELECT *, bool_and(is_quiet) OVER (PARTITION BY first_key, is_new, version) AS all_quiet
             FROM recent QUALIFY NOT is_new OR end_version IS DISTINCT FROM version
         ), earlier AS (
-            SELECT *, row_number() OVER (PARTITION BY last_key, end_version ORDER BY tracked, n) AS twin
+            SELECT *, row_number()
+                OVER (PARTITION BY last_key, end_version ORDER BY tracked, n) AS twin
             FROM lasting WHERE end_version IS NOT NULL
         ), later AS (
-            SELECT *, row_number() OVER (PARTITION BY first_key, is_new, version ORDER BY tracked, n) AS twin
+            SELECT *, row_number()
+                OVER (PARTITION BY first_key, is_new, version ORDER BY tracked, n) AS twin
             FROM lasting
         )
         SELECT later.n, later.is_new, later.version,
-            if(later.all_quiet OR later.tracked = earlier.tracked, coalesce(earlier.n, later.n), later.n) AS root
+            if(later.all_quiet OR later.tracked = earlier.tracked,
+                coalesce(earlier.n, later.n), later.n) AS root
         FROM later LEFT JOIN earlier ON later.is_new AND later.first_key = earlier.last_key
             AND later.version = earlier.end_version AND later.twin = earlier.twin""",
     )
