@@ -177,3 +177,52 @@ def test_a_log_without_a_snapshot_is_pointed_out(db, lake):
     assert "--no-snapshot" in lake.run("as-of", "t", "--at", "latest").stderr
     lake.resnapshot("t")
     assert lake.sync() == lake.run("as-of", "t", "--at", "latest").stderr == ""
+
+
+def block_target(db, lake):
+    """Gives two tables a row each, and puts a file where the history of one of them belongs."""
+    db.sql("CREATE TABLE good (id int PRIMARY KEY); CREATE TABLE bad (id int PRIMARY KEY)")
+    lake.capture()
+    db.sql("INSERT INTO good VALUES (1); INSERT INTO bad VALUES (1)")
+    lake.capture()
+    obstacle = lake.folder / "lake/main/cdc/bad_changes"
+    obstacle.parent.mkdir(parents=True)
+    obstacle.touch()
+    return obstacle
+
+
+def log_status(lake):
+    return changelog("status", "--log", lake.log, "--no-server", status=None)
+
+
+def test_a_table_that_fails_is_set_aside_alone(db, lake):
+    obstacle = block_target(db, lake)
+
+    assert "public.bad is set aside" in lake.sync(status=1)
+    db.sql("INSERT INTO good VALUES (2); INSERT INTO bad VALUES (2)")
+    lake.sync(status=1)
+
+    assert inserted(lake, "good") == [1, 2]
+    told = log_status(lake)
+    assert told.returncode == 1
+    assert "public.bad is set aside" in told.stdout + told.stderr
+
+    obstacle.unlink()
+    lake.sync()
+    assert inserted(lake, "good") == inserted(lake, "bad") == [1, 2]
+    assert "set aside" not in log_status(lake).stdout
+
+
+def test_following_tries_a_table_again(db, lake):
+    obstacle = block_target(db, lake)
+
+    with lake.start(stderr=subprocess.DEVNULL) as process:
+        try:
+            wait_until(lambda: "set aside" in log_status(lake).stdout, "status to name the table")
+            obstacle.unlink()
+            wait_until(lambda: "set aside" not in log_status(lake).stdout, "another try")
+            process.send_signal(signal.SIGTERM)
+            assert process.wait(PATIENCE) == 0
+        finally:
+            process.kill()
+    assert inserted(lake, "good") == inserted(lake, "bad") == [1]

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from format.stranger.lines import json_lines
 from repair.harness import assert_copies_equal_source, command, status
 from support.programs import read_changes, wait_until
 
@@ -130,6 +131,20 @@ def test_a_quiet_table_is_described_while_capture_follows(db, capture):
         {"id": 1, "name": "id", "type": "integer"},
         {"id": 3, "name": "c", "type": "integer", "fill": "7"},
     ]
+
+
+def test_a_reader_that_knows_only_the_format_reads_repairs(db, capture):
+    db.sql(SETUP)
+    capture.once()
+    db.sql(f"{ATTACH}; ALTER TABLE moody ADD c int DEFAULT 7; ALTER TABLE root ADD d text")
+    db.sql("DROP TABLE deep; CREATE TABLE empty (id int PRIMARY KEY)")
+    capture.once()
+
+    [segment] = capture.log.glob("*.frames")
+    lines = json_lines(segment.read_bytes())
+
+    assert lines == capture.changes()
+    assert {line.get("action") for line in lines} == {None, "attach", "alter", "drop", "create"}
 
 
 @pytest.mark.parametrize("flags", [["-o", "exclude-columns=plain(c)"], []], ids=["capture", "cat"])

@@ -21,6 +21,8 @@ class Change:
     changed: list[int] = field(default_factory=list)
     # What follows the row count in a truncate, message or ddl batch.
     details: list = field(default_factory=list)
+    # The table as a ddl change leaves it.
+    afterwards: dict | None = None
 
 
 def _images(vectors: list, rows: int, table: dict) -> list[dict]:
@@ -48,7 +50,8 @@ def _batch(batch: list, tables: dict[int, dict]) -> list[Change]:
         raise Refused("an unknown operation")
     op, old_row = OPERATIONS[code & 15], code >> 4
     if ref is None:
-        return [Change(op, old_row, None, details=rest)]
+        afterwards = tables[rest[4]] if op == "ddl" and len(rest) > 4 else None
+        return [Change(op, old_row, None, details=rest, afterwards=afterwards)]
     table = tables[ref]
     if op == "truncate":
         return [Change(op, old_row, table, details=rest)]

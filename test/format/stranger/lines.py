@@ -51,10 +51,20 @@ def _transaction_fields(transaction: Transaction) -> dict:
     return line
 
 
+def _key(table: dict) -> list:
+    return [_name(table["columns"][index][1]) for index in table["key"]]
+
+
+def _column(column: list) -> dict:
+    number, name, kind, _, fill, declared, *_ = column
+    fields = {"id": number, "name": _name(name), "type": _name(declared[1])}
+    return fields if fill is None else fields | {"fill": _string(cell_text(kind, fill))}
+
+
 def _table_fields(change: Change, table: dict) -> dict:
     columns = table["columns"]
     line = _relation(table["table"]) | {"table_id": table["table"][0]}
-    line["key"] = [_name(columns[index][1]) for index in table["key"]]
+    line["key"] = _key(table)
     if "leaf" in table:
         line["partition"] = _relation(table["leaf"])
     elif "root" in table:
@@ -88,9 +98,13 @@ def _change_fields(change: Change, transaction: Transaction) -> dict:
         prefix, content, *_ = change.details
         inside = transaction.xid != 0
         return {"transactional": inside, "prefix": _string(prefix), "content": _content(content)}
-    action, command, relation, *partition = change.details
+    action, command, relation, partition = [*change.details, None][:4]
     line = _relation(relation) | {"table_id": relation[0], "action": action, "command": command}
-    return line | ({"partition": _relation(partition[0])} if partition else {})
+    if partition:
+        line["partition"] = _relation(partition)
+    if table := change.afterwards:
+        line |= {"key": _key(table), "columns": list(map(_column, table["columns"]))}
+    return line
 
 
 def json_lines(data: bytes) -> list[dict]:

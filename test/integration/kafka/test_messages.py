@@ -179,6 +179,18 @@ def test_a_partitions_truncate_is_not_the_tables(pipeline, db):
     assert insert.headers["changelog.partition"] == truncate.headers["changelog.partition"] == leaf
 
 
+def test_a_quiet_table_is_described(pipeline, db):
+    db.sql("CREATE TABLE t (id int PRIMARY KEY)")
+    pipeline.deliver()
+    db.sql("ALTER TABLE t ADD n int DEFAULT 7")
+
+    [told] = [record for record in pipeline.deliver() if record.topic.endswith(".ddl")]
+
+    assert (told.value["action"], told.value["table"]) == ("alter", "t")
+    columns = json.loads(told.headers["changelog.description"])["columns"]
+    assert [(each["name"], each.get("fill")) for each in columns] == [("id", None), ("n", 7)]
+
+
 def test_filters_are_remembered(pipeline, db):
     pipeline.capture()
     db.sql("CREATE TABLE t (id int PRIMARY KEY, secret text); CREATE TABLE other (n int)")
