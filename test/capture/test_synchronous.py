@@ -1,5 +1,7 @@
 """Capture never holds up commits when synchronous_standby_names matches it."""
 
+import signal
+
 import pytest
 
 from capture.harness import numbered_table
@@ -43,8 +45,10 @@ def test_commits_go_on_during_a_reload(db, capture, names):
     process = follow_as_standby(db, capture, names)
     numbered_table(db, "u", 1)
     locker = db.connect(options="-c synchronous_commit=local").cursor()
-    locker.execute("BEGIN; LOCK u")
+    process.child.send_signal(signal.SIGSTOP)
     capture.resnapshot("--no-wait", "t", "u")
+    locker.execute("BEGIN; LOCK u")
+    process.child.send_signal(signal.SIGCONT)
     blocked = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'relation'"
     process.until(lambda: db.sql(blocked), "the copy waits")
 

@@ -128,8 +128,9 @@ def test_a_reload_of_equal_rows_makes_no_versions(db, lake, key):
     lake.sync()
     before = unordered(values(lake.read("now/t"), "id", "_row_id", "__START_AT", "__END_AT"))
     lake.resnapshot("t")
-    db.psql("ALTER TABLE t ADD n int DEFAULT 7; VACUUM FULL t")
+    db.psql("ALTER TABLE t ALTER v TYPE varchar(9); VACUUM FULL t")
     lake.sync()
+    assert [row["_change_type"] for row in lake.history("t")].count("TRUNCATE") == 3
     lake.assert_current("t", "now/t")
     after = unordered(values(lake.read("now/t"), "id", "_row_id", "__START_AT", "__END_AT"))
     assert after == before

@@ -80,7 +80,7 @@ def test_expiry_without_a_view_does_not_make_one_up(db, lake, age):
     db.sql("UPDATE t SET id = 2")
     age()
     lake.sync()
-    assert len(lake.history("t")) == 1
+    assert {row["_truncate_reason"] for row in lake.history("t")} == {"baseline"}
     with pytest.raises(Unreplayable):
         lake.view("t")
 

@@ -17,13 +17,10 @@ static changelog_status resolve_table(channel *from, plugin_options *options, PG
 
     if (server_find_table(from->db, name, &id, error) != CHANGELOG_OK)
         return cl_prefix(error, "could not find table %s", name);
-    /* pg_partition_tree() would wait for the tables' locks. */
     CL_TRY(server_query(from->db, &tree, error,
-                        "WITH RECURSIVE tree (id, name) AS ("
-                        "SELECT oid, format('%%s.%%I', relnamespace::regnamespace, relname) "
-                        "FROM pg_class WHERE oid = '%u' UNION ALL "
-                        "SELECT inhrelid, name FROM tree JOIN pg_inherits ON inhparent = id "
-                        "JOIN pg_class ON oid = inhrelid AND relispartition) TABLE tree",
+                        "SELECT id, format('%%s.%%I', relnamespace::regnamespace, relname) "
+                        "FROM pg_class, LATERAL (SELECT oid UNION "
+                        "SELECT relid::oid FROM pg_partition_tree(oid)) AS t (id) WHERE oid = '%u'",
                         id));
     if (PQntuples(tree) == 0)
         return cl_refuse(error, "table %s does not exist", name);

@@ -131,6 +131,7 @@ class Router:
     def _enter(self, table: Table, stamp: Stamp, empties: bool) -> None:
         """Readies the targets of the table's name for what it has at this position."""
         name = name_of(table)
+        self._targets.claim(name, table.id)
         history = self._targets.history(name)
         if not self._has_name(table.id, name, stamp.position):
             self._take_name(table, name, stamp, empties)
