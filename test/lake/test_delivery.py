@@ -191,8 +191,9 @@ def block_target(db, lake):
     return obstacle
 
 
-def log_status(lake):
-    return changelog("status", "--log", lake.log, "--no-server", status=None)
+def status_names_it(lake):
+    told = changelog("status", "--log", lake.log, "--no-server", status=None)
+    return told.returncode == 1 and "public.bad is set aside" in told.stdout + told.stderr
 
 
 def test_a_table_that_fails_is_set_aside_alone(db, lake):
@@ -203,14 +204,12 @@ def test_a_table_that_fails_is_set_aside_alone(db, lake):
     lake.sync(status=1)
 
     assert inserted(lake, "good") == [1, 2]
-    told = log_status(lake)
-    assert told.returncode == 1
-    assert "public.bad is set aside" in told.stdout + told.stderr
+    assert status_names_it(lake)
 
     obstacle.unlink()
     lake.sync()
     assert inserted(lake, "good") == inserted(lake, "bad") == [1, 2]
-    assert "set aside" not in log_status(lake).stdout
+    assert not status_names_it(lake)
 
 
 def test_following_tries_a_table_again(db, lake):
@@ -218,9 +217,9 @@ def test_following_tries_a_table_again(db, lake):
 
     with lake.start(stderr=subprocess.DEVNULL) as process:
         try:
-            wait_until(lambda: "set aside" in log_status(lake).stdout, "status to name the table")
+            wait_until(lambda: status_names_it(lake), "status to name the table")
             obstacle.unlink()
-            wait_until(lambda: "set aside" not in log_status(lake).stdout, "another try")
+            wait_until(lambda: not status_names_it(lake), "another try")
             process.send_signal(signal.SIGTERM)
             assert process.wait(PATIENCE) == 0
         finally:

@@ -121,7 +121,7 @@ def tiers(lake):
 
 @pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
 def test_a_reload_of_equal_rows_makes_no_versions(db, lake, key):
-    lake.configure(TYPE_2)
+    lake.configure(HISTORY + TYPE_2)
     db.sql(f"CREATE TABLE t (id int {key}, v text); INSERT INTO t VALUES (1, 'a'), (2, NULL)")
     if not key:
         db.sql("INSERT INTO t VALUES (1, 'a')")
