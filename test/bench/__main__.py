@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
 
-from bench import drain, encodings, growth, identity, live, pipeline, reading
+from bench import drain, encodings, growth, identity, live, pipeline, reading, repairs
 from bench.section import Report, Settings
 from bench.workload import WORKLOADS, Recordings
 from support.programs import BUILD, PG_CONFIG, changelog, forget_libpq_variables, run
@@ -26,6 +26,8 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
     "pipeline": pipeline.measure,
     "snapshot": pipeline.measure_snapshot,
     "live": live.measure,
+    "watch": repairs.measure_watching,
+    "reload": repairs.measure_reload,
     "growth": growth.measure,
     "identity": identity.measure,
 }

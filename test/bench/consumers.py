@@ -1,5 +1,6 @@
 """The ways to consume a slot. Those that return seconds work on a copy of it."""
 
+import subprocess
 import sys
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from support.database import Database
-from support.programs import CHANGELOG, run
+from support.programs import CHANGELOG, run, wait_until
 from support.slot import Slot
 
 PUBLICATION = "CREATE PUBLICATION bench FOR ALL TABLES"
@@ -69,3 +70,28 @@ def fetch(slot: Slot, file: Path, options: Sequence[str]) -> float:
     with copy_of(slot) as copy:
         query = f"(SELECT data FROM {changes_function(copy, options)})"
         return copy_out(slot.database, query, file)[0]
+
+
+@contextmanager
+def following(slot: Slot, command: list[str]) -> Iterator[None]:
+    """Runs a consumer. Afterwards it gets all that was committed, and the slot is dropped."""
+    database = slot.database
+    with subprocess.Popen(command, env=database.env, stderr=subprocess.PIPE, text=True) as process:
+
+        def has_written(lsn: str) -> bool:
+            if process.poll() is not None:
+                raise RuntimeError(f"{command[0]} ended early: {process.communicate()[1]}")
+            query = "SELECT 1 FROM pg_stat_replication WHERE write_lsn >= %s"
+            return bool(database.sql(query, lsn))
+
+        def catch_up() -> None:
+            lsn = database.lsn()
+            wait_until(lambda: has_written(lsn), f"{command[0]} to catch up")
+
+        try:
+            catch_up()
+            yield
+            catch_up()
+        finally:
+            process.terminate()
+    slot.drop()

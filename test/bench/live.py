@@ -3,7 +3,6 @@
 import re
 import select
 import statistics
-import subprocess
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -14,12 +13,11 @@ from typing import NamedTuple
 from pg_changelog import Reader
 
 from bench.checks import check_changelog, check_equal, check_pgoutput
-from bench.consumers import PGOUTPUT, PGOUTPUT_OPTIONS, PUBLICATION, capture_command
+from bench.consumers import PGOUTPUT, PGOUTPUT_OPTIONS, PUBLICATION, capture_command, following
 from bench.section import Report, Settings, markdown_table, scratch_folder, scratch_server
 from bench.workload import scaled
 from support.database import Database
-from support.programs import PATIENCE, run, wait_until
-from support.slot import Slot
+from support.programs import PATIENCE, run
 
 CLIENTS = 4
 CHANGES_EACH = 4
@@ -75,36 +73,11 @@ def _pgbench(database: Database, transactions: int, *flags: str) -> Pace:
 
 
 @contextmanager
-def _following(slot: Slot, command: list[str]) -> Iterator[None]:
-    """Runs a consumer. Afterwards it gets all that was committed, and the slot is dropped."""
-    database = slot.database
-    with subprocess.Popen(command, env=database.env, stderr=subprocess.PIPE, text=True) as process:
-
-        def has_written(lsn: str) -> bool:
-            if process.poll() is not None:
-                raise RuntimeError(f"{command[0]} ended early: {process.communicate()[1]}")
-            query = "SELECT 1 FROM pg_stat_replication WHERE write_lsn >= %s"
-            return bool(database.sql(query, lsn))
-
-        def catch_up() -> None:
-            lsn = database.lsn()
-            wait_until(lambda: has_written(lsn), f"{command[0]} to catch up")
-
-        try:
-            catch_up()
-            yield
-            catch_up()
-        finally:
-            process.terminate()
-    slot.drop()
-
-
-@contextmanager
 def _capturing(database: Database, transactions: int) -> Iterator[Path]:
     slot = database.create_slot()
     with scratch_folder() as folder:
         log = folder / "log"
-        with _following(slot, capture_command(slot, log, "--no-snapshot")):
+        with following(slot, capture_command(slot, log, "--no-snapshot")):
             yield log
         check_changelog(log, transactions * CHANGES_EACH)
 
@@ -119,7 +92,7 @@ def _with_pgoutput(database: Database, transactions: int) -> Pace:
     with scratch_folder() as folder:
         file = folder / "changes.bin"
         command = slot.recvlogical_command(file, *PGOUTPUT_OPTIONS, end=None)
-        with _following(slot, [*command, "--fsync-interval=0", "--status-interval=1"]):
+        with following(slot, [*command, "--fsync-interval=0", "--status-interval=1"]):
             pace = _pgbench(database, transactions)
         check_pgoutput(database, file, transactions * CHANGES_EACH)
     return pace
