@@ -101,6 +101,7 @@ static changelog_status take_turn(keeper *tables, changelog_error *error)
         return await_free_positions(tables, error);
     CL_TRY(intake_sync(&run->log, 0, error));
     CL_TRY(ledger_catch_up(book, error));
+    ledger_settle(book, &tables->eye.last.view);
     CL_TRY(tell_readers(tables, error));
     tables->looks += tables->rounds.phase == NO_ROUND;
     CL_TRY(reloader_take_turn(&tables->rounds, !run->once || tables->looks < LOOKS_PER_RUN, error));

@@ -109,7 +109,9 @@ def measure_reload(settings: Settings) -> Report:
             with _writing(database, script):
                 calm = _observe(slot, log, lambda: time.sleep(CALM_SECONDS * settings.scale))
                 busy = _observe(
-                    slot, log, lambda: run(CHANGELOG, "resnapshot", *where, "busy", env=database.env)
+                    slot,
+                    log,
+                    lambda: run(CHANGELOG, "resnapshot", *where, "busy", env=database.env),
                 )
             run(CHANGELOG, "verify", *where, "busy", env=database.env)
     figures = {"No reload": calm, f"A reload of {rows:,} rows": busy}
@@ -120,7 +122,9 @@ def measure_reload(settings: Settings) -> Report:
 @contextmanager
 def _writing(database: Database, script: Path) -> Iterator[None]:
     command = [database.server.bin / "pgbench", "-n", f"-R{RATE}", "-T86400", "-f", script]
-    with subprocess.Popen(command, env=database.env, stdout=subprocess.DEVNULL) as load:
+    with subprocess.Popen(
+        [*map(str, command)], env=database.env, stdout=subprocess.DEVNULL
+    ) as load:
         try:
             yield
         finally:

@@ -1,6 +1,6 @@
 """Random migrations and writes, with pauses and kills, end with copies that equal the source.
 
-For a long run, choose the seeds: REPAIR_SEEDS=100:400 pytest test/repair/test_random.py
+For a long run, choose the seeds, as in REPAIR_SEEDS=100:400.
 """
 
 import os

@@ -1,0 +1,1 @@
+from repair.conftest import capture, new_capture  # noqa: F401
