@@ -1,1 +1,1 @@
-from repair.conftest import capture, new_capture  # noqa: F401
+from repair.conftest import capture, new_capture, probe  # noqa: F401
