@@ -97,7 +97,8 @@ changelog_status slot_create(session *db, const char *name, const char *plugin, 
 changelog_status slot_copy(session *db, const char *name, const char *prefix,
                            char copy[SLOT_NAME_SIZE], changelog_error *error)
 {
-    snprintf(copy, SLOT_NAME_SIZE, "%s_%d", prefix, PQbackendPID(db->connection));
+    /* A pooler makes up the process id, which may then be negative. */
+    snprintf(copy, SLOT_NAME_SIZE, "%s_%u", prefix, (unsigned)PQbackendPID(db->connection));
     return server_run(db, error, "SELECT pg_copy_logical_replication_slot('%s', '%s', true)", name,
                       copy);
 }

@@ -80,3 +80,12 @@ def test_nothing_stays(db, pooler, tmp_path, command, status):
         lambda: not db.sql("SELECT 1 FROM pg_replication_slots WHERE temporary"),
         "no temporary slot",
     )
+
+
+def test_any_process_id_that_the_pooler_makes_up(db, pooler, tmp_path):
+    """Half of them are negative."""
+    db.sql("CREATE TABLE orders AS SELECT 1 AS id")
+    site = Site(db, tmp_path)
+    site.capture()
+    for _ in range(16):
+        assert "not through a pooler" in site.run("verify", "-p", pooler, status=1).stderr
