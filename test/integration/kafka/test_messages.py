@@ -171,8 +171,9 @@ def test_a_partitions_truncate_is_not_the_tables(pipeline, db):
     db.sql("CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1)")
     db.sql("INSERT INTO t VALUES (1); TRUNCATE t1")
 
-    truncate, insert = pipeline.deliver()
+    truncate, described, insert = pipeline.deliver()
 
+    assert (described.value["action"], described.value["table"]) == ("alter", "t")
     assert truncate.topic == f"{pipeline.prefix}.ddl"
     assert (truncate.value["op"], truncate.value["partition"]["table"]) == ("truncate", "t1")
     leaf = str(db.value("SELECT 't1'::regclass::oid"))
