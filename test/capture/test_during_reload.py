@@ -91,3 +91,14 @@ def test_a_table_that_took_the_name_is_not_overwritten(db, capture):
     held.insert_and_see(1)
     held.release()
     assert held.outline() == ["insert a 7", "insert other 1", *RELOAD[2:]]
+
+
+def test_a_copy_does_not_enter_under_a_name_that_its_table_has_lost(db, capture):
+    """The log has no description of `b` that the rename could be held against."""
+    capture.once("--no-snapshot")
+    capture.resnapshot("b", "--no-wait")
+    process = capture.paused_after(1, "--no-snapshot")
+    db.sql("ALTER TABLE b RENAME TO c")
+    process.kill()
+    capture.once("--no-snapshot")
+    assert [table for table, _ in capture.reloads()] == ["c"]

@@ -4,6 +4,7 @@
 #include "capture/repair/judge.h"
 #include "capture/repair/schedule.h"
 #include "common/point.h"
+#include "lib/objects.h"
 
 changelog_status record_staged(capture *run, size_t count, uint64_t complete,
                                changelog_error *error)
@@ -86,6 +87,24 @@ static bool is_spoiled(const capture *run, const sequel *rest, staged_copy copy)
            !visibility_includes(&rest->views[own->view], table->reshaped);
 }
 
+/*
+ * The ledger misses a rename of a table that the log has not described. Under its old name, the
+ * copy could displace another table.
+ */
+static changelog_status check_name(capture *run, const server_catalog *found, staged_copy copy,
+                                   bool *is_outdated, changelog_error *error)
+{
+    const catalog_table *now = catalog_find(found, copy.table);
+    const changelog_table *then;
+
+    CL_TRY(staging_description(run, copy, &then, error));
+    *is_outdated = now != NULL && then != NULL &&
+                   !same_name(&then->description.relations[CHANGELOG_REPORTED],
+                              &now->shape->description.relations[CHANGELOG_REPORTED]);
+    changelog_table_release(then);
+    return CHANGELOG_OK;
+}
+
 static changelog_status begin_anew(capture *run, const staging *staged, sequel *rest,
                                    changelog_error *error)
 {
@@ -111,11 +130,15 @@ static bool fits(const sequel *rest, const staging *staged)
     return rest->reader != NULL && repeated == 0;
 }
 
-static changelog_status remove_spoiled(capture *run, staging *staged, const sequel *rest,
-                                       id_list *spoiled, changelog_error *error)
+static changelog_status remove_spoiled(capture *run, const server_catalog *found, staging *staged,
+                                       const sequel *rest, id_list *spoiled, changelog_error *error)
 {
     for (size_t i = 0; i < staged->count; i++) {
-        if (rest != NULL && !is_spoiled(run, rest, staged->copies[i]))
+        bool goes = rest == NULL || is_spoiled(run, rest, staged->copies[i]);
+
+        if (!goes)
+            CL_TRY(check_name(run, found, staged->copies[i], &goes, error));
+        if (!goes)
             continue;
         id_list_add(spoiled, staged->copies[i].table);
         CL_TRY(staging_remove(run, staged->copies[i], error));
@@ -123,25 +146,26 @@ static changelog_status remove_spoiled(capture *run, staging *staged, const sequ
     return staging_list(run, staged, error);
 }
 
-static changelog_status read_sequels(capture *run, staging *staged, sequel *rest, id_list *spoiled,
-                                     changelog_error *error)
+static changelog_status read_sequels(capture *run, const server_catalog *found, staging *staged,
+                                     sequel *rest, id_list *spoiled, changelog_error *error)
 {
     CL_TRY(sequel_catch_up(rest, error));
     if (!fits(rest, staged))
         CL_TRY(begin_anew(run, staged, rest, error));
-    CL_TRY(remove_spoiled(run, staged, rest, spoiled, error));
+    CL_TRY(remove_spoiled(run, found, staged, rest, spoiled, error));
     if (!fits(rest, staged))
         CL_TRY(begin_anew(run, staged, rest, error));
     return sequel_catch_up(rest, error);
 }
 
-changelog_status commit_prepare(capture *run, staging *staged, sequel *rest, id_list *spoiled,
-                                changelog_error *error)
+changelog_status commit_prepare(capture *run, const server_catalog *found, staging *staged,
+                                sequel *rest, id_list *spoiled, changelog_error *error)
 {
-    changelog_status status = read_sequels(run, staged, rest, spoiled, error);
+    changelog_status status = read_sequels(run, found, staged, rest, spoiled, error);
 
-    return status == CHANGELOG_ERROR_INCOMPLETE ? remove_spoiled(run, staged, NULL, spoiled, error)
-                                                : status;
+    return status == CHANGELOG_ERROR_INCOMPLETE
+               ? remove_spoiled(run, found, staged, NULL, spoiled, error)
+               : status;
 }
 
 changelog_status commit_copies(capture *run, const server_identity *server, staging *staged,

@@ -17,8 +17,8 @@ changelog_status commit_first_copies(capture *run, const server_identity *server
  * leaves `rest` with the sequels of just the others. The ledger must have caught up. `spoiled` gets
  * the tables.
  */
-changelog_status commit_prepare(capture *run, staging *staged, sequel *rest, id_list *spoiled,
-                                changelog_error *error);
+changelog_status commit_prepare(capture *run, const server_catalog *found, staging *staged,
+                                sequel *rest, id_list *spoiled, changelog_error *error);
 /* Then commits them all at the log's end, as one transaction. It took `took_ms` to make them. */
 changelog_status commit_copies(capture *run, const server_identity *server, staging *staged,
                                sequel *rest, int64_t micros, int64_t took_ms,

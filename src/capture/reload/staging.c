@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "common/program/wait.h"
+#include "lib/decoder.h"
+#include "lib/unpacker.h"
 
 #define COPY_SUFFIX ".copy1"
 #define DRAFT_SUFFIX COPY_SUFFIX "-draft"
@@ -218,6 +220,33 @@ changelog_status staging_visibility(capture *run, staged_copy copy, visibility *
     if (read_record(file, &record) != CHANGELOG_OK || !is_visibility(&record) ||
         !visibility_parse(view, text_string(&record)))
         *view = (visibility){.through = copy.lsn};
+    return CHANGELOG_OK;
+}
+
+/* A copy begins with its truncate, in a frame of its own. */
+changelog_status staging_description(capture *run, staged_copy copy, const changelog_table **shape,
+                                     changelog_error *error)
+{
+    char name[FOLDER_NAME_SIZE];
+    CL_AUTO(cl_buffer) record = {0};
+    CL_AUTO(cl_unpacker) unpacker = {.max_row_size = LARGEST_FRAME};
+    CL_AUTO(cl_decoder) decoder = {0};
+    AUTO_FILE *file = NULL;
+    changelog_status status = CHANGELOG_AGAIN;
+    cl_unpacked frame;
+
+    *shape = NULL;
+    CL_TRY(file_open((capture_file){run->path, name_of(copy, name), COPY_SUFFIX}, &file, error));
+    while (status == CHANGELOG_AGAIN && read_record(file, &record) == CHANGELOG_OK) {
+        if (is_visibility(&record))
+            continue;
+        CL_TRY(cl_input_feed(&unpacker.input, cl_buffer_span(&record), error));
+        status = cl_unpacker_next(&unpacker, &frame, NULL);
+    }
+    if (status == CHANGELOG_OK &&
+        cl_decoder_load(&decoder, &frame.part, false, &unpacker.input, NULL) == CHANGELOG_OK &&
+        decoder.batch_count > 0)
+        *shape = changelog_table_retain(decoder.batches[0]->table);
     return CHANGELOG_OK;
 }
 

@@ -44,6 +44,9 @@ changelog_status draft_append(capture *run, draft *output, changelog_error *erro
 /* Closes it if it is open, and removes it unless it is finished. */
 void draft_close(draft *output);
 
+/* Its table as it was then. Release it. It is NULL for a damaged copy. */
+changelog_status staging_description(capture *run, staged_copy copy, const changelog_table **shape,
+                                     changelog_error *error);
 /* Appends one copy's frames to the log. A copy that proves damaged is removed. */
 changelog_status staging_append(capture *run, staged_copy copy, changelog_error *error);
 
