@@ -188,7 +188,10 @@ static changelog_status introduce(const hearing *court, ledger_table *table,
     if (table->uncounted)
         return state->no_snapshot ? CHANGELOG_OK
                                   : effects_reshape(&book->rules, &table->base, now->shape, error);
-    if (now->root_id != now->id || !now->has_inserts)
+    /* A partition speaks for its root only if that is not selected itself. */
+    if (!now->has_inserts ||
+        (now->root_id != now->id && (now->partitioned || latest_shape(table->base.table) != NULL ||
+                                     catalog_find(court->found, now->root_id) != NULL)))
         return CHANGELOG_OK;
     if (is_news)
         return tell(court, table, CAUSE_CREATED, event_about("create", "CREATE TABLE", now->shape),
