@@ -78,10 +78,11 @@ class Lake:
                 code = cli.main([command, str(self.config), *map(str, arguments)])
             except SystemExit as stopped:
                 code = stopped.code
-        if status not in (code, None):
-            raise CommandError(f"changelog-lake {command} exited with {code}:\n{err.getvalue()}")
         out.flush()
         printed = out.buffer.getvalue().decode(errors="surrogateescape")
+        if status not in (code, None):
+            said = err.getvalue() + printed
+            raise CommandError(f"changelog-lake {command} exited with {code}:\n{said}")
         return subprocess.CompletedProcess(command, code, printed, err.getvalue())
 
     def sync(self, status=0):

@@ -85,7 +85,7 @@ class Progress:
         self.set_aside: list[str] = stored.get("set_aside", [])
         """The keys of the targets that have failed, and that `complete` does not speak for."""
         self.unsent: dict[int, list[int]] = dict(stored.get("unsent", ()))
-        """For a table without a history yet, the partitions that were attached with rows."""
+        """For a table that no change has described yet, the partitions attached with rows."""
         server = stored.get("server")
         self.server = Server(Source(*server[0]), server[1]) if server else None
         self._by_id: dict[int, list[Naming]] = defaultdict(list)

@@ -22,6 +22,7 @@ from pg_changelog.lake.shapes import Shape
 from pg_changelog.lake.targets import Targets, Writer
 
 _HELD_BYTES = 32 << 20
+_DETACHED = "it was detached with its rows"
 
 
 class _Rows(NamedTuple):
@@ -132,12 +133,13 @@ class Router:
         """Readies the targets of the table's name for what it has at this position."""
         name = name_of(table)
         self._targets.claim(name, table.id)
-        history = self._targets.history(name)
+        history, unsent = self._targets.history(name), self._progress.unsent
         if not self._has_name(table.id, name, stamp.position):
             self._take_name(table, name, stamp, empties)
-        elif history and not history.shapes and table.id in self._progress.unsent:
+        elif history and not history.shapes and table.id in unsent and table.partitioned:
             cause = "a partition was attached with its rows"
-            parts = self._progress.unsent[table.id]
+            history.gaps = {gap for gap in history.gaps if gap.cause != _DETACHED}
+            parts = unsent[table.id]
             history.gaps |= {Gap(rows.just_before(stamp.position), cause, part) for part in parts}
         elif history and not history.shapes and not empties and self._missed_rows(name, stamp):
             self._record_gap(name, Gap(stamp.position, "its earlier rows were not recorded"))
@@ -206,7 +208,14 @@ class Router:
         stamp = Stamp(event.lsn, event.seq, event.time, event.xid, event.context)
         if event.action == "create":
             leaf, table = (event.partition or event.table).id, event.description or event.table
-            self._leaves.record(leaf, LeafState(stamp.position, table.id, True))
+            earlier = self._leaves.before(leaf, stamp.position)
+            may_have_rows = earlier is not None and not earlier.is_empty
+            # Capture also says this of a table that it has lost sight of and found empty.
+            if may_have_rows and event.description:
+                self._empty(table.id, stamp, "replace", leaf if leaf != table.id else None)
+            # CREATE TABLE AS is announced after its rows.
+            if event.description or not may_have_rows:
+                self._leaves.record(leaf, LeafState(stamp.position, table.id, True))
             if self._progress.began_late:
                 self._progress.created.add(table.id)
         if event.description:
@@ -258,8 +267,8 @@ class Router:
             return
         if action == "detach":
             self._leaves.record(leaf.id, LeafState(stamp.position, leaf.id, False))
-            if not earlier or earlier.table_id != leaf.id:
-                self._record_unsent_rows(leaf, stamp, "it was detached with its rows")
+            if (not earlier or earlier.table_id != leaf.id) and not self._is_partitioned(leaf):
+                self._record_unsent_rows(leaf, stamp, _DETACHED)
             return
         if name in self._partitions.names:
             self._move_leaf(leaf.id, root.id, stamp)
@@ -267,6 +276,12 @@ class Router:
         if not settings or settings.wants(name, name_of(leaf)):
             cause = f"{name_of(leaf)} was attached with its rows"
             self._record_unsent_rows(root, stamp, cause, leaf.id)
+
+    def _is_partitioned(self, table: Relation) -> bool:
+        """Such a table has no rows to lack. Its partitions are attached to it one by one."""
+        history = self._targets.history(name_of(table))
+        shapes = history.shapes if history else []
+        return any(shape.table_id == table.id and shape.table.partitioned for shape in shapes)
 
     def _record_unsent_rows(
         self, table: Relation, stamp: Stamp, cause: str, part: int | None = None
@@ -278,7 +293,7 @@ class Router:
             if self._progress.of_name(name, stamp.position):
                 self._emit(name, stamp.truncate("replace"))
             self._progress.record(Naming(stamp.position, table.id, name))
-            if part and not self._progress.began_late:
+            if not self._progress.began_late:
                 unsent.setdefault(table.id, [])
         if part and table.id in unsent and part not in unsent[table.id]:
             unsent[table.id].append(part)

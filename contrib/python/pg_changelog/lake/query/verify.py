@@ -23,9 +23,8 @@ def run(arguments: argparse.Namespace) -> int:
     settings = config.load(arguments.config)
     progress = Progress(Storage(settings.storage, settings.s3), settings.subscriber)
     settings = settings.knowing(progress.partitions, progress.spares)
-    names = (n for t in arguments.tables for n in find_tables(t, settings, progress, one=False))
-    histories = [open_history(settings, str(name)) for name in dict.fromkeys(names)]
-    histories = histories or _all(settings, progress)
+    named = {h.name: h for typed in arguments.tables for h in _named(typed, settings, progress)}
+    histories = list(named.values()) or _all(settings, progress)
 
     def left_out(name: Name, own: config.Output | None) -> Parts:
         return progress.partitions.left_out(name, own.wants) if own else frozenset()
@@ -61,6 +60,19 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if all(results) else 1
 
 
+def _stands_for_its_name(history: History, progress: Progress) -> bool:
+    """After a rename, the name may go to a partition, or to a table that is not captured."""
+    naming = progress.of_table(history.shapes[-1].table_id, (history.end + 1, 0))
+    return is_current(history, progress) and (not naming or naming.name == history.name)
+
+
+def _named(typed: str, settings: config.Config, progress: Progress) -> list[History]:
+    """A name also finds the tables that once had a partition of that name."""
+    names = find_tables(typed, settings, progress, one=False)
+    found = [open_history(settings, str(name)) for name in names]
+    return [each for each in found if _stands_for_its_name(each, progress)] or found
+
+
 def _all(settings: config.Config, progress: Progress) -> list[History]:
     found = all_histories(settings, progress)
     written = {history.name for history in found}
@@ -69,7 +81,7 @@ def _all(settings: config.Config, progress: Progress) -> list[History]:
             f"there is no history in {settings.storage}",
             f"run changelog-lake sync {settings.path} --once",
         )
-    current = {history.name for history in found if is_current(history, progress)}
+    current = {history.name for history in found if _stands_for_its_name(history, progress)}
     return [open_history(settings, str(name)) for name in sorted(current or written)]
 
 

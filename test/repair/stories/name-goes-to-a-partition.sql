@@ -1,0 +1,11 @@
+-- A table's name goes to another's partition, and its partition's name to a copy of its rows.
+CREATE TABLE a (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE TABLE a1 PARTITION OF a DEFAULT;
+CREATE TABLE b (id int PRIMARY KEY) PARTITION BY RANGE (id);
+INSERT INTO a VALUES (1);
+-- @sync
+ALTER TABLE a RENAME TO c;
+ALTER TABLE a1 RENAME TO c1;
+CREATE TABLE a PARTITION OF b DEFAULT;
+INSERT INTO b VALUES (2);
+CREATE TABLE a1 AS TABLE c;
