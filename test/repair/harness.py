@@ -62,8 +62,8 @@ def assert_copies_equal_source(capture, new_capture):
             assert kept.get(name) == wanted[name], name
         else:
             assert kept[name][1] == [], name
-    # The lake's own verify knows none of capture's filters, but it alone reads the current tables.
-    if wanted and not any(flag.startswith(("publications=", "tables=")) for flag in capture.flags):
+    # The lake's own verify knows no row filters, but it alone looks at the current tables.
+    if wanted and not any("publications" in flag for flag in capture.flags):
         lakes[0].run("verify", "-d", capture.db.dsn, "--wait", "1s", *wanted)
     fresh.slot.wait_until_free()
     fresh.db.sql("SELECT pg_drop_replication_slot(%s)", fresh.slot.name)
