@@ -263,8 +263,7 @@ static changelog_status commit_round(reloader *rounds, changelog_error *error)
 
     if (sequel_catch_up(&rounds->rest, error) == CHANGELOG_OK)
         note_outcomes(rounds);
-    CL_TRY(commit_prepare(run, &rounds->eye->last.found, &rounds->staged, &rounds->rest, &spoiled,
-                          error));
+    CL_TRY(commit_prepare(run, &seen->found, &rounds->staged, &rounds->rest, &spoiled, error));
     if (spoiled.count > 0 && run->log.state.request[0] != '\0') {
         cl_fail_transient(error, "a table was altered, renamed or dropped during its copy");
         return fail_pending(rounds, error);

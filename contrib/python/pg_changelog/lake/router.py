@@ -207,17 +207,7 @@ class Router:
     def _follow_ddl(self, event: Event) -> None:
         stamp = Stamp(event.lsn, event.seq, event.time, event.xid, event.context)
         if event.action == "create":
-            leaf, table = (event.partition or event.table).id, event.description or event.table
-            earlier = self._leaves.before(leaf, stamp.position)
-            may_have_rows = earlier is not None and not earlier.is_empty
-            # Capture also says this of a table that it has lost sight of and found empty.
-            if may_have_rows and event.description:
-                self._empty(table.id, stamp, "replace", leaf if leaf != table.id else None)
-            # CREATE TABLE AS is announced after its rows.
-            if event.description or not may_have_rows:
-                self._leaves.record(leaf, LeafState(stamp.position, table.id, True))
-            if self._progress.began_late:
-                self._progress.created.add(table.id)
+            self._follow_create(event, stamp)
         if event.description:
             self._follow_described(event.description, stamp)
         elif event.action == "drop":
@@ -226,6 +216,19 @@ class Router:
             self._follow_name(event.table, stamp)
         if event.partition and event.action in ("attach", "detach"):
             self._follow_partition(event.action, event.table, event.partition, stamp)
+
+    def _follow_create(self, event: Event, stamp: Stamp) -> None:
+        leaf, table = (event.partition or event.table).id, event.description or event.table
+        earlier = self._leaves.before(leaf, stamp.position)
+        may_have_rows = earlier is not None and not earlier.is_empty
+        # Capture also says this of a table that it has lost sight of and found empty.
+        if may_have_rows and event.description:
+            self._empty(table.id, stamp, "replace", leaf if leaf != table.id else None)
+        # CREATE TABLE AS is announced after its rows.
+        if event.description or not may_have_rows:
+            self._leaves.record(leaf, LeafState(stamp.position, table.id, True))
+        if self._progress.began_late:
+            self._progress.created.add(table.id)
 
     def _follow_name(self, table: Relation, stamp: Stamp) -> None:
         name, known = name_of(table), self._progress.of_table(table.id, stamp.position)
