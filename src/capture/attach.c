@@ -69,12 +69,13 @@ static changelog_status refuse_option(const plugin_options *stored, const char *
 /* The plugin judges its options before it reads anything, and nothing lies before position 1. */
 static changelog_status try_options(capture *run, session *control, changelog_error *error)
 {
-    channel from = {run->source, control, .options = &run->options};
+    channel from = {run->source, control, .options = &run->options, .address = &run->address};
     source_message message;
     changelog_status status = run->source->peek(&from, run->slot, 1, error);
 
     while (status == CHANGELOG_OK)
         status = channel_await_next(&from, &message, error);
+    channel_release(&from);
     return status == CHANGELOG_END ? CHANGELOG_OK : status;
 }
 
@@ -87,6 +88,19 @@ static changelog_status rehearse_copy(capture *run, changelog_error *error)
     return run->source->rehearse(&from, error);
 }
 
+/* pgoutput needs that option, so a move to it needs no other flag. */
+static bool only_gains_publications(const capture *run)
+{
+    CL_AUTO(plugin_options) before = plugin_options_copy(&run->log.state.options);
+    CL_AUTO(cl_buffer) added = {0};
+
+    if (!capture_changes_plugin(run) || !run->source->is_stock)
+        return false;
+    text_format(&added, "publications=%s", plugin_options_get(&run->options, "publications"));
+    plugin_options_add(&before, text_string(&added));
+    return first_difference(&before, &run->options) == NULL;
+}
+
 /* Until the log holds something, each run may decide anew what it is to hold. */
 static changelog_status settle_options(capture *run, session *control, const slot_state *slot,
                                        bool empty, changelog_error *error)
@@ -94,9 +108,9 @@ static changelog_status settle_options(capture *run, session *control, const slo
     capture_state *state = &run->log.state;
     const char *changed = first_difference(&state->options, &run->options);
 
-    if (changed != NULL && !empty && !run->change_options)
+    if (changed != NULL && !empty && !run->change_options && !only_gains_publications(run))
         return refuse_option(&state->options, changed, error);
-    if (changed != NULL && slot->exists && !slot->lost)
+    if (changed != NULL && slot->exists && !slot->lost && !capture_changes_plugin(run))
         CL_TRY(try_options(run, control, error));
     if (changed != NULL || empty) {
         bool unfinished = !empty && capture_state_reloads_all(state);
@@ -119,7 +133,7 @@ static changelog_status check_slot_name(const capture *run, changelog_error *err
 
     if (*before == '\0' || strcmp(before, run->slot) == 0 || intake_position(&run->log) == 0)
         return CHANGELOG_OK;
-    if (run->accept_gap || run->new_source) {
+    if (run->accept_gap || run->new_source || capture_changes_plugin(run)) {
         notice_warning("the log leaves slot \"%s\"; if that still exists, drop it", before);
         return CHANGELOG_OK;
     }
@@ -161,6 +175,15 @@ static changelog_status start_after_gap(capture *run, session *control, slot_sta
     return CHANGELOG_OK;
 }
 
+/* A slot's plugin is for good. A kill in here leaves a log that the same command moves again. */
+static changelog_status change_plugin(capture *run, session *control, slot_state *slot,
+                                      changelog_error *error)
+{
+    notice_info("going on with the plugin %s, and reloading every table", run->source->plugin);
+    slot->lost = slot->exists;
+    return start_after_gap(run, control, slot, error);
+}
+
 /* The highest position in the WAL that the log's transactions or a staged copy rest on. */
 static changelog_status find_extent(capture *run, uint64_t *extent, bool *empty,
                                     changelog_error *error)
@@ -190,6 +213,7 @@ static changelog_status store_server(capture *run, const server_identity *server
     TEXT_COPY(state->system, server->system);
     TEXT_COPY(state->database, server->database);
     TEXT_COPY(state->slot, run->slot);
+    TEXT_COPY(state->plugin, run->source->is_stock ? run->source->plugin : "");
     state->timeline = server->timeline;
     return intake_sync(&run->log, 0, error);
 }
@@ -211,6 +235,8 @@ static changelog_status read_slot(capture *run, session *control, slot_state *sl
 {
     CL_TRY(check_slot_name(run, error));
     CL_TRY(slot_read(control, run->slot, run->source->plugin, slot, error));
+    if (!slot->ours && strcmp(run->slot, run->log.state.slot) == 0)
+        CL_TRY(slot_read(control, run->slot, source_named(run->log.state.plugin)->plugin, slot, error));
     return check_slot_usable(run, slot, error);
 }
 
@@ -233,7 +259,7 @@ static changelog_status check_source(capture *run, session *control, server_iden
         succession_after_failover(run, control, server, fork);
     CL_TRY(read_slot(run, control, slot, error));
     *continues = history == CHANGELOG_OK && !has_begun;
-    if (!*continues || run->accept_gap || check_no_gap(run, slot, error) == CHANGELOG_OK)
+    if (!*continues || run->accept_gap || capture_changes_plugin(run) || check_no_gap(run, slot, error) == CHANGELOG_OK)
         return CHANGELOG_OK;
     *continues = false;
     return run->new_source ? CHANGELOG_OK : error->code;
@@ -248,11 +274,15 @@ changelog_status capture_attach(capture *run, session *control, server_identity 
     bool empty = false;
 
     CL_TRY(check_source(run, control, server, &slot, &empty, &continues, error));
+    if (capture_changes_plugin(run) && state->slot[0] != '\0')
+        CL_TRY(rehearse_copy(run, error));
     if (!run->as_before) {
         CL_TRY(settle_options(run, control, &slot, empty, error));
         state->repair_off = run->repair_off;
     }
-    if (!continues) {
+    if (continues && capture_changes_plugin(run) && state->slot[0] != '\0') {
+        CL_TRY(change_plugin(run, control, &slot, error));
+    } else if (!continues) {
         CL_TRY(rehearse_copy(run, error));
         CL_TRY(succession_begin(run, control, server, &slot, error));
     } else if (check_no_gap(run, &slot, error) != CHANGELOG_OK) {

@@ -20,4 +20,9 @@ changelog_status capture_ensure_slot(capture *run, changelog_error *error);
 void capture_announce_slot(const capture *run);
 changelog_status capture_adopt_slot(capture *run, uint64_t start, changelog_error *error);
 
+static inline bool capture_changes_plugin(const capture *run)
+{
+    return run->source != source_named(run->log.state.plugin);
+}
+
 #endif

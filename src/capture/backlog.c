@@ -97,7 +97,7 @@ static changelog_status step(void *self, wakeup *wake, changelog_error *error)
         return begin_window(drain, wake, error);
 
     changelog_status status = channel_next(&drain->from, &message, error);
-    if (status == CHANGELOG_OK)
+    if (status == CHANGELOG_OK && message.frame.size > 0)
         return intake_append(&drain->run->log, message.frame, error);
     if (status == CHANGELOG_AGAIN)
         return wake_on_input(wake, drain->from.db);
@@ -106,8 +106,7 @@ static changelog_status step(void *self, wakeup *wake, changelog_error *error)
 
 static void backlog_free(backlog *drain)
 {
-    drain->from.db = NULL;
-    channel_free(&drain->from);
+    channel_release(&drain->from);
 }
 
 changelog_status backlog_drain(capture *run, session *control, const server_identity *server,
@@ -116,7 +115,7 @@ changelog_status backlog_drain(capture *run, session *control, const server_iden
     CL_AUTO(plugin_options) options = capture_state_options(&run->log.state);
     CL_AUTO(backlog)
     drain = {.run = run,
-             .from = {run->source, control, .options = &options},
+             .from = {run->source, control, .options = &options, .address = &run->address, .book = &run->book},
              .goal = run->once ? run->goal : NO_GOAL};
     changelog_status status = CHANGELOG_OK;
 

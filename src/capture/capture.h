@@ -14,7 +14,7 @@ enum { RETAIN_AGE, RETAIN_SIZE, MAX_SIZE, SEGMENT_SIZE, WRITER_OPTIONS };
 
 /* Set what is asked for, and leave the rest zero. */
 typedef struct capture {
-    const source *source;
+    const source *source; /* NULL for the log's own */
     server_address address;
     const char *path; /* of the log */
     const char *slot;

@@ -23,14 +23,20 @@ static void pass_frame(void *context, cl_span frame, bool final)
         out->take(out->context, frame, &out->failure);
 }
 
+void composer_open_stream(composer *out, const cl_writer_options *options, const cl_start *start,
+                          frame_taker *take, void *context)
+{
+    *out = (composer){.take = take, .context = context};
+    must_have_memory(cl_writer_init(&out->writer, NULL, options, start, pass_frame, out));
+    cl_writer_begin(&out->writer, 0, false, 0);
+}
+
 void composer_open(composer *out, frame_taker *take, void *context)
 {
     static const cl_writer_options options = {
         .compress = true, .repeat_schemas = true, .max_frame_size = CL_DEFAULT_FRAME_SIZE};
 
-    *out = (composer){.take = take, .context = context};
-    must_have_memory(cl_writer_init(&out->writer, NULL, &options, NULL, pass_frame, out));
-    cl_writer_begin(&out->writer, 0, false, 0);
+    composer_open_stream(out, &options, NULL, take, context);
 }
 
 static void free_shape(void *node)
@@ -46,11 +52,14 @@ void composer_free(composer *out)
 {
     cl_writer_free(&out->writer);
     tdestroy(out->shapes, free_shape);
-    out->shapes = NULL;
+    out->shapes = out->latest = NULL;
 }
 
 static cl_shape *shape_of(composer *out, const changelog_table *table)
 {
+    if (out->latest != NULL && out->latest->table == table)
+        return &out->latest->shape;
+
     uint32_t leaf = changelog_table_id(table, CHANGELOG_LEAF);
     known_shape **found = tfind(&leaf, &out->shapes, compare_ids);
     known_shape *known = found ? *found : allocated(calloc(1, sizeof(*known)));
@@ -58,8 +67,10 @@ static cl_shape *shape_of(composer *out, const changelog_table *table)
     known->leaf = leaf;
     if (found == NULL)
         allocated(tsearch(known, &out->shapes, compare_ids));
+    out->latest = known;
     if (known->table == table)
         return &known->shape;
+    cl_builder_forget(&out->writer.builder, &known->shape);
     changelog_table_release(known->table);
     known->table = changelog_table_retain(table);
     known->kinds.size = 0;
@@ -130,5 +141,12 @@ changelog_status composer_repeat(composer *out, changelog_change change, changel
 changelog_status composer_flush(composer *out, changelog_error *error)
 {
     must_have_memory(cl_writer_flush(&out->writer));
+    return outcome(out, error);
+}
+
+changelog_status composer_commit(composer *out, cl_head head, changelog_error *error)
+{
+    head.kind = CL_FRAME_COMMIT;
+    must_have_memory(cl_writer_end(&out->writer, head));
     return outcome(out, error);
 }

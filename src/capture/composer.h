@@ -1,4 +1,4 @@
-/* Turns changes that capture makes up or repeats into the frames of a transaction of its own. */
+/* Turns the changes that capture makes up, repeats or translates into frames. */
 #ifndef CAPTURE_COMPOSER_H
 #define CAPTURE_COMPOSER_H
 
@@ -11,12 +11,17 @@ typedef changelog_status frame_taker(void *context, cl_span frame, changelog_err
 typedef struct composer {
     cl_writer writer;
     void *shapes; /* a tsearch tree, by leaf */
+    struct known_shape *latest;
     frame_taker *take;
     void *context;
     changelog_error failure; /* the first of `take` */
 } composer;
 
+/* For a transaction of capture's own, whose frames can be joined with any others. */
 void composer_open(composer *out, frame_taker *take, void *context);
+/* Begin each transaction in its `writer`. `start` may be NULL. */
+void composer_open_stream(composer *out, const cl_writer_options *options, const cl_start *start,
+                          frame_taker *take, void *context);
 void composer_free(composer *out);
 
 /* `table` is the change's description, or NULL. This sets the change's shape from it. */
@@ -25,5 +30,6 @@ changelog_status composer_add(composer *out, const changelog_table *table, cl_ch
 /* Repeats a change of the log. An insert becomes a snapshot row, and a truncate a reload's. */
 changelog_status composer_repeat(composer *out, changelog_change change, changelog_error *error);
 changelog_status composer_flush(composer *out, changelog_error *error);
+changelog_status composer_commit(composer *out, cl_head head, changelog_error *error);
 
 #endif

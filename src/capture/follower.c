@@ -62,7 +62,7 @@ static changelog_status sync_and_confirm(follower *flow, bool ask_position, chan
 
     flow->reply_due = false;
     CL_TRY(make_durable(flow, error));
-    return run->source->confirm(&flow->stream, intake_position(&run->log), ask_position, error);
+    return replication_confirm(flow->stream.db, intake_position(&run->log), ask_position, error);
 }
 
 static changelog_status take_message(follower *flow, changelog_error *error)
@@ -164,7 +164,7 @@ changelog_status follow_stream(capture *run, session **control, keeper *tables, 
     CL_AUTO(plugin_options) options = capture_state_options(&run->log.state);
     CL_AUTO(follower)
     flow = {.run = run,
-            .stream = {run->source, .options = &options},
+            .stream = {run->source, .options = &options, .book = &run->book},
             .tables = tables,
             .control = control,
             .reached = intake_position(&run->log),

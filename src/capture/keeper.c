@@ -26,7 +26,7 @@ changelog_status keeper_open(keeper *tables, capture *run, const server_identity
                        .rounds = {.eye = &tables->eye},
                        .next_save_ms = clock_ms() + SAVE_PAUSE_MS};
     CL_TRY(ledger_catch_up(book, error));
-    ledger_set_options(book, &run->log.state.options);
+    ledger_take_options(book);
     /* Before any copy, so that whatever changes during one shows at the next look. */
     if (!book->surveyed || capture_state_reloads_all(&run->log.state))
         CL_TRY(watch_look_now(&tables->eye, error));
@@ -86,6 +86,9 @@ static changelog_status tell_readers(keeper *tables, changelog_error *error)
     CL_TRY(judge_look(&run->book, seen, run->log.state.repair_off ? NULL : &txn.changes, error));
     CL_TRY(own_commit(&txn, intake_last_position(&run->log) + 1,
                       CL_MAX(seen->micros, run->book.last_micros), error));
+    if (run->book.needs_all && !run->log.state.no_snapshot)
+        run->log.state.reload = RELOAD_PENDING;
+    run->book.needs_all = false;
     CL_TRY(intake_sync(&run->log, 0, error));
     CL_TRY(ledger_catch_up(&run->book, error));
     ledger_sweep(&run->book);
@@ -106,6 +109,7 @@ static changelog_status take_turn(keeper *tables, changelog_error *error)
     tables->looks += tables->rounds.phase == NO_ROUND;
     CL_TRY(reloader_take_turn(&tables->rounds, !run->once || tables->looks < LOOKS_PER_RUN, error));
     CL_TRY(book->unsaved ? ledger_save(book, error) : ledger_catch_up(book, error));
+    book->turns++;
     tables->eye.ready = false;
     tables->next_chores_ms = 0;
     return write_report(tables, error);

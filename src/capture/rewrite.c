@@ -1,8 +1,5 @@
 #include "capture/rewrite.h"
 
-#include <stdlib.h>
-
-#include "format/start.h"
 #include "lib/unpacker.h"
 
 static cl_span write_frame(const cl_head *head, unsigned flags, const cl_buffer *body,
@@ -22,19 +19,23 @@ static cl_span write_start(const cl_start *start, cl_buffer *room)
     return write_frame(&(cl_head){.kind = CL_FRAME_START}, 0, &body, room);
 }
 
-cl_span start_frame(const server_identity *server, const char *slot, const plugin_options *options,
-                    cl_buffer *room)
+cl_start start_of(const server_identity *server, const char *slot, const plugin_options *options,
+                  cl_arena *arena)
 {
-    cl_field *fields = allocated(calloc(options->count + 1, sizeof(cl_field)));
+    cl_field *fields = allocated(cl_arena_alloc(arena, options->count * sizeof(cl_field)));
 
     for (size_t i = 0; i < options->count; i++)
         fields[i] = (cl_field){options->items[i].name, options->items[i].value};
+    return (cl_start){server->system, server->database, slot, server->version, server->encoding, fields, options->count};
+}
 
-    cl_span frame = write_start(&(cl_start){server->system, server->database, slot, server->version,
-                                            server->encoding, fields, options->count},
-                                room);
-    free(fields);
-    return frame;
+cl_span start_frame(const server_identity *server, const char *slot, const plugin_options *options,
+                    cl_buffer *room)
+{
+    CL_AUTO(cl_arena) arena = {0};
+    cl_start start = start_of(server, slot, options, &arena);
+
+    return write_start(&start, room);
 }
 
 static changelog_status fail_damaged(changelog_error *error)

@@ -3,8 +3,12 @@
 #define CAPTURE_REWRITE_H
 
 #include "format/envelope.h"
+#include "format/start.h"
 #include "server/identity.h"
 #include "server/plugin_options.h"
+
+/* Its fields point into the arguments and `arena`. */
+cl_start start_of(const server_identity *server, const char *slot, const plugin_options *options, cl_arena *arena);
 
 /* In each, the new frame lies in `room`. */
 cl_span start_frame(const server_identity *server, const char *slot, const plugin_options *options,

@@ -15,6 +15,7 @@ changelog_status capture_open_log(capture *run, changelog_error *error)
     static const char *const names[] = {"retain-age", "retain-size", "max-size", "segment-size"};
 
     CL_TRY(intake_open(&run->log, run->path, error));
+    CL_TRY(source_of_log(&run->log.state, &run->source, error));
     for (size_t i = 0; i < WRITER_OPTIONS; i++) {
         if (run->writer_options[i] == NULL)
             continue;
@@ -150,10 +151,36 @@ static changelog_status keep_trying(capture *run, changelog_error *error)
     return CHANGELOG_OK;
 }
 
+/* A move to another plugin takes a new slot, so the history that the old one holds comes first. */
+static void drain_former_slot(capture *run)
+{
+    const capture given = *run;
+    char slot[SLOT_NAME_SIZE];
+    changelog_error error;
+    bool done = false;
+
+    TEXT_COPY(slot, run->log.state.slot);
+    run->source = source_named(run->log.state.plugin);
+    run->slot = slot;
+    run->once = run->as_before = true;
+    run->accept_gap = run->new_source = false;
+    if (attempt(run, &done, &error) != CHANGELOG_OK)
+        notice_warning("could not read slot \"%s\" to its end: %s", slot, error.message);
+    run->source = given.source;
+    run->slot = given.slot;
+    run->once = given.once;
+    run->as_before = given.as_before;
+    run->accept_gap = given.accept_gap;
+    run->new_source = given.new_source;
+    run->goal = 0;
+}
+
 changelog_status capture_run(capture *run, changelog_error *error)
 {
     stop_on_signals();
     retry_begin(&run->tries, run->path, run->once);
+    if (capture_changes_plugin(run) && run->log.state.slot_start != 0)
+        drain_former_slot(run);
 
     changelog_status status = keep_trying(run, error);
     retry_resumed(&run->tries);

@@ -2,23 +2,48 @@
 
 #include "capture/rewrite.h"
 
+const source *source_named(const char *plugin)
+{
+    if (*plugin == '\0' || strcmp(plugin, pg_changelog_source.plugin) == 0)
+        return &pg_changelog_source;
+    return strcmp(plugin, pgoutput_source.plugin) == 0 ? &pgoutput_source : NULL;
+}
+
+changelog_status source_of_log(const capture_state *state, const source **chosen, changelog_error *error)
+{
+    const source *own = source_named(state->plugin);
+
+    if (own == NULL)
+        return cl_fail(error, CL_ERROR_REFUSED, "Use a later release.", "the log is fed by the unknown plugin \"%s\"", state->plugin);
+    *chosen = *chosen ? *chosen : own;
+    return CHANGELOG_OK;
+}
+
 changelog_status channel_open(channel *from, server_address *address, server_mode mode,
                               changelog_error *error)
 {
+    from->address = address;
     return server_connect(address, mode, &from->db, error);
+}
+
+void channel_release(channel *from)
+{
+    if (from->own != NULL)
+        from->source->release(from->own);
+    from->own = NULL;
+    cl_buffer_free(&from->shifted);
 }
 
 void channel_free(channel *from)
 {
     session_close(&from->db);
-    cl_buffer_free(&from->schema);
-    cl_buffer_free(&from->shifted);
+    channel_release(from);
 }
 
 changelog_status channel_next(channel *from, source_message *message, changelog_error *error)
 {
     CL_TRY(from->source->next(from, message, error));
-    if (from->db->shift == 0 || cl_envelope_kind(message->frame) != CL_FRAME_COMMIT)
+    if (from->db->shift == 0 || message->frame.size == 0 || cl_envelope_kind(message->frame) != CL_FRAME_COMMIT)
         return CHANGELOG_OK;
     return rewrite_commit(&message->frame, from->db->shift, &from->shifted, error);
 }

@@ -5,6 +5,7 @@
 #ifndef CAPTURE_SOURCE_H
 #define CAPTURE_SOURCE_H
 
+#include "capture/state.h"
 #include "server/connection.h"
 #include "server/plugin_options.h"
 
@@ -16,7 +17,9 @@ typedef struct channel {
     session *db;
     const plugin_options *options; /* borrowed */
     enum { READING_TABLE, READING_WINDOW, READING_STREAM } reading;
-    cl_buffer schema;  /* for the source: where the server has its functions */
+    server_address *address; /* for further connections */
+    struct ledger *book; /* of the log that a stream goes into; NULL if there is none */
+    void *own;           /* the source's */
     cl_buffer shifted; /* the last frame, if it had to be rewritten */
 } channel;
 
@@ -43,7 +46,7 @@ typedef struct snapshot_range {
 } snapshot_range;
 
 typedef struct source_message {
-    cl_span frame; /* valid until the next message; empty if the stream only tells its position */
+    cl_span frame; /* valid until the next message; may be empty */
     /* In a stream. */
     uint64_t lsn; /* all up to here has been sent; 0 inside a transaction */
     bool wants_reply;
@@ -54,6 +57,7 @@ typedef struct source_message {
 
 struct source {
     const char *plugin; /* of its slots */
+    bool is_stock;      /* it has no rewritten rows, and knows only what publications send */
 
     /*
      * Once on each channel, outside a transaction and before the three below. It may leave an SQL
@@ -75,18 +79,24 @@ struct source {
 
     /* It never waits, and gives CHANGELOG_AGAIN instead. Only a stream has no CHANGELOG_END. */
     changelog_status (*next)(channel *from, source_message *message, changelog_error *error);
-    /* In a stream, lets the server forget all up to `lsn`. */
-    changelog_status (*confirm)(channel *from, uint64_t lsn, bool ask_position,
-                                changelog_error *error);
+    /* Frees the channel's `own`, which is not NULL. */
+    void (*release)(void *own);
 };
 
 extern const source pg_changelog_source;
+extern const source pgoutput_source;
+/* Sets `*chosen` to the log's own source, unless it is set. Fails if there is no such source. */
+changelog_status source_of_log(const capture_state *state, const source **chosen, changelog_error *error);
+/* By its plugin's name, or "" for the default. NULL for any other. */
+const source *source_named(const char *plugin);
 
 /* Connects a channel whose source and options are set. */
 changelog_status channel_open(channel *from, server_address *address, server_mode mode,
                               changelog_error *error);
 /* Closes its connection. It can be opened again. */
 void channel_free(channel *from);
+/* The same for a channel that has only borrowed its connection. */
+void channel_release(channel *from);
 
 /* The source's `next`, with the log's position in each commit. */
 changelog_status channel_next(channel *from, source_message *message, changelog_error *error);

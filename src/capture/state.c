@@ -22,13 +22,14 @@ enum {
     NEW_SOURCE,
     FIRST_SYSTEM,
     FIRST_DATABASE,
+    PLUGIN,
     NOTES
 };
 
 static const char *const note_names[NOTES] = {
     "system",       "database",    "timeline",     "slot",           "slot-start", "options",
     "added-tables", "no-snapshot", "snapshot",     "request",        "taken",      "repair",
-    "shift",        "new-source",  "first-system", "first-database",
+    "shift",        "new-source",  "first-system", "first-database", "plugin",
 };
 
 #define COPIED "copied "
@@ -42,6 +43,7 @@ static void parse(capture_state *state, const char *const notes[NOTES])
     TEXT_COPY(state->first_system, notes[FIRST_SYSTEM]);
     TEXT_COPY(state->first_database, notes[FIRST_DATABASE]);
     TEXT_COPY(state->slot, notes[SLOT]);
+    TEXT_COPY(state->plugin, notes[PLUGIN]);
     TEXT_COPY(state->request, notes[REQUEST]);
     TEXT_COPY(state->taken, notes[TAKEN]);
     state->repair_off = notes[REPAIR] != NULL;
@@ -104,6 +106,7 @@ changelog_status capture_state_store(capture_state *state, changelog_writer *wri
         [DATABASE] = state->database,
         [TIMELINE] = state->timeline ? timeline : "",
         [SLOT] = state->slot,
+        [PLUGIN] = state->plugin,
         [SLOT_START] = state->slot_start ? start.text : "",
         [OPTIONS] = options.text,
         [ADDED_TABLES] = text_string(&state->added_tables),

@@ -21,6 +21,7 @@ typedef struct capture_state {
     char first_database[DATABASE_NAME_SIZE];
     uint32_t timeline; /* that the log was last written from */
     char slot[SLOT_NAME_SIZE];
+    char plugin[SLOT_NAME_SIZE]; /* of the slot; "" for pg_changelog */
     uint64_t slot_start; /* where the log began with the slot; 0 until that exists */
     plugin_options options;
     cl_buffer added_tables; /* the entries that resnapshot has added to the option `tables` */

@@ -20,6 +20,8 @@ static const char capture_help[] =
     "  -S, --slot=NAME             the replication slot; created if the log is new\n"
     "  -l, --log=DIR               the log's folder; created if it is missing\n"
     "  -o, --option=NAME=VALUE     an option of the plugin: -o 'tables=orders, sales.*'\n"
+    "      --plugin=NAME           pg_changelog, or pgoutput with -o publications=NAME\n"
+    "                              (default: the log's own, or else pg_changelog)\n"
     "      --once                  stop after catching up with the present\n"
     "      --no-snapshot           do not copy the existing rows\n"
     "  -j, --jobs=N                copy over this many connections (default 1)\n"
@@ -104,8 +106,7 @@ static void show_progress(const char *line)
 
 static capture default_capture(void)
 {
-    return (capture){.source = &pg_changelog_source,
-                     .address = default_address(),
+    return (capture){.address = default_address(),
                      .jobs = 1,
                      .window = DEFAULT_WINDOW,
                      .show_progress = isatty(STDERR_FILENO) ? show_progress : NULL};
@@ -117,6 +118,7 @@ static changelog_status read_arguments(capture *run, int argc, char **argv, chan
         OPTION("slot", 'S', option_text, &run->slot),
         OPTION("log", 'l', option_text, &run->path),
         OPTION("option", 'o', option_of_plugin, &run->options),
+        OPTION("plugin", 0, option_plugin, &run->source),
         OPTION("jobs", 'j', option_jobs, &run->jobs),
         OPTION_FLAG("once", 0, &run->once),
         OPTION_FLAG("no-snapshot", 0, &run->no_snapshot),

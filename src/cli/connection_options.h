@@ -7,6 +7,7 @@
 
 option_handler option_dbname; /* server_address */
 option_handler option_prompt; /* server_address */
+option_handler option_plugin; /* const source * */
 
 /* clang-format off */
 #define SERVER_OPTIONS(address) \
@@ -20,6 +21,7 @@ option_handler option_prompt; /* server_address */
 #define SUBJECT_OPTIONS(about) \
     OPTION("log", 'l', option_text, &(about)->path), \
     OPTION("slot", 'S', option_text, &(about)->slot), \
+    OPTION("plugin", 0, option_plugin, &(about)->source), \
     SERVER_OPTIONS(&(about)->address)
 #define SERVER_HELP \
     "Connection options:\n" \

@@ -21,6 +21,7 @@ static const char drop_help[] =
     "Options:\n"
     "  -l, --log=DIR               the log, which knows its slot\n"
     "  -S, --slot=NAME             the slot, when the log is not at hand\n"
+    "      --plugin=NAME           that slot's plugin, if it is pgoutput\n"
     "  -y, --yes                   do not ask; needed where there is no terminal\n"
     "\n" SERVER_HELP;
 
@@ -40,7 +41,7 @@ static changelog_status check_droppable(const subject *about, const slot_state *
         return cl_fail(error, CL_ERROR_REFUSED,
                        "Connect to its database. For the slots of other programs, use "
                        "pg_drop_replication_slot().",
-                       "slot \"%s\" is not a pg_changelog slot of database \"%s\"", about->slot,
+                       "slot \"%s\" is not a %s slot of database \"%s\"", about->slot, about->source->plugin,
                        PQdb(about->from.db->connection));
     if (slot->pid != 0)
         return cl_fail(error, CL_ERROR_REFUSED, stop_first,

@@ -93,7 +93,7 @@ static bool take_own_message(Session *session, ReorderBufferTXN *txn, const char
     DdlClaim claim;
     cl_event event;
 
-    if (message_is_context(prefix, content)) {
+    if (cl_message_is_context(prefix, content)) {
         transaction_set_context(session->current, txn, content);
         return true;
     }

@@ -6,10 +6,7 @@
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 
-#define CONTEXT_PREFIX "pg_changelog.context"
-/* Its content is fields that each end in a zero byte: action, command, then one or two relations.
- */
-#define DDL_PREFIX "pg_changelog.ddl"
+/* A DDL message is fields that each end in a zero byte: action, command, and one or two relations. */
 #define RELATION_FIELDS 3
 #define MAX_DDL_SIZE 1024
 
@@ -23,13 +20,7 @@ static void emit(const char *prefix, const char *content, size_t size)
 
 void message_write_context(const char *json)
 {
-    emit(CONTEXT_PREFIX, json, strlen(json));
-}
-
-bool message_is_context(const char *prefix, cl_span content)
-{
-    return strcmp(prefix, CONTEXT_PREFIX) == 0 && content.size > 0 &&
-           content.size <= MAX_CONTEXT_SIZE && !memchr(content.data, 0, content.size);
+    emit(CL_CONTEXT_PREFIX, json, strlen(json));
 }
 
 static void append_relation(StringInfo out, const cl_relation *relation)
@@ -46,7 +37,7 @@ void message_write_ddl(const cl_event *event)
     append_relation(&content, &event->table);
     if (event->partition.name)
         append_relation(&content, &event->partition);
-    emit(DDL_PREFIX, content.data, content.len);
+    emit(CL_DDL_PREFIX, content.data, content.len);
 }
 
 bool message_read_ddl(const char *prefix, cl_span content, DdlClaim *claim)
@@ -54,7 +45,7 @@ bool message_read_ddl(const char *prefix, cl_span content, DdlClaim *claim)
     const char *fields[2 + 2 * RELATION_FIELDS];
     size_t count = 0;
 
-    if (strcmp(prefix, DDL_PREFIX) != 0 || content.size == 0 || content.size > MAX_DDL_SIZE ||
+    if (strcmp(prefix, CL_DDL_PREFIX) != 0 || content.size == 0 || content.size > MAX_DDL_SIZE ||
         content.data[content.size - 1] != 0)
         return false;
     for (size_t at = 0; at < content.size; at += strlen((const char *)content.data + at) + 1) {

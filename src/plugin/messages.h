@@ -7,10 +7,9 @@
 
 #include "plugin/options.h"
 
-#define MAX_CONTEXT_SIZE ((size_t)1 << 20)
+#include "format/own_messages.h"
 
 void message_write_context(const char *json);
-bool message_is_context(const char *prefix, cl_span content);
 
 /* What a message claims. Its names are not read: ddl_check takes those from the catalogs. */
 typedef struct DdlClaim {

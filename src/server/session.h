@@ -61,6 +61,10 @@ changelog_status session_fail(session *db, const PGresult *result, changelog_err
 bool result_ends_session(const PGresult *result);
 
 #define UNDEFINED_FILE "58P01"
+#define UNDEFINED_SCHEMA "3F000"
+#define UNDEFINED_TABLE "42P01"
+#define UNDEFINED_COLUMN "42703"
+#define UNDEFINED_OBJECT "42704"
 #define INSUFFICIENT_PRIVILEGE "42501"
 #define NOT_SUPPORTED "0A000"
 #define QUERY_CANCELED "57014"

@@ -114,13 +114,13 @@ changelog_status slot_advance(session *db, const char *name, uint64_t lsn, chang
                       lsn_text(lsn_of_position(db, lsn)).text);
 }
 
-changelog_status slot_send_peek(session *db, const char *name, uint64_t end,
+changelog_status slot_send_peek(session *db, const char *settings, const char *name, uint64_t end,
                                 const plugin_options *options, changelog_error *error)
 {
     CL_AUTO(cl_buffer) argument = plugin_options_as_argument(options);
 
     return server_send(db, error,
-                       "COPY (SELECT data FROM pg_logical_slot_peek_binary_changes('%s', '%s', "
+                       "%sCOPY (SELECT data FROM pg_logical_slot_peek_binary_changes('%s', '%s', "
                        "NULL, %s)) TO STDOUT (FORMAT binary)",
-                       name, lsn_text(lsn_of_position(db, end)).text, argument.text);
+                       settings, name, lsn_text(lsn_of_position(db, end)).text, argument.text);
 }

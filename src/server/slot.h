@@ -63,7 +63,7 @@ changelog_status slot_advance(session *db, const char *name, uint64_t lsn, chang
  * Sends a COPY of the messages of the transactions whose commit record begins before `end`, with
  * one field in each row. It does not move the slot.
  */
-changelog_status slot_send_peek(session *db, const char *name, uint64_t end,
+changelog_status slot_send_peek(session *db, const char *settings, const char *name, uint64_t end,
                                 const plugin_options *options, changelog_error *error);
 
 #endif

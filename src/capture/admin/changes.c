@@ -45,6 +45,8 @@ changelog_status changes_of_log(const char *path, change_visit *visit, changelog
 static changelog_status visit_frame(changelog_reader *reader, const source_message *message,
                                     change_visit *visit, changelog_error *error)
 {
+    if (message->frame.size == 0)
+        return CHANGELOG_OK;
     CL_TRY(changelog_reader_feed(reader, message->frame.data, message->frame.size, error));
     if (message->changes != 0)
         CL_TRY(changelog_reader_feed_commit(reader, visit->after + 1, (uint64_t)message->changes,

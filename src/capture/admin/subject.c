@@ -64,7 +64,11 @@ changelog_status subject_open(subject *about, changelog_error *error)
     bool knows_source = about->state.system[0] != '\0' && about->state.database[0] != '\0';
     if (knows_source && !about->address.dbname && !getenv("PGDATABASE") && !getenv("PGSERVICE"))
         about->address.dbname = naming_database(about->state.database);
-    about->from = (channel){&pg_changelog_source, .options = &about->options};
+    CL_TRY(source_of_log(&about->state, &about->source, error));
+    if (about->state.slot[0] != '\0' && about->source != source_named(about->state.plugin))
+        return cl_fail(error, CL_ERROR_REFUSED, "Leave out --plugin, or --log.",
+                       "the log \"%s\" is not fed by %s", about->path, about->source->plugin);
+    about->from = (channel){about->source, .options = &about->options};
     CL_TRY(channel_open(&about->from, &about->address, SERVER_SQL, error));
     return knows_source ? check_database(about, error) : CHANGELOG_OK;
 }

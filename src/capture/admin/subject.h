@@ -11,6 +11,7 @@ typedef struct subject {
     const char *path;       /* of the log, or NULL */
     const char *slot;       /* as given, or else the log's; may be NULL */
     plugin_options options; /* as given, or else the log's */
+    const source *source;   /* as given, or else the log's */
 
     changelog_log *log;
     capture_state state;

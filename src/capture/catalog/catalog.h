@@ -5,8 +5,8 @@
 #ifndef CAPTURE_CATALOG_H
 #define CAPTURE_CATALOG_H
 
+#include "capture/catalog/numbering.h"
 #include "capture/catalog/rows.h"
-#include "common/program/id_list.h"
 #include "server/plugin_options.h"
 
 /* Why a table is selected. Each is a hash, which changes if rows may have gone unsent. */
@@ -33,6 +33,13 @@ typedef struct catalog_table {
     id_list unsent;               /* the ids of the columns that this leaves out */
     id_list excluded;             /* those of them that exclude-columns names */
     bool may_leak;                /* exclude-columns does not fit it, so the plugin would refuse */
+
+    /* The rest is for pgoutput. */
+    numbering columns;
+    uint32_t primary_index; /* 0 if it has none */
+    /* pgoutput sends its partitions' rows as its own, so it counts as a table that stores them. */
+    bool stands_for_partitions;
+    id_list parts; /* then, a hash for each partition, which changes if it loses rows unseen */
 } catalog_table;
 
 /* Zeroed is empty. */
@@ -42,11 +49,12 @@ typedef struct server_catalog {
     PGresult *type_parts; /* see TYPE_PARTS */
 } server_catalog;
 
-/* Replaces `found`, and takes the rows that it needs to keep. */
+/* Replaces `found`, and takes the rows that it needs to keep. `stock` is for pgoutput. */
 changelog_status catalog_build(server_catalog *found, catalog_rows *rows,
-                               const plugin_options *options, changelog_error *error);
+                               const plugin_options *options, bool stock, changelog_error *error);
 /* NULL unless it is selected. */
 const catalog_table *catalog_find(const server_catalog *found, uint32_t id);
+void catalog_table_free(catalog_table *table);
 void catalog_free(server_catalog *found);
 
 #endif

@@ -57,35 +57,52 @@ static bool find_membership(const reading *all, cl_lineage ancestry, membership 
     return false;
 }
 
+/* A row passes if the filter of any publication of inserts lets it. */
+static void read_filters(const reading *all, const membership *found, size_t count, full_table *full)
+{
+    for (const membership *each = found; each < found + count; each++) {
+        if (each->level != full->sent_as ||
+            !(result_id(all->of[PUBLICATIONS], each->publication, PUBLICATION_OPERATIONS) & PUBLISHES_INSERTS))
+            continue;
+        if (each->listed < 0 || !result_flag(all->of[MEMBERS], each->listed, MEMBER_FILTERED)) {
+            id_list_free(&full->filters);
+            return;
+        }
+        id_list_add(&full->filters, result_id(all->of[MEMBERS], each->listed, MEMBER_ID));
+    }
+}
+
 /* Only the memberships that are highest in the ancestry have a say in rows and columns. */
-static void read_rule(const reading *all, cl_lineage ancestry, const membership *found,
-                      size_t count, catalog_table *table, column_list *list)
+static void read_rule(const reading *all, const membership *found, size_t count, full_table *full)
 {
     const PGresult *members = all->of[MEMBERS];
-    size_t highest = 0;
     uint32_t hash = 0;
     bool restricted = false;
 
     for (size_t i = 0; i < count; i++)
-        highest = CL_MAX(highest, found[i].level);
+        full->sent_as = CL_MAX(full->sent_as, found[i].level);
     for (const membership *each = found; each < found + count; each++) {
-        if (each->level != highest)
+        if (each->level != full->sent_as)
             continue;
+        full->is_via_root |= result_flag(all->of[PUBLICATIONS], each->publication, PUBLICATION_VIA_ROOT);
+        full->sends_generated |= result_flag(all->of[PUBLICATIONS], each->publication, PUBLICATION_HAS_GENERATED);
         hash = hash * 31 + each->ground;
         if (each->listed < 0)
             continue;
         hash = hash_field(hash, members, each->listed, MEMBER_ID);
         if (!PQgetisnull(members, each->listed, MEMBER_COLUMNS))
-            *list = (column_list){ancestry.relations[highest].id,
-                                  PQgetvalue(members, each->listed, MEMBER_COLUMNS)};
-        restricted |= list->numbers != NULL || result_flag(members, each->listed, MEMBER_FILTERED);
+            full->list = (column_list){full->ancestry.relations[full->sent_as].id,
+                                       PQgetvalue(members, each->listed, MEMBER_COLUMNS)};
+        restricted |= full->list.numbers != NULL || result_flag(members, each->listed, MEMBER_FILTERED);
     }
-    table->selected.rule = restricted ? hash : 0;
+    full->sends_generated |= full->list.numbers != NULL;
+    full->table.selected.rule = restricted ? hash : 0;
 }
 
-bool publications_select(reading *all, cl_lineage ancestry, catalog_table *table, column_list *list)
+bool publications_select(reading *all, full_table *full)
 {
     const PGresult *publications = all->of[PUBLICATIONS];
+    catalog_table *table = &full->table;
     membership *found = scratch_array(all, all->publications.count, sizeof(membership));
     uint32_t operations = 0;
     bool always = false;
@@ -95,7 +112,7 @@ bool publications_select(reading *all, cl_lineage ancestry, catalog_table *table
         membership *each = &found[count];
 
         each->publication = (int)all->publications.ids[i];
-        if (!find_membership(all, ancestry, each))
+        if (!find_membership(all, full->ancestry, each))
             continue;
         operations |= result_id(publications, each->publication, PUBLICATION_OPERATIONS);
         always |= result_flag(publications, each->publication, PUBLICATION_HAS_ALL);
@@ -105,7 +122,8 @@ bool publications_select(reading *all, cl_lineage ancestry, catalog_table *table
         return false;
     for (size_t i = 0; i < count; i++)
         id_list_add(&table->selected.publications, found[i].ground);
-    read_rule(all, ancestry, found, count, table, list);
+    read_rule(all, found, count, full);
+    read_filters(all, found, count, full);
     table->selected.rule ^= operations;
     table->filtered |= !always;
     table->has_inserts = operations & PUBLISHES_INSERTS;

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "capture/catalog/value_text.h"
 #include "capture/visibility.h"
 #include "format/crc32c.h"
 #include "server/slot.h"
@@ -16,7 +17,7 @@
 /* A rename or a move updates a table's row type, which little else does. */
 static const char relations[] =
     "SELECT c.oid, nspname, relname, relnamespace, relkind = 'p', relpersistence = 'u', "
-    " relispartition, relfilenode, relreplident, relpages, relowner, t.xmin "
+    " relispartition, relfilenode, relreplident, relpages, relowner, t.xmin, c.xmin, relnatts "
     "FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace "
     "JOIN pg_type AS t ON t.oid = reltype WHERE " IS_TABLE " ORDER BY 1";
 
@@ -30,25 +31,28 @@ static const char attributes[] =
     " attidentity = 'a', CASE WHEN atthasmissing THEN array_to_string(attmissingval, '') END, "
     " CASE WHEN atthasmissing THEN CASE WHEN EXISTS (SELECT FROM pg_type AS t "
     "  WHERE t.oid = atttypid AND typsend::oid BETWEEN 1 AND " FIRST_OID
-    "  AND typcategory IN ('B', 'N', 'D', 'T', 'U')) THEN array_send(attmissingval) END END "
+    "  AND typcategory = 'N') THEN array_send(attmissingval) END END, a.xmin "
     "FROM " COLUMNS " ORDER BY 1, 2";
 
 static const char indexes[] =
     "SELECT indrelid, array_to_string((indkey::int2[])[0:indnkeyatts - 1], ' '), indisprimary, "
-    " indisreplident, indisvalid AND indimmediate "
+    " indisreplident, indisvalid AND indimmediate, indexrelid, xmin "
     "FROM pg_index WHERE (indisprimary OR indisreplident) AND indislive ORDER BY 1";
 
+/* `seed` gives a type and a modifier, a 0, and both again. */
+#define TYPES_OF(seed) \
+    "WITH RECURSIVE way (id, modifier, depth, beneath, its_modifier) AS (" seed \
+    " UNION ALL SELECT id, modifier, depth + (typtype <> 'd')::int, " \
+    "  CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, " \
+    "  CASE typtype WHEN 'd' THEN typtypmod ELSE its_modifier END " \
+    " FROM way JOIN pg_type AS t ON t.oid = beneath WHERE typtype = 'd' OR " \
+    "  depth = 0 AND t.oid = (SELECT e.typarray FROM pg_type AS e WHERE e.oid = t.typelem)) " \
+    "SELECT id, modifier, format_type(id, modifier), beneath, its_modifier, " \
+    " format_type(beneath, its_modifier) " \
+    "FROM way JOIN pg_type AS t ON t.oid = beneath WHERE typtype <> 'd' ORDER BY 1, 2, depth"
+
 static const char types[] =
-    "WITH RECURSIVE way (id, modifier, depth, beneath, its_modifier) AS ("
-    " SELECT DISTINCT atttypid, atttypmod, 0, atttypid, atttypmod FROM " COLUMNS
-    " UNION ALL SELECT id, modifier, depth + (typtype <> 'd')::int, "
-    "  CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, "
-    "  CASE typtype WHEN 'd' THEN typtypmod ELSE its_modifier END "
-    " FROM way JOIN pg_type AS t ON t.oid = beneath WHERE typtype = 'd' OR "
-    "  depth = 0 AND t.oid = (SELECT e.typarray FROM pg_type AS e WHERE e.oid = t.typelem)) "
-    "SELECT id, modifier, format_type(id, modifier), beneath, its_modifier, "
-    " format_type(beneath, its_modifier) "
-    "FROM way JOIN pg_type AS t ON t.oid = beneath WHERE typtype <> 'd' ORDER BY 1, 2, depth";
+    TYPES_OF("SELECT DISTINCT atttypid, atttypmod, 0, atttypid, atttypmod FROM " COLUMNS);
 
 static const char type_parts[] =
     "WITH RECURSIVE inside (top, id) AS ("
@@ -66,8 +70,8 @@ static const char type_parts[] =
 
 static const char publications[] =
     "SELECT oid, pubname, xmin, puballtables, pubviaroot, "
-    " pubinsert::int + 2 * pubupdate::int + 4 * pubdelete::int + 8 * pubtruncate::int "
-    "FROM pg_publication ORDER BY 1";
+    " pubinsert::int + 2 * pubupdate::int + 4 * pubdelete::int + 8 * pubtruncate::int, "
+    " to_jsonb(p) ->> 'pubgencols' = 's' FROM pg_publication AS p ORDER BY 1";
 
 static const char members[] =
     "SELECT prrelid, prpubid, oid, false, prqual IS NOT NULL, prattrs::text FROM "
@@ -85,10 +89,7 @@ static bool publishes_schemas(const session *db)
 /* Compiling these, or sharing them out, would cost far more than it saves. The rest is for text. */
 static const char settings[] =
     "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; "
-    "SET LOCAL DateStyle = 'ISO, MDY'; SET LOCAL TimeZone = UTC; "
-    "SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; "
-    "SET LOCAL bytea_output = hex; SET LOCAL lc_monetary = 'C'; "
-    "SET LOCAL quote_all_identifiers = off; ";
+    TEXT_SETTINGS("SET LOCAL");
 
 changelog_status catalog_send(session *db, catalog_query query, changelog_error *error)
 {
@@ -97,6 +98,28 @@ changelog_status catalog_send(session *db, catalog_query query, changelog_error 
         types,     type_parts, publications, publishes_schemas(db) ? members : members_before_15};
 
     return server_send(db, error, "%s%s", settings, queries[query]);
+}
+
+changelog_status catalog_read(session *db, catalog_rows *rows, changelog_error *error)
+{
+    for (int query = 0; query < CATALOG_QUERIES; query++) {
+        CL_TRY(catalog_send(db, (catalog_query)query, error));
+        CL_TRY(server_await(db, &rows->of[query], error));
+    }
+    return CHANGELOG_OK;
+}
+
+changelog_status catalog_read_type(session *db, uint32_t id, int32_t modifier, const char *builtin,
+                                   PGresult **rows, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) name = sql_literal(builtin);
+
+    return server_query(
+        db, rows, error,
+        "%s" TYPES_OF("SELECT id, modifier, 0, coalesce((SELECT oid FROM pg_type WHERE oid = id), "
+                      " (SELECT oid FROM pg_type WHERE typname = %s AND oid < " FIRST_OID ")), modifier "
+                      "FROM (VALUES ('%" PRIu32 "'::oid, '%" PRId32 "'::int4)) AS v (id, modifier)"),
+        settings, name.text, id, modifier);
 }
 
 void catalog_rows_free(catalog_rows *rows)

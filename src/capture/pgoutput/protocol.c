@@ -50,7 +50,7 @@ static size_t take_column_count(wire *in)
 {
     size_t count = take_number(in, 2);
 
-    if (count <= CL_MAX_COLUMNS)
+    if (count < CL_MAX_COLUMNS)
         return count;
     set_fault(in, "it has too many columns");
     return 0;

@@ -38,6 +38,7 @@ static changelog_status read_log(requester *asker, changelog_error *error)
     if (state->slot[0] == '\0' || state->slot_start == 0)
         return cl_fail(error, CL_ERROR_REFUSED, "Run \"changelog capture\" first.",
                        "the log \"%s\" has no slot yet", run->path);
+    CL_TRY(source_of_log(state, &run->source, error));
     if (run->slot != NULL && strcmp(run->slot, state->slot) != 0)
         return cl_refuse(error, "the log is fed by slot \"%s\", not \"%s\"", state->slot,
                          run->slot);

@@ -149,7 +149,7 @@ static changelog_status take_frame(crew *team, worker *one, changelog_error *err
     if (status == CHANGELOG_OK) {
         count_blocks(team, one, message.blocks_read);
         table->rows += message.changes;
-        if (table->counts_only)
+        if (table->counts_only || message.frame.size == 0)
             return CHANGELOG_OK;
         /* Nothing may come between the pieces of a large row. */
         table->writing = message.changes == 0 ? one->task : NULL;

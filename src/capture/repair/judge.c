@@ -229,6 +229,15 @@ static changelog_status judge_table(const hearing *court, const catalog_table *n
         table->efforts.untold = CAUSE_EXCLUSION;
         return CHANGELOG_OK;
     }
+    /* It no longer stands for its partitions, and no reload of those would remove its own rows. */
+    if (now->partitioned && table->storage != 0) {
+        if (court->out == NULL || court->book->log->state.reload != RELOAD_NONE) {
+            table->efforts.untold = CAUSE_SELECTION;
+            return CHANGELOG_OK;
+        }
+        court->book->needs_all = true;
+        table->storage = 0;
+    }
     traits_judge(court->book, table, now, court->seen);
     return judge_description(court, table, now, error);
 }

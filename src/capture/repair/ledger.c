@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "capture/source.h"
 #include "common/program/notice.h"
 #include "lib/reader.h"
 #include "state/description.h"
@@ -34,11 +35,28 @@ void ledger_mark_due(ledger *book, ledger_table *table, repair_cause cause, uint
 void ledger_note_storage(ledger *book, ledger_table *table, uint64_t storage)
 {
     if (table->storage != storage && table->storage != 0 && ledger_holds_rows(table)) {
-        table->doubted = CL_MAX(table->doubted, DOUBT_STORAGE);
+        if (book->stock)
+            ledger_mark_due(book, table, CAUSE_REWRITTEN, 0);
+        else
+            table->doubted = CL_MAX(table->doubted, DOUBT_STORAGE);
         table->rows_in_former_storage = table->rows;
         book->stirred = true;
     }
     table->storage = storage;
+}
+
+changelog_status ledger_note_part(ledger *book, const changelog_table *shape, uint32_t part,
+                                  changelog_error *error)
+{
+    ledger_table *table = (ledger_table *)effects_leaf(&book->rules, changelog_table_id(shape, CHANGELOG_LEAF),
+                                                       changelog_table_id(shape, CHANGELOG_REPORTED));
+
+    if (id_list_has(&table->traits.parts, part))
+        return CHANGELOG_OK;
+    id_list_add(&table->traits.parts, part);
+    table->doubted = DOUBT_SELECTION;
+    book->unsaved = book->stirred = true;
+    return ledger_save(book, error);
 }
 
 static void mark_changed(ledger *book, ledger_table *table)
@@ -128,6 +146,14 @@ static changelog_status on_reshape(effects *rules, leaf_entry *part, const layou
     return CHANGELOG_OK;
 }
 
+bool has_column_flag(const changelog_table *shape, unsigned flag)
+{
+    for (size_t i = 0; i < shape->description.column_count; i++)
+        if (shape->description.columns[i].flags & flag)
+            return true;
+    return false;
+}
+
 static bool needs_values(const changelog_table *shape, void *context)
 {
     const ledger *book = context;
@@ -135,7 +161,8 @@ static bool needs_values(const changelog_table *shape, void *context)
     for (size_t i = 0; i < changelog_table_column_count(shape); i++)
         if (column_is_typed(changelog_table_column(shape, i)))
             return true;
-    return book->filters_rows && changelog_table_identity(shape) != CHANGELOG_IDENTITY_FULL;
+    return (book->stock && has_column_flag(shape, CHANGELOG_COLUMN_GENERATED)) ||
+           (book->filters_rows && changelog_table_identity(shape) != CHANGELOG_IDENTITY_FULL);
 }
 
 /* An update that moves a row into a publication's filter is an insert, but lacks what it kept. */
@@ -147,9 +174,10 @@ static void note_values(ledger *book, ledger_table *table, cl_run run)
     for (size_t i = 0; i < table->base.layout.width; i++) {
         const changelog_column *column = changelog_table_column(shape, i);
         const changelog_vector *values = &run.batch->after[i];
+        bool is_computed = book->stock && (column->described->flags & CHANGELOG_COLUMN_GENERATED);
 
-        if (may_lack && memchr(values->states + run.first, CHANGELOG_UNKNOWN, run.count) != NULL)
-            ledger_mark_due(book, table, CAUSE_UNSENT_VALUE, 0);
+        if ((may_lack || is_computed) && memchr(values->states + run.first, CHANGELOG_UNKNOWN, run.count) != NULL)
+            ledger_mark_due(book, table, is_computed ? CAUSE_UNSENT_GENERATED : CAUSE_UNSENT_VALUE, 0);
         if (!column_is_typed(column))
             continue;
         for (size_t row = run.first; row < run.first + run.count; row++)
@@ -293,6 +321,8 @@ static changelog_status apply_run(ledger *book, cl_run run, changelog_error *err
     if (header->old_row == CHANGELOG_OLD_NONE &&
         (header->op == CHANGELOG_UPDATE || header->op == CHANGELOG_DELETE))
         ledger_mark_due(book, table, CAUSE_UNIDENTIFIED, 0);
+    if (book->stock && has_column_flag(run.batch->table, CHANGELOG_COLUMN_ID_UNSURE))
+        ledger_mark_due(book, table, CAUSE_UNSURE_COLUMNS, 0);
     if (run.batch->after != NULL)
         note_values(book, table, run);
     return CHANGELOG_OK;
@@ -386,6 +416,8 @@ static void free_table(ledger_table *table)
 {
     id_list_free(&table->traits.unsent);
     id_list_free(&table->traits.excluded);
+    numbering_free(&table->traits.columns);
+    id_list_free(&table->traits.parts);
     typed_columns_free(&table->typed);
     free(table->efforts.failure);
 }
@@ -400,8 +432,11 @@ void ledger_free(ledger *book)
     *book = (ledger){0};
 }
 
-void ledger_set_options(ledger *book, const plugin_options *options)
+void ledger_take_options(ledger *book)
 {
+    const plugin_options *options = &book->log->state.options;
+
+    book->stock = source_named(book->log->state.plugin)->is_stock;
     book->rules.leaves_are_tables = !plugin_options_is_on(options, "partition-root");
     book->filters_rows = plugin_options_get(options, "publications") != NULL;
 }
@@ -414,7 +449,7 @@ static void begin_empty(ledger *book, const char *path, const intake *log)
     ledger_free(book);
     *book = (ledger){
         .path = path, .log = log, .rules = {&handlers, .copy = book}, .syncs_read = log->syncs - 1};
-    ledger_set_options(book, &log->state.options);
+    ledger_take_options(book);
 }
 
 changelog_status ledger_open(ledger *book, const char *path, const intake *log,
@@ -480,7 +515,8 @@ bool descriptions_differ(const changelog_table *before, const changelog_table *a
     const cl_description *a = &before->description;
     const cl_description *b = &after->description;
     bool differ = changelog_table_diff(before, after, NULL, 0) > 0 ||
-                  a->primary_key.count != b->primary_key.count;
+                  a->primary_key.count != b->primary_key.count ||
+                  has_column_flag(before, CHANGELOG_COLUMN_ID_UNSURE);
 
     for (size_t i = 0; !differ && i < CL_LENGTH(a->relations); i++)
         differ = relations_differ(&a->relations[i], &b->relations[i]);

@@ -29,6 +29,9 @@ typedef struct table_traits {
     uint32_t name_versions;
     id_list unsent;
     id_list excluded;
+    numbering columns;
+    uint32_t primary_index;
+    id_list parts;
 } table_traits;
 
 /* What only this process knows of a table. */
@@ -81,11 +84,14 @@ typedef struct ledger {
 
     changelog_reader *reader;
     bool filters_rows;
+    bool stock;     /* the stream is pgoutput's */
+    uint64_t turns; /* how often capture may have added descriptions of its own */
     bool in_transaction;
     commit_mark reading;
     uint64_t syncs_read;
     bool stirred;  /* the log has something that a look should judge */
     bool troubled; /* some table's `due` has changed */
+    bool needs_all; /* a look has found that only a reload of all tables will do */
     bool unsaved;  /* it has findings that reading the log would not give again */
     uint64_t saved_position;
     int64_t next_save_ms;
@@ -100,8 +106,8 @@ typedef struct unsure_commit {
 /* Loads what was saved. Afterwards it has yet to read the rest of the log. */
 changelog_status ledger_open(ledger *book, const char *path, const intake *log,
                              changelog_error *error);
-/* Takes the options that shape the stream from here on. */
-void ledger_set_options(ledger *book, const plugin_options *options);
+/* Takes the plugin and the options that shape the stream from here on. */
+void ledger_take_options(ledger *book);
 void ledger_free(ledger *book);
 
 /* Reads a little of what is durable; CHANGELOG_AGAIN when there is no more. */
@@ -146,6 +152,9 @@ bool ledger_wants_whole(const ledger *book, const ledger_table *table);
 /* `found_at` is as in ledger_table. */
 void ledger_mark_due(ledger *book, ledger_table *table, repair_cause cause, uint64_t found_at);
 void ledger_note_storage(ledger *book, ledger_table *table, uint64_t storage);
+/* The log is about to get rows of a table from this one of its `parts`, which a look may miss. */
+changelog_status ledger_note_part(ledger *book, const changelog_table *shape, uint32_t part,
+                                  changelog_error *error);
 /* Removes the tables that are gone, unless readers have yet to hear of that. */
 void ledger_sweep(ledger *book);
 
@@ -154,6 +163,7 @@ static inline bool same_name(const cl_relation *a, const cl_relation *b)
     return strcmp(a->name, b->name) == 0 && strcmp(a->schema, b->schema) == 0;
 }
 
+bool has_column_flag(const changelog_table *shape, unsigned flag);
 /* Whether readers would have to know. It leaves out the storage, and what goes with that. */
 bool descriptions_differ(const changelog_table *before, const changelog_table *after);
 

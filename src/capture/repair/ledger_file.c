@@ -105,6 +105,10 @@ static void pass_table(archive file, ledger *book, const ledger_table *known)
     PASS(file, table->traits.name_versions);
     pass_ids(file, &table->traits.unsent);
     pass_ids(file, &table->traits.excluded);
+    pass_ids(file, &table->traits.columns.sent);
+    PASS(file, table->traits.columns.last);
+    PASS(file, table->traits.primary_index);
+    pass_ids(file, &table->traits.parts);
     if (file.in != NULL)
         labels_read(file.in, &table->typed);
     else

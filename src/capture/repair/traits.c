@@ -35,13 +35,6 @@ static bool gains_column(const ledger_table *table, const catalog_table *now)
     return false;
 }
 
-static void copy_ids(id_list *to, const id_list *from)
-{
-    id_list_free(to);
-    for (size_t i = 0; i < from->count; i++)
-        id_list_add(to, from->ids[i]);
-}
-
 static void remember(table_traits *traits, const catalog_table *now)
 {
     const grounds *selected = &now->selected;
@@ -52,7 +45,10 @@ static void remember(table_traits *traits, const catalog_table *now)
     traits->rule = selected->rule;
     traits->names = selected->names;
     traits->name_versions = selected->name_versions;
-    copy_ids(&traits->excluded, &now->excluded);
+    id_list_assign(&traits->excluded, &now->excluded);
+    numbering_copy(&traits->columns, &now->columns);
+    traits->primary_index = now->primary_index;
+    id_list_assign(&traits->parts, &now->parts);
 }
 
 static void raise_doubt(ledger *book, ledger_table *table, const look *seen)
@@ -89,10 +85,28 @@ static void judge_selection(ledger *book, ledger_table *table, const catalog_tab
     }
 }
 
+/* pgoutput sends nothing of a rewrite, nor of what comes and goes with an unnamed partition. */
+static void judge_unsent_rows(ledger *book, ledger_table *table, const catalog_table *now,
+                              const look *seen)
+{
+    const id_list *former = &table->traits.parts;
+    size_t kept = 0;
+
+    for (size_t i = 0; i < former->count; i++)
+        kept += id_list_has(&now->parts, former->ids[i]);
+    if (kept < former->count)
+        ledger_mark_due(book, table, CAUSE_LOST_PARTITION, seen->position);
+    else if (kept < now->parts.count ||
+             (table->storage != 0 && table->storage != changelog_table_storage(now->shape)))
+        raise_doubt(book, table, seen);
+}
+
 void traits_judge(ledger *book, ledger_table *table, const catalog_table *now, const look *seen)
 {
     if (!now->partitioned) {
         judge_selection(book, table, now, seen);
+        if (book->stock)
+            judge_unsent_rows(book, table, now, seen);
         ledger_note_storage(book, table, changelog_table_storage(now->shape));
         if (labels_judge(&table->typed, now->shape, &seen->found) && ledger_holds_rows(table))
             ledger_mark_due(book, table, CAUSE_RELABELLED, seen->position);
@@ -104,7 +118,7 @@ void traits_judge(ledger *book, ledger_table *table, const catalog_table *now, c
         (!now->has_all_changes && table->doubted == DOUBT_STORAGE))
         table->doubted = DOUBT_NONE;
     remember(&table->traits, now);
-    copy_ids(&table->traits.unsent, &now->unsent);
+    id_list_assign(&table->traits.unsent, &now->unsent);
 }
 
 /* Unless the tables are copied, a column that new options add has yet to be filled. */
@@ -112,9 +126,11 @@ void traits_survey(ledger *book, ledger_table *table, const catalog_table *now,
                    const server_catalog *found)
 {
     if (!table->traits.known || capture_state_reloads_all(&book->log->state)) {
-        copy_ids(&table->traits.unsent, &now->unsent);
+        id_list_assign(&table->traits.unsent, &now->unsent);
         if (table->uncounted || table->traits.known)
             labels_judge(&table->typed, now->shape, found);
     }
+    if (book->stock && table->storage == 0)
+        table->storage = changelog_table_storage(now->shape);
     remember(&table->traits, now);
 }

@@ -6,8 +6,7 @@ enum {
     SHORTEST_PAUSE_MS = 1000,
     LONGEST_PAUSE_MS = 30000,
     PAUSE_PER_PROBING_TIME = 200, /* so that probes take half a per cent of a core */
-    PAUSE_PER_LOOKING_TIME = 5,
-    ANCHOR_LIFE_MS = 3600 * 1000
+    PAUSE_PER_LOOKING_TIME = 5
 };
 
 void watch_free(watch *eye)
@@ -84,7 +83,7 @@ static changelog_status after_probe(watch *eye, const PGresult *probe, changelog
 static changelog_status build_catalog(watch *eye, changelog_error *error)
 {
     CL_AUTO(plugin_options) options = capture_state_options(&eye->run->log.state);
-    changelog_status status = catalog_build(&eye->last.found, &eye->rows, &options, error);
+    changelog_status status = catalog_build(&eye->last.found, &eye->rows, &options, eye->run->source->is_stock, error);
 
     catalog_rows_free(&eye->rows);
     eye->read_ms = clock_ms();

@@ -6,6 +6,7 @@
  * prefers none of those to an exact match, so every argument in this file has its exact type.
  */
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "capture/source.h"
 #include "server/replication.h"
@@ -31,6 +32,12 @@ static changelog_status create_functions(session *db, changelog_error *error)
     return server_begin(db, READ_COMMITTED, error);
 }
 
+/* Where the server has the functions. */
+static const char *schema_of(const channel *from)
+{
+    return from->own;
+}
+
 /* Without the extension, a superuser on a primary can make its functions for the session. */
 static changelog_status prepare(channel *from, changelog_error *error)
 {
@@ -40,7 +47,7 @@ static changelog_status prepare(channel *from, changelog_error *error)
     CL_TRY(server_query(db, &found, error,
                         "SELECT extnamespace::regnamespace FROM pg_extension "
                         "WHERE extname = 'pg_changelog'"));
-    text_add(&from->schema, PQntuples(found) > 0 ? PQgetvalue(found, 0, 0) : "pg_temp");
+    from->own = allocated(strdup(PQntuples(found) > 0 ? PQgetvalue(found, 0, 0) : "pg_temp"));
     if (PQntuples(found) > 0)
         return CHANGELOG_OK;
 
@@ -58,7 +65,7 @@ static changelog_status prepare(channel *from, changelog_error *error)
 static changelog_status rehearse(channel *from, changelog_error *error)
 {
     CL_AUTO(cl_buffer) options = plugin_options_as_argument(from->options);
-    const char *schema = text_string(&from->schema);
+    const char *schema = schema_of(from);
     changelog_status status =
         server_run(from->db, error,
                    "SELECT %s.pg_changelog_snapshot(relation, false, 0::int8, 0::int8, %s) "
@@ -77,7 +84,7 @@ static changelog_status describe(channel *from, changelog_error *error)
                        "SELECT reload::oid, relation::oid, relation::text, blocks "
                        "FROM %s.pg_changelog_snapshot_tables(%s) "
                        "ORDER BY 1, relation <> reload, 4, 2",
-                       text_string(&from->schema), options.text);
+                       schema_of(from), options.text);
 }
 
 /* In a FROM clause the server would first gather the function's whole result in a file. */
@@ -93,7 +100,7 @@ static changelog_status snapshot(channel *from, snapshot_range range, changelog_
                        "AS frames) TO STDOUT (FORMAT binary)",
                        range.accepts_truncated ? "on" : "off",
                        range.counts_only ? "''::bytea, (f).changes, (f).blocks_read" : "(f).*",
-                       text_string(&from->schema), range.relation,
+                       schema_of(from), range.relation,
                        range.truncate ? "true" : "false", range.first_block, range.end_block,
                        options.text);
 }
@@ -101,7 +108,7 @@ static changelog_status snapshot(channel *from, snapshot_range range, changelog_
 static changelog_status peek(channel *from, const char *slot, uint64_t end, changelog_error *error)
 {
     from->reading = READING_WINDOW;
-    return slot_send_peek(from->db, slot, end, from->options, error);
+    return slot_send_peek(from->db, "", slot, end, from->options, error);
 }
 
 static changelog_status follow(channel *from, const char *slot, uint64_t lsn,
@@ -130,12 +137,6 @@ static changelog_status next(channel *from, source_message *message, changelog_e
     return CHANGELOG_OK;
 }
 
-static changelog_status confirm(channel *from, uint64_t lsn, bool ask_position,
-                                changelog_error *error)
-{
-    return replication_confirm(from->db, lsn, ask_position, error);
-}
-
 const source pg_changelog_source = {
-    "pg_changelog", prepare, rehearse, describe, snapshot, peek, follow, next, confirm,
+    "pg_changelog", false, prepare, rehearse, describe, snapshot, peek, follow, next, free,
 };

@@ -11,6 +11,13 @@ void id_list_add(id_list *list, uint32_t id)
     list->ids[list->count++] = id;
 }
 
+void id_list_assign(id_list *to, const id_list *from)
+{
+    to->count = 0;
+    for (size_t i = 0; i < from->count; i++)
+        id_list_add(to, from->ids[i]);
+}
+
 bool id_list_has(const id_list *list, uint32_t id)
 {
     for (size_t i = 0; i < list->count; i++)

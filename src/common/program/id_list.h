@@ -11,6 +11,7 @@ typedef struct id_list {
 } id_list;
 
 void id_list_add(id_list *list, uint32_t id);
+void id_list_assign(id_list *to, const id_list *from);
 bool id_list_has(const id_list *list, uint32_t id);
 /* A new buffer with the ids in decimal, and a NUL after them. */
 cl_buffer id_list_text(const id_list *list, char separator);

@@ -41,11 +41,11 @@ static void attach(Jsonb *data)
     escape_json(&json, GetConfigOption("application_name", false, false));
     appendStringInfo(&json, ",\"data\":%s}",
                      data ? JsonbToCString(NULL, &data->root, (int)VARSIZE(data)) : "null");
-    if ((size_t)json.len > MAX_CONTEXT_SIZE)
+    if ((size_t)json.len > CL_MAX_CONTEXT_SIZE)
         ereport(
             ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
             errmsg("the context has %d bytes, and may have at most %zu", json.len,
-                   MAX_CONTEXT_SIZE),
+                   CL_MAX_CONTEXT_SIZE),
             errhint(
                 "It is shown with every change. Send large data with pg_logical_emit_message."));
     message_write_context(json.data);

@@ -1,4 +1,4 @@
-#include "capture/pgoutput/numbering.h"
+#include "capture/catalog/numbering.h"
 
 #include "format/description.h"
 

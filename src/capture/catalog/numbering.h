@@ -6,8 +6,8 @@
  * column back. So the numbers that were sent at an earlier moment and those that exist at a later
  * one often leave a single set of numbers that has the size of the list in between.
  */
-#ifndef PGOUTPUT_NUMBERING_H
-#define PGOUTPUT_NUMBERING_H
+#ifndef CAPTURE_NUMBERING_H
+#define CAPTURE_NUMBERING_H
 
 #include "common/program/id_list.h"
 
