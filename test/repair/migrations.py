@@ -32,7 +32,7 @@ RETYPED = {"integer": ["oid", "bigint"], "cidr": ["inet"], "character varying": 
 TABLES = """SELECT oid::regclass::text FROM pg_class
     WHERE relkind IN ('r', 'p') AND relname ~ '^(t|x)[0-9]+$' AND {} ORDER BY relname"""
 COLUMNS = """SELECT attname, format_type(atttypid, NULL) FROM pg_attribute
-    WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped
+    WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped AND attgenerated = ''
       AND attname NOT IN ('id', 'part') ORDER BY attnum"""
 PARTS = 4
 
@@ -193,6 +193,11 @@ class Migrations:
         if column == "mood":
             column += " DEFAULT enum_first(NULL::mood)"
         return f"ALTER TABLE {self.top()} ADD c{self.random.randrange(6)} {column}"
+
+    def do_add_generated(self):
+        name, _ = self.column(table := self.top())
+        value = self.pick("id * 2", f"CASE WHEN {name} IS NULL THEN part END")
+        return f"ALTER TABLE {table} ADD g{self.random.randrange(2)} int GENERATED ALWAYS AS ({value}) STORED"
 
     def do_drop_column(self):
         return f"ALTER TABLE {(table := self.top())} DROP {self.column(table)[0]}"

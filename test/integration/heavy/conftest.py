@@ -1,1 +1,1 @@
-from repair.conftest import capture, new_capture, probe  # noqa: F401
+from pgoutput.conftest import capture, new_capture, new_hosted, probe  # noqa: F401

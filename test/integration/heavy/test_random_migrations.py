@@ -24,11 +24,28 @@ SELECTIONS = [
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_copies_end_equal(db, capture, new_capture, record_property, seed):
-    chance = random.Random(seed)
     capture.flags += SELECTIONS[seed % 4]
     if seed // 4 % 2:
         db.sql("CREATE EXTENSION pg_changelog; SELECT pg_changelog_enable_ddl()")
+    play(Migrations(db, random.Random(seed)), seed, capture, new_capture, record_property)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_copies_from_pgoutput_end_equal(db, new_hosted, new_capture, record_property, seed):
     work = Migrations(db, random.Random(seed))
+    if seed // 4 % 2:
+        work.kinds += ["add_column", "drop_column", "rename_column", "insert"]
+    if seed % 4 == 1:
+        db.sql("ALTER PUBLICATION feed SET (publish_via_partition_root)")
+    if seed % 4 > 1:
+        via_root = f"publish_via_partition_root = {seed % 4 == 3}"
+        db.sql(f"CREATE PUBLICATION whole FOR ALL TABLES WITH ({via_root})")
+    capture = new_hosted(db, publications="whole" if seed % 4 > 1 else "feed")
+    play(work, seed, capture, new_capture, record_property)
+
+
+def play(work, seed, capture, new_capture, record_property):
+    chance = random.Random(seed)
     capture.once()
     running = None
     for _ in range(STEPS):
