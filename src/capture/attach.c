@@ -92,12 +92,11 @@ static changelog_status rehearse_copy(capture *run, changelog_error *error)
 static bool only_gains_publications(const capture *run)
 {
     CL_AUTO(plugin_options) before = plugin_options_copy(&run->log.state.options);
-    CL_AUTO(cl_buffer) added = {0};
+    const char *names = plugin_options_get(&run->options, "publications");
 
-    if (!capture_changes_plugin(run) || !run->source->is_stock)
+    if (!capture_changes_plugin(run) || names == NULL || plugin_options_get(&before, "publications") != NULL)
         return false;
-    text_format(&added, "publications=%s", plugin_options_get(&run->options, "publications"));
-    plugin_options_add(&before, text_string(&added));
+    plugin_options_set(&before, "publications", names);
     return first_difference(&before, &run->options) == NULL;
 }
 

@@ -22,7 +22,8 @@ static const char doctor_help[] =
     "Options:\n"
     "  -S, --slot=NAME             the slot that capture will use\n"
     "  -o, --option=NAME=VALUE     a plugin option, such as tables=public.orders\n"
-    "  -l, --log=DIR               take both from an existing log\n"
+    "      --plugin=NAME           pg_changelog (the default) or pgoutput\n"
+    "  -l, --log=DIR               take all three from an existing log\n"
     "\n" SERVER_HELP "\n"
     "The exit status is 1 if there is an error. Warnings and notes do not affect it.\n";
 
@@ -55,6 +56,10 @@ static void print_finding(finding_part part, const char *text)
         add_wrapped(out, text);
     } else if (part == FINDING_STATEMENT) {
         text_format(out, "%*s%s;\n", STATEMENT_MARGIN, "", text);
+    } else if (part == FINDING_COMMAND) {
+        text_format(out, "%*s$ ", MARGIN, "");
+        escape_controls(out, text, strlen(text));
+        text_add_char(out, '\n');
     } else {
         text_format(out, "%s%-*s%s", colored ? colors[part] : "", MARGIN, names[part],
                     colored ? COLOR_OFF : "");

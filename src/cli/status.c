@@ -16,6 +16,7 @@ static const char status_help[] =
     "Options:\n"
     "  -l, --log=DIR               the log, which knows its slot\n"
     "  -S, --slot=NAME             the slot, when the log is not at hand\n"
+    "      --plugin=NAME           that slot's plugin, if it is pgoutput\n"
     "      --no-server             look at the log only\n"
     "  -f, --format=FORMAT         text (the default), json or prometheus\n"
     "\n"

@@ -39,6 +39,16 @@ static plugin_option *find(const plugin_options *options, const char *name)
     return NULL;
 }
 
+void plugin_options_set(plugin_options *options, const char *name, const char *value)
+{
+    if (find(options, name) == NULL)
+        plugin_options_add(options, name);
+
+    plugin_option *option = find(options, name);
+    free(option->value);
+    option->value = allocated(strdup(value));
+}
+
 const char *plugin_options_get(const plugin_options *options, const char *name)
 {
     const plugin_option *option = find(options, name);

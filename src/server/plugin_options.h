@@ -17,6 +17,8 @@ typedef struct plugin_options {
 
 /* Takes NAME=VALUE, or NAME for NAME=on. */
 void plugin_options_add(plugin_options *options, const char *assignment);
+/* Adds it, or replaces its value. `name` is in lower case. */
+void plugin_options_set(plugin_options *options, const char *name, const char *value);
 /* NULL if it is not set. */
 const char *plugin_options_get(const plugin_options *options, const char *name);
 /* For a switch that is on by default. It is for the plugin to refuse a bad value. */

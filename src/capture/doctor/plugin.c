@@ -9,37 +9,38 @@ static void report_not_installed(checkup *doctor)
     finding(doctor, SEVERITY_ERROR, "pg_changelog is not installed on the server");
     finding_explain(doctor,
                     "On the server's machine, run \"make install-plugin\" with PG_CONFIG set to "
-                    "the server's pg_config. No restart is needed.");
+                    "the server's pg_config. No restart is needed. Where you cannot, as on a managed service, "
+                    "capture with --plugin pgoutput, as below.");
 }
 
 static changelog_status report_not_allowed(checkup *doctor, const char *list,
                                            changelog_error *error)
 {
-    finding(doctor, SEVERITY_ERROR, ALLOWED " does not list pg_changelog");
+    finding(doctor, SEVERITY_ERROR, ALLOWED " does not list %s", doctor->about.source->plugin);
     finding_explain(doctor, "The server refuses other plugins, also to superusers.");
     return finding_fix_setting(doctor, ALLOWED, list, error);
 }
 
 /* The cure keeps the present entries, each as a string, since one string would be one name. */
 static const char allowed_query[] =
-    "SELECT bool_or(entry = 'pg_changelog'), "
-    " concat_ws(', ', string_agg(quote_literal(entry), ', '), '''pg_changelog''') "
-    "FROM pg_settings "
+    "SELECT bool_or(entry = plugin), "
+    " concat_ws(', ', string_agg(quote_literal(entry), ', '), quote_literal(plugin)) "
+    "FROM wanted, pg_settings "
     "LEFT JOIN regexp_matches(setting, '\"((?:[^\"]|\"\")*)\"|([^, ](?:[^,]*[^, ])?)', 'g') AS m "
     " ON true, nullif(coalesce(replace(m[1], '\"\"', '\"'), m[2]), '') AS entry "
-    "WHERE name = '" ALLOWED "' GROUP BY name";
+    "WHERE name = '" ALLOWED "' GROUP BY plugin";
 
 /* Older servers lack the setting, and some roles cannot see it. */
 static changelog_status check_allowed(checkup *doctor, changelog_error *error)
 {
     AUTO_RESULT *list = NULL;
 
-    CL_TRY(server_query(doctor->about.from.db, &list, error, "%s", allowed_query));
+    CL_TRY(server_query(doctor->about.from.db, &list, error, "WITH wanted AS (SELECT '%s'::text AS plugin) %s", doctor->about.source->plugin, allowed_query));
     if (PQntuples(list) == 0)
         return CHANGELOG_OK;
     if (!result_flag(list, 0, 0))
         return report_not_allowed(doctor, PQgetvalue(list, 0, 1), error);
-    finding(doctor, SEVERITY_OK, ALLOWED " lists pg_changelog");
+    finding(doctor, SEVERITY_OK, ALLOWED " lists %s", doctor->about.source->plugin);
     return CHANGELOG_OK;
 }
 
@@ -54,7 +55,7 @@ static changelog_status try_slot(checkup *doctor, session **db, changelog_error 
     return server_run(*db, error,
                       "SELECT pg_drop_replication_slot(slot_name) FROM "
                       "pg_create_logical_replication_slot('changelog_doctor_' || pg_backend_pid(), "
-                      "'pg_changelog', true)");
+                      "'%s', true)", doctor->about.source->plugin);
 }
 
 static changelog_status check_slot_creation(checkup *doctor, changelog_error *error)
@@ -63,7 +64,7 @@ static changelog_status check_slot_creation(checkup *doctor, changelog_error *er
     changelog_error outcome;
 
     if (try_slot(doctor, &db, &outcome) == CHANGELOG_OK) {
-        finding(doctor, SEVERITY_OK, "the server can create a slot with pg_changelog");
+        finding(doctor, SEVERITY_OK, "the server can create a slot with %s", doctor->about.source->plugin);
     } else if (session_failed_with(db, QUERY_CANCELED)) {
         finding(doctor, SEVERITY_NOTE, "creating a slot has to wait");
         finding_explain(doctor,
@@ -148,9 +149,11 @@ changelog_status check_plugin(checkup *doctor, changelog_error *error)
     CL_TRY(check_allowed(doctor, error));
     if (doctor->findings[SEVERITY_ERROR] == 0)
         CL_TRY(check_slot_creation(doctor, error));
-    if (doctor->plugin_missing)
-        return CHANGELOG_OK;
-    CL_TRY(server_query(doctor->about.from.db, &found, error, "%s", extension_query));
-    check_extension(doctor, found);
+    if (!doctor->plugin_missing && !doctor->about.source->is_stock) {
+        CL_TRY(server_query(doctor->about.from.db, &found, error, "%s", extension_query));
+        check_extension(doctor, found);
+    }
+    if (doctor->plugin_missing || doctor->about.source->is_stock)
+        return check_publications(doctor, error);
     return CHANGELOG_OK;
 }

@@ -4,14 +4,13 @@
 #include "common/program/units.h"
 #include "server/unmatched.h"
 
-enum { SCHEMA, TABLE, FAULT, ROOT_SCHEMA, ROOT, ROOT_ID, MAY_ENTER_ROOT, ACCESS };
+enum { SCHEMA, TABLE, FAULT, ROOT_SCHEMA, ROOT, ROOT_ID, MAY_ENTER_ROOT, ACCESS, CAN_BE_FULL };
 
 /* It ends in a condition on `c`. A partition can be read through any table above it. */
 static const char tables_query[] =
     "SELECT n.nspname, c.relname, "
     " CASE WHEN c.relpersistence = 'u' THEN 'unlogged' WHEN c.relreplident = 'f' THEN 'none' "
-    "  WHEN EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate "
-    "   AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END) "
+    "  WHEN " HAS_IDENTITY_INDEX_SQL
     "  THEN 'inexact' ELSE 'keyless' END, "
     " rn.nspname, r.relname, r.oid, has_schema_privilege(rn.oid, 'USAGE'), "
     " (SELECT CASE WHEN c.relpersistence = 'u' OR bool_or(NOT row_security_active(a.oid)) "
@@ -19,7 +18,7 @@ static const char tables_query[] =
     "  FROM pg_class AS a "
     "  WHERE a.oid = ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_ancestors(c.oid))) "
     "   AND has_schema_privilege(a.relnamespace, 'USAGE') AND has_any_column_privilege(a.oid, "
-    "'SELECT')) "
+    "'SELECT')), " CAN_BE_FULL_SQL " "
     "FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace "
     "JOIN pg_class AS r ON r.oid = coalesce(pg_partition_root(c.oid), c.oid) "
     "JOIN pg_namespace AS rn ON rn.oid = r.relnamespace "
@@ -128,15 +127,20 @@ static const struct table_check {
 static bool report_fault(checkup *doctor, const PGresult *tables, const struct table_check *check)
 {
     uint64_t count = count_rows(tables, FAULT, check->fault);
+    bool has_all_fixes = check->fix != NULL;
 
     if (count == 0)
         return false;
     finding(doctor, check->level, "%s %s", count_text(count, "table").text, check->summary);
-    if (check->fix == NULL)
+    for (int row = 0; row < PQntuples(tables); row++)
+        has_all_fixes &= !has(tables, row, FAULT, check->fault) || result_flag(tables, row, CAN_BE_FULL);
+    if (!has_all_fixes)
         explain_tables(doctor, tables, FAULT, check->fault);
+    if (doctor->about.source->is_stock && check->level == SEVERITY_WARNING)
+        finding_explain(doctor, "The server refuses their updates and deletes if a publication has those.");
     finding_explain(doctor, check->explanation);
     for (int row = 0; check->fix != NULL && row < PQntuples(tables); row++)
-        if (has(tables, row, FAULT, check->fault))
+        if (has(tables, row, FAULT, check->fault) && result_flag(tables, row, CAN_BE_FULL))
             finding_fix(doctor, check->fix, PQgetvalue(tables, row, SCHEMA),
                         PQgetvalue(tables, row, TABLE));
     return true;
@@ -153,7 +157,9 @@ static changelog_status list_tables(subject *about, PGresult **tables, changelog
 
         CL_AUTO(cl_buffer) relations = listed_relations(*tables);
         text_format(&selected, "c.oid = ANY (%s)", relations.text);
-        if (plugin_options_get(&about->options, "tables") == NULL)
+        if (about->source->is_stock)
+            text_format(&selected, " OR EXISTS (SELECT FROM pg_partition_ancestors(c.oid) WHERE relid = ANY (%s))", relations.text);
+        else if (plugin_options_get(&about->options, "tables") == NULL)
             text_add(&selected, " OR c.relpersistence = 'u'");
     }
     return server_query(about->from.db, tables, error, "%s(%s) ORDER BY 4, 5, 1, 2", tables_query,
@@ -175,7 +181,7 @@ void check_tables(checkup *doctor)
     /* Statements about tables that the options leave out would grant what is not wanted. */
     if (doctor->about.options.count > 0 && !doctor->can_snapshot) {
         finding(doctor, SEVERITY_NOTE, "the tables were not checked");
-        finding_explain(doctor, "It takes the extension to tell which of them the options select.");
+        finding_explain(doctor, doctor->about.source->is_stock ? "It takes the publications to tell which of them are selected." : "It takes the extension to tell which of them the options select.");
     } else if (list_tables(&doctor->about, &tables, &failure) != CHANGELOG_OK) {
         finding(doctor, SEVERITY_ERROR, "could not list the tables: %s", failure.message);
         finding_explain(doctor, failure.hint);

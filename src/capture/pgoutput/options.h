@@ -22,7 +22,7 @@ changelog_status stock_options_read(stock_options *options, const plugin_options
                                     changelog_error *error);
 void stock_options_free(stock_options *options);
 
-/* A new list of what pgoutput itself is to be told, on a server of this version. The names come first. */
+/* A new list of what pgoutput itself is to be told, on a server of this version. */
 plugin_options stock_options_for_server(const stock_options *options, int version);
 
 #endif

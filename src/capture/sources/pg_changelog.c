@@ -53,13 +53,13 @@ static changelog_status prepare(channel *from, changelog_error *error)
 
     changelog_status status = create_functions(db, error);
     if (session_failed_with(db, UNDEFINED_FILE))
-        return cl_hint(error, "Install pg_changelog on the server: make install-plugin.");
+        return cl_hint(error, "Install pg_changelog on the server: make install-plugin. Where you cannot, \"changelog doctor\" shows how to use --plugin pgoutput.");
     if (!session_failed_with(db, INSUFFICIENT_PRIVILEGE) && !session_failed_with(db, NOT_SUPPORTED))
         return status;
     cl_refuse(error, "copying tables needs the extension pg_changelog in database \"%s\"",
               PQdb(db->connection));
     return cl_hint(error, "As a superuser, on the primary, run in that database: "
-                          "CREATE EXTENSION pg_changelog;");
+                          "CREATE EXTENSION pg_changelog; On a managed service, use --plugin pgoutput.");
 }
 
 static changelog_status rehearse(channel *from, changelog_error *error)

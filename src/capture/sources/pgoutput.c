@@ -146,15 +146,14 @@ static changelog_status peek(channel *from, const char *slot, uint64_t end, chan
 }
 
 /* From here on the connection speaks the database's encoding, also in the publications' names. */
-static changelog_status switch_encoding(session *db, const char *encoding, plugin_option *names,
+static changelog_status switch_encoding(session *db, const char *encoding, plugin_options *told,
                                         changelog_error *error)
 {
-    CL_AUTO(cl_buffer) literal = sql_literal(names->value);
+    CL_AUTO(cl_buffer) literal = sql_literal(plugin_options_get(told, "publication_names"));
     AUTO_RESULT *spelled = NULL;
 
     CL_TRY(server_query(db, &spelled, error, "SET client_encoding = '%s'; SELECT %s", encoding, literal.text));
-    free(names->value);
-    names->value = allocated(strdup(PQgetvalue(spelled, 0, 0)));
+    plugin_options_set(told, "publication_names", PQgetvalue(spelled, 0, 0));
     return CHANGELOG_OK;
 }
 
@@ -168,7 +167,7 @@ static changelog_status follow(channel *from, const char *slot, uint64_t lsn, ch
 
     CL_AUTO(plugin_options) told = options_for_server(from);
     if (encoding != NULL)
-        CL_TRY(switch_encoding(from->db, encoding, &told.items[0], error));
+        CL_TRY(switch_encoding(from->db, encoding, &told, error));
     return replication_start(from->db, slot, lsn, &told, error);
 }
 
