@@ -15,6 +15,7 @@ changelog_status capture_start_over(capture *run, bool copying, changelog_error 
     run->book.surveyed = false;
     CL_TRY(ledger_save(&run->book, error));
     CL_TRY(staging_clear(run, error));
+    CL_TRY(intake_drop_rows(&run->log, run->path, error));
     state->request[0] = '\0';
     state->reload = copying ? RELOAD_PENDING : RELOAD_NONE;
     state->no_snapshot = !copying;
@@ -278,6 +279,9 @@ changelog_status capture_attach(capture *run, session *control, server_identity 
     if (!run->as_before) {
         CL_TRY(settle_options(run, control, &slot, empty, error));
         state->repair_off = run->repair_off;
+        if (state->whole_rows.size > 0 && run->whole_rows == NULL)
+            notice_warning("--whole-rows is no longer given, so the kept rows are removed");
+        capture_state_set_whole_rows(state, run->whole_rows);
     }
     if (continues && capture_changes_plugin(run) && state->slot[0] != '\0') {
         CL_TRY(change_plugin(run, control, &slot, error));

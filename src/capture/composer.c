@@ -98,12 +98,12 @@ changelog_status composer_add(composer *out, const changelog_table *table, cl_ch
 }
 
 /* Readers fill in the old values that an update kept, and those are left out again. */
-static cl_change row_of(changelog_change change, cl_cell *before, cl_cell *after)
+cl_change change_as_sent(changelog_change change, cl_cell *before, cl_cell *after)
 {
     const changelog_batch *batch = change.batch;
     changelog_op op = batch->header.op;
     size_t columns = batch->table->description.column_count;
-    cl_change row = {.op = op == CHANGELOG_INSERT ? CHANGELOG_SNAPSHOT : op,
+    cl_change row = {.op = op,
                      .old_row = batch->header.old_row,
                      .after = batch->after ? after : NULL,
                      .before = before};
@@ -131,8 +131,12 @@ changelog_status composer_repeat(composer *out, changelog_change change, changel
     cl_cell before[CL_MAX_COLUMNS];
     cl_cell after[CL_MAX_COLUMNS];
 
-    if (cl_op_has_rows(op))
-        return composer_add(out, batch->table, row_of(change, before, after), error);
+    if (cl_op_has_rows(op)) {
+        cl_change row = change_as_sent(change, before, after);
+
+        row.op = op == CHANGELOG_INSERT ? CHANGELOG_SNAPSHOT : op;
+        return composer_add(out, batch->table, row, error);
+    }
     return composer_add(
         out, batch->table,
         (cl_change){.op = op, .event = op == CHANGELOG_TRUNCATE ? &reload : &batch->event}, error);

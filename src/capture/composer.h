@@ -27,6 +27,8 @@ void composer_free(composer *out);
 /* `table` is the change's description, or NULL. This sets the change's shape from it. */
 changelog_status composer_add(composer *out, const changelog_table *table, cl_change change,
                               changelog_error *error);
+/* A row change that was read, ready to be added. Both arrays get a cell for each column. */
+cl_change change_as_sent(changelog_change change, cl_cell *before, cl_cell *after);
 /* Repeats a change of the log. An insert becomes a snapshot row, and a truncate a reload's. */
 changelog_status composer_repeat(composer *out, changelog_change change, changelog_error *error);
 changelog_status composer_flush(composer *out, changelog_error *error);

@@ -15,6 +15,14 @@ enum {
     LOOKS_PER_RUN = 60
 };
 
+static void tell_stage(const keeper *tables)
+{
+    const intake *log = &tables->run->log;
+
+    if (log->rows != NULL)
+        whole_rows_set_reloading(log->rows, tables->rounds.phase != NO_ROUND || log->state.reload != RELOAD_NONE);
+}
+
 changelog_status keeper_open(keeper *tables, capture *run, const server_identity *server,
                              changelog_error *error)
 {
@@ -37,6 +45,9 @@ changelog_status keeper_open(keeper *tables, capture *run, const server_identity
     CL_TRY(reloader_open(&tables->rounds, error));
     if (tables->rounds.asked.added.size > 0)
         watch_forget(&tables->eye);
+    CL_TRY(ledger_catch_up(book, error));
+    ledger_note_unkept(book);
+    tell_stage(tables);
     return CHANGELOG_OK;
 }
 
@@ -92,6 +103,7 @@ static changelog_status tell_readers(keeper *tables, changelog_error *error)
     CL_TRY(intake_sync(&run->log, 0, error));
     CL_TRY(ledger_catch_up(&run->book, error));
     ledger_sweep(&run->book);
+    ledger_note_unkept(&run->book);
     return CHANGELOG_OK;
 }
 
@@ -191,6 +203,7 @@ changelog_status keeper_step(void *self, wakeup *wake, changelog_error *error)
     keeper *tables = self;
     changelog_status status = step(tables, wake, error);
 
+    tell_stage(tables);
     return status >= CHANGELOG_OK && tables->rounds.changed_options ? CHANGELOG_END : status;
 }
 

@@ -40,10 +40,7 @@ changelog_status own_commit(own_transaction *txn, uint64_t position, int64_t mic
                             changelog_error *error)
 {
     CL_TRY(composer_flush(&txn->changes, error));
-    if (!txn->begun)
-        return CHANGELOG_OK;
-    txn->log->in_transaction = false;
-    return changelog_writer_commit(txn->log->writer, position, micros, error);
+    return txn->begun ? intake_commit(txn->log, position, micros, error) : CHANGELOG_OK;
 }
 
 void own_transaction_free(own_transaction *txn)

@@ -106,6 +106,7 @@ static changelog_status attempt(capture *run, bool *done, changelog_error *error
         CL_TRY(connect_first(run, &control, error));
     CL_TRY(server_identify(control, &server, error));
     CL_TRY(capture_attach(run, control, &server, error));
+    CL_TRY(intake_keep_rows(&run->log, run->path, error));
     return advance(run, &control, &server, done, error);
 }
 

@@ -23,16 +23,24 @@ enum {
     FIRST_SYSTEM,
     FIRST_DATABASE,
     PLUGIN,
+    WHOLE_ROWS,
     NOTES
 };
 
 static const char *const note_names[NOTES] = {
     "system",       "database",    "timeline",     "slot",           "slot-start", "options",
     "added-tables", "no-snapshot", "snapshot",     "request",        "taken",      "repair",
-    "shift",        "new-source",  "first-system", "first-database", "plugin",
+    "shift",        "new-source",  "first-system", "first-database", "plugin", "whole-rows",
 };
 
 #define COPIED "copied "
+
+void capture_state_set_whole_rows(capture_state *state, const char *list)
+{
+    state->whole_rows.size = 0;
+    text_add(&state->whole_rows, list ? list : "");
+    text_string(&state->whole_rows);
+}
 
 /* A note that is absent is NULL. */
 static void parse(capture_state *state, const char *const notes[NOTES])
@@ -53,6 +61,7 @@ static void parse(capture_state *state, const char *const notes[NOTES])
     state->slot_start = lsn_from_text(notes[SLOT_START]);
     state->options = plugin_options_load(notes[OPTIONS]);
     text_add(&state->added_tables, notes[ADDED_TABLES] ? notes[ADDED_TABLES] : "");
+    capture_state_set_whole_rows(state, notes[WHOLE_ROWS]);
     state->no_snapshot = notes[NO_SNAPSHOT] != NULL;
     if (notes[SNAPSHOT] == NULL)
         return;
@@ -110,6 +119,7 @@ changelog_status capture_state_store(capture_state *state, changelog_writer *wri
         [SLOT_START] = state->slot_start ? start.text : "",
         [OPTIONS] = options.text,
         [ADDED_TABLES] = text_string(&state->added_tables),
+        [WHOLE_ROWS] = text_string(&state->whole_rows),
         [NO_SNAPSHOT] = state->no_snapshot ? "yes" : "",
         [SNAPSHOT] = phases[state->reload],
         [REQUEST] = state->request,
@@ -132,6 +142,7 @@ void capture_state_free(capture_state *state)
 {
     plugin_options_free(&state->options);
     cl_buffer_free(&state->added_tables);
+    cl_buffer_free(&state->whole_rows);
     *state = (capture_state){0};
 }
 

@@ -25,6 +25,7 @@ typedef struct capture_state {
     uint64_t slot_start; /* where the log began with the slot; 0 until that exists */
     plugin_options options;
     cl_buffer added_tables; /* the entries that resnapshot has added to the option `tables` */
+    cl_buffer whole_rows; /* the list of that flag, with a NUL after it; empty for none */
     bool no_snapshot;
     bool repair_off;
     uint64_t shift;  /* what is added to the server's LSNs to give the log's positions */
@@ -44,6 +45,8 @@ static inline bool capture_state_reloads_all(const capture_state *state)
 /* Both replace `state`. */
 void capture_state_of_writer(capture_state *state, const changelog_writer *writer);
 void capture_state_of_log(capture_state *state, const changelog_log *log);
+/* `list` may be NULL. */
+void capture_state_set_whole_rows(capture_state *state, const char *list);
 /* It is durable after the writer's next sync. */
 changelog_status capture_state_store(capture_state *state, changelog_writer *writer,
                                      changelog_error *error);

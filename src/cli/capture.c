@@ -25,6 +25,8 @@ static const char capture_help[] =
     "      --once                  stop after catching up with the present\n"
     "      --no-snapshot           do not copy the existing rows\n"
     "  -j, --jobs=N                copy over this many connections (default 1)\n"
+    "      --whole-rows=LIST       keep these tables' rows, and give their changes as under\n"
+    "                              REPLICA IDENTITY FULL\n"
     "      --repair=auto|off       repair the log when a table changes without row changes,\n"
     "                              or only report that (default auto)\n"
     "      --catch-up-window=SIZE  read a backlog through SQL, this much WAL at a time\n"
@@ -74,6 +76,19 @@ static changelog_status option_repair(const option_spec *option, char *value,
     return CHANGELOG_OK;
 }
 
+static changelog_status option_whole_rows(const option_spec *option, char *value, changelog_error *error)
+{
+    CL_AUTO(cl_arena) memory = {0};
+    const cl_entry *list = NULL;
+    changelog_error cause = {.message = "nothing is named"};
+
+    if (*(const char **)option->target != NULL)
+        return cl_fail_argument(error, "it is given twice: separate the tables with commas");
+    if (cl_list_parse(value, CL_LIST_TABLES, &memory, &list, &cause) != CHANGELOG_OK || list == NULL)
+        return cl_fail(error, CL_ERROR_ARGUMENT, cl_list_hint(CL_LIST_TABLES), "%s", cause.message);
+    return option_text(option, value, error);
+}
+
 static changelog_status option_of_plugin(const option_spec *option, char *value,
                                          changelog_error *error)
 {
@@ -119,6 +134,7 @@ static changelog_status read_arguments(capture *run, int argc, char **argv, chan
         OPTION("log", 'l', option_text, &run->path),
         OPTION("option", 'o', option_of_plugin, &run->options),
         OPTION("plugin", 0, option_plugin, &run->source),
+        OPTION("whole-rows", 0, option_whole_rows, &run->whole_rows),
         OPTION("jobs", 'j', option_jobs, &run->jobs),
         OPTION_FLAG("once", 0, &run->once),
         OPTION_FLAG("no-snapshot", 0, &run->no_snapshot),

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "capture/whole/store.h"
 #include "cli/output.h"
 #include "cli/status.h"
 #include "common/program/escape.h"
@@ -18,7 +19,7 @@ typedef struct figure {
 
 /* It ends at the first without a name. */
 typedef struct figures {
-    figure items[10];
+    figure items[11];
 } figures;
 
 static figures slot_figures(const status_report *status)
@@ -66,6 +67,7 @@ static figures log_figures(const status_report *status)
         {"repairs_repeated", FIGURE_NUMBER, repeated, "Tables that are reloaded again and again."},
         {"size_bytes", FIGURE_NUMBER, changelog_log_get(log, CHANGELOG_LOG_BYTES),
          "Size of the log."},
+        {"whole_rows_bytes", FIGURE_NUMBER, kept_store_size(about->path), "Size of the rows that --whole-rows keeps."},
         {"segments", FIGURE_NUMBER, changelog_log_get(log, CHANGELOG_LOG_SEGMENTS),
          "Files that the log's changes are in."},
         {"last_lsn", FIGURE_LSN, changelog_log_get(log, CHANGELOG_LOG_LAST_LSN), NULL},

@@ -1,4 +1,5 @@
 /* The status, for people. */
+#include "capture/whole/store.h"
 #include "cli/output.h"
 #include "cli/status.h"
 #include "common/program/escape.h"
@@ -51,6 +52,8 @@ static void add_log(cl_buffer *out, const subject *about)
         out, "  size          %s in %s\n",
         size_text(changelog_log_get(log, CHANGELOG_LOG_BYTES)).text,
         count_text((uint64_t)changelog_log_get(log, CHANGELOG_LOG_SEGMENTS), "segment").text);
+    if (about->state.whole_rows.size > 0)
+        text_format(out, "  whole rows    %s\n", size_text(kept_store_size(about->path)).text);
     add_transaction(out, "oldest", changelog_log_get(log, CHANGELOG_LOG_FIRST_LSN),
                     changelog_log_get(log, CHANGELOG_LOG_FIRST_TIME));
     add_transaction(out, "newest", changelog_log_get(log, CHANGELOG_LOG_LAST_LSN),

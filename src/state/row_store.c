@@ -41,7 +41,11 @@ static changelog_status check(const row_store *store, int code, changelog_error 
 {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return CHANGELOG_OK;
-    return fail(store, sqlite3_errmsg(store->db), error);
+    fail(store, code == SQLITE_FULL ? strerror(ENOSPC) : sqlite3_errmsg(store->db), error);
+    /* With a damaged schema, a statement that is right gives the general error. */
+    if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
+        return cl_recode(error, CHANGELOG_ERROR_DAMAGED);
+    return error->code;
 }
 
 /* SQLite itself would create the file readable by all. */
@@ -77,7 +81,7 @@ static changelog_status set_up(row_store *store, int64_t memory, changelog_error
                 "PRAGMA secure_delete = OFF; PRAGMA cache_size = -%" PRId64 "; BEGIN; "
                 "CREATE TABLE IF NOT EXISTS stored (set_id INTEGER, key BLOB, content BLOB, "
                 " PRIMARY KEY (set_id, key)) WITHOUT ROWID",
-                store->is_temporary ? "OFF" : "WAL", CL_MIN(memory / 1024 + 1, INT32_MAX));
+                store->is_temporary ? "OFF" : "TRUNCATE", CL_MIN(memory / 1024 + 1, INT32_MAX));
     CL_TRY(check(store, sqlite3_exec(store->db, sql.text, NULL, NULL, NULL), error));
     for (int i = 0; i < ACTIONS; i++)
         CL_TRY(check(store,

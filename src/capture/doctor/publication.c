@@ -4,6 +4,7 @@
  */
 #include "capture/catalog/catalog.h"
 #include "capture/doctor/checks.h"
+#include "common/selection.h"
 #include "common/program/escape.h"
 #include "common/program/units.h"
 

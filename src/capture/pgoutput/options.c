@@ -89,7 +89,7 @@ static changelog_status read_option(stock_options *options, const plugin_option 
                    "unknown option \"%s\"", name);
 }
 
-changelog_status stock_options_read(stock_options *options, const plugin_options *given,
+changelog_status stock_options_parse(stock_options *options, const plugin_options *given,
                                     changelog_error *error)
 {
     stock_options_free(options);
@@ -98,6 +98,13 @@ changelog_status stock_options_read(stock_options *options, const plugin_options
                                .under_roots = true};
     for (size_t i = 0; i < given->count; i++)
         CL_TRY(read_option(options, &given->items[i], error));
+    return CHANGELOG_OK;
+}
+
+changelog_status stock_options_read(stock_options *options, const plugin_options *given,
+                                    changelog_error *error)
+{
+    CL_TRY(stock_options_parse(options, given, error));
     if (options->publications != NULL)
         return CHANGELOG_OK;
     return cl_fail(error, CL_ERROR_REFUSED,

@@ -18,6 +18,9 @@ typedef struct stock_options {
     cl_arena lists;
 } stock_options;
 
+changelog_status stock_options_parse(stock_options *options, const plugin_options *given,
+                                    changelog_error *error);
+/* The same, and it insists on publications. */
 changelog_status stock_options_read(stock_options *options, const plugin_options *given,
                                     changelog_error *error);
 void stock_options_free(stock_options *options);

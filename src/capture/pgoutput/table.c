@@ -210,8 +210,7 @@ changelog_status table_translate(const table_context *context, sent_table *table
 
     translation former = table->made;
     /* An equal description need not be written again. */
-    if (former.shape != NULL && made.shape != NULL && former.shape->bytes.size == made.shape->bytes.size &&
-        memcmp(former.shape->bytes.data, made.shape->bytes.data, made.shape->bytes.size) == 0) {
+    if (former.shape != NULL && made.shape != NULL && same_description(former.shape, made.shape)) {
         changelog_table_release(made.shape);
         made.shape = changelog_table_retain(former.shape);
     }

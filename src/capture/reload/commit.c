@@ -84,7 +84,8 @@ static bool is_spoiled(const capture *run, const sequel *rest, staged_copy copy)
     const sequel_table *own = sequel_find(rest, copy.table);
 
     return table == NULL || table->efforts.gone ||
-           !visibility_includes(&rest->views[own->view], table->reshaped);
+           !visibility_includes(&rest->views[own->view], table->reshaped) ||
+ (run->log.rows != NULL && whole_rows_spoils(run->log.rows, &rest->views[own->view]));
 }
 
 /*

@@ -35,6 +35,8 @@ static const cause_words words[CAUSES] = {
         "Give the table REPLICA IDENTITY FULL, or leave the column out with the option exclude-columns."},
     [CAUSE_LOST_PARTITION] = {"lost-partition", "a partition was dropped, detached or emptied, and pgoutput does not say which rows it had",
         "Turn publish_via_partition_root off in the publication."},
+    [CAUSE_UNKEPT] = {"unkept-rows", "--whole-rows does not have all its rows",
+       "Give the table REPLICA IDENTITY FULL, or leave it out of --whole-rows."},
     [CAUSE_CREATED] = {"created", "it is new, and the log has not described it", ""},
     [CAUSE_ALTERED] = {"altered", "its name, columns or key are not those in the log", ""},
     [CAUSE_MOVED] = {"moved", "it was attached or detached", ""},

@@ -20,6 +20,7 @@ typedef enum repair_cause {
     CAUSE_UNSURE_COLUMNS,
     CAUSE_UNSENT_GENERATED,
     CAUSE_LOST_PARTITION,
+    CAUSE_UNKEPT,
     /* These take a DDL change. */
     CAUSE_CREATED,
     CAUSE_ALTERED,

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "capture/source.h"
+#include "capture/whole/marks.h"
 #include "common/program/notice.h"
 #include "lib/reader.h"
 #include "state/description.h"
@@ -43,6 +44,20 @@ void ledger_note_storage(ledger *book, ledger_table *table, uint64_t storage)
         book->stirred = true;
     }
     table->storage = storage;
+}
+
+void ledger_note_unkept(ledger *book)
+{
+    for (size_t i = 0; book->log->rows != NULL && i < ledger_count(book); i++) {
+        ledger_table *table = ledger_at(book, i);
+        const changelog_table *shape = table->base.layout.shape;
+
+        if (table->due != CAUSE_NONE || shape == NULL || table_stores_nothing(shape) || !ledger_holds_rows(table) ||
+            !ledger_wants_whole(book, table) || !whole_rows_lacks(book->log->rows, shape))
+            continue;
+        ledger_mark_due(book, table, CAUSE_UNKEPT, 0);
+        book->unsaved = true;
+    }
 }
 
 changelog_status ledger_note_part(ledger *book, const changelog_table *shape, uint32_t part,
@@ -108,16 +123,6 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
     return CHANGELOG_OK;
 }
 
-/* Without a rewrite the stored bytes stay, and only another type's output can read them otherwise.
- */
-static bool keeps_text(const changelog_column *before, const changelog_column *after)
-{
-    return changelog_column_type_oid(before, CHANGELOG_TYPE_BASE) ==
-               changelog_column_type_oid(after, CHANGELOG_TYPE_BASE) ||
-           (changelog_column_kind(before) == CHANGELOG_KIND_TEXT &&
-            changelog_column_kind(after) == CHANGELOG_KIND_TEXT);
-}
-
 /* If the description comes with a rewrite, its truncate closes again what this opens. */
 static changelog_status on_reshape(effects *rules, leaf_entry *part, const layout *before,
                                    const column_origin *origins, changelog_error *error)
@@ -146,14 +151,6 @@ static changelog_status on_reshape(effects *rules, leaf_entry *part, const layou
     return CHANGELOG_OK;
 }
 
-bool has_column_flag(const changelog_table *shape, unsigned flag)
-{
-    for (size_t i = 0; i < shape->description.column_count; i++)
-        if (shape->description.columns[i].flags & flag)
-            return true;
-    return false;
-}
-
 static bool needs_values(const changelog_table *shape, void *context)
 {
     const ledger *book = context;
@@ -162,7 +159,7 @@ static bool needs_values(const changelog_table *shape, void *context)
         if (column_is_typed(changelog_table_column(shape, i)))
             return true;
     return (book->stock && has_column_flag(shape, CHANGELOG_COLUMN_GENERATED)) ||
-           (book->filters_rows && changelog_table_identity(shape) != CHANGELOG_IDENTITY_FULL);
+           (book->filters_rows && (changelog_table_identity(shape) != CHANGELOG_IDENTITY_FULL || is_marked_kept(shape)));
 }
 
 /* An update that moves a row into a publication's filter is an insert, but lacks what it kept. */
@@ -321,6 +318,8 @@ static changelog_status apply_run(ledger *book, cl_run run, changelog_error *err
     if (header->old_row == CHANGELOG_OLD_NONE &&
         (header->op == CHANGELOG_UPDATE || header->op == CHANGELOG_DELETE))
         ledger_mark_due(book, table, CAUSE_UNIDENTIFIED, 0);
+    if (header->old_row == CHANGELOG_OLD_KEY && is_marked_kept(run.batch->table) && ledger_wants_whole(book, table))
+        ledger_mark_due(book, table, CAUSE_UNKEPT, 0);
     if (book->stock && has_column_flag(run.batch->table, CHANGELOG_COLUMN_ID_UNSURE))
         ledger_mark_due(book, table, CAUSE_UNSURE_COLUMNS, 0);
     if (run.batch->after != NULL)
@@ -503,26 +502,4 @@ void ledger_sweep(ledger *book)
 {
     leaf_set_sweep(&book->rules.leaves, is_needed);
     leaf_set_sweep(&book->rules.leaves, is_needed);
-}
-
-static bool relations_differ(const cl_relation *a, const cl_relation *b)
-{
-    return a->id != b->id || !same_name(a, b);
-}
-
-bool descriptions_differ(const changelog_table *before, const changelog_table *after)
-{
-    const cl_description *a = &before->description;
-    const cl_description *b = &after->description;
-    bool differ = changelog_table_diff(before, after, NULL, 0) > 0 ||
-                  a->primary_key.count != b->primary_key.count ||
-                  has_column_flag(before, CHANGELOG_COLUMN_ID_UNSURE);
-
-    for (size_t i = 0; !differ && i < CL_LENGTH(a->relations); i++)
-        differ = relations_differ(&a->relations[i], &b->relations[i]);
-    for (size_t i = 0; !differ && i < a->primary_key.count; i++)
-        differ = a->primary_key.columns[i] != b->primary_key.columns[i];
-    for (size_t i = 0; !differ && i < a->column_count; i++)
-        differ = strcmp(a->columns[i].types[0].name, b->columns[i].types[0].name) != 0;
-    return differ;
 }

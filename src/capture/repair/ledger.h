@@ -8,6 +8,7 @@
 
 #include "capture/intake.h"
 #include "capture/repair/causes.h"
+#include "capture/repair/descriptions.h"
 #include "capture/repair/labels.h"
 #include "capture/visibility.h"
 #include "common/selection.h"
@@ -152,19 +153,12 @@ bool ledger_wants_whole(const ledger *book, const ledger_table *table);
 /* `found_at` is as in ledger_table. */
 void ledger_mark_due(ledger *book, ledger_table *table, repair_cause cause, uint64_t found_at);
 void ledger_note_storage(ledger *book, ledger_table *table, uint64_t storage);
+/* Marks the tables that --whole-rows names and has no rows of. It must have caught up. */
+void ledger_note_unkept(ledger *book);
 /* The log is about to get rows of a table from this one of its `parts`, which a look may miss. */
 changelog_status ledger_note_part(ledger *book, const changelog_table *shape, uint32_t part,
                                   changelog_error *error);
 /* Removes the tables that are gone, unless readers have yet to hear of that. */
 void ledger_sweep(ledger *book);
-
-static inline bool same_name(const cl_relation *a, const cl_relation *b)
-{
-    return strcmp(a->name, b->name) == 0 && strcmp(a->schema, b->schema) == 0;
-}
-
-bool has_column_flag(const changelog_table *shape, unsigned flag);
-/* Whether readers would have to know. It leaves out the storage, and what goes with that. */
-bool descriptions_differ(const changelog_table *before, const changelog_table *after);
 
 #endif

@@ -1,0 +1,107 @@
+#include "capture/whole/recent.h"
+
+#include <stdlib.h>
+
+#include "common/program/text.h"
+#include "format/crc32c.h"
+
+enum { FIRST_CAPACITY = 1024, SLACK = 8 };
+
+typedef struct recent_slot {
+    recent_row *row;
+    uint64_t hash;
+} recent_slot;
+
+/* A checksum alone would crowd similar keys together. */
+static uint64_t hash_of(uint32_t set, cl_span key)
+{
+    return cl_crc32c(set, key) * UINT64_C(0x9E3779B97F4A7C15) >> 32;
+}
+
+/* The row's slot, or the free one where it belongs. */
+static recent_slot *slot_of(const recent_rows *rows, uint64_t hash, uint32_t set, cl_span key)
+{
+    for (size_t at = hash;; at++) {
+        recent_slot *slot = &rows->slots[at & (rows->capacity - 1)];
+        const recent_row *row = slot->row;
+
+        if (row == NULL || (slot->hash == hash && row->set == set && row->key_size == key.size &&
+                            memcmp(row + 1, key.data, key.size) == 0))
+            return slot;
+    }
+}
+
+const recent_row *recent_find(const recent_rows *rows, uint32_t set, cl_span key)
+{
+    return rows->count ? slot_of(rows, hash_of(set, key), set, key)->row : NULL;
+}
+
+static void grow(recent_rows *rows)
+{
+    recent_slot *former = rows->slots;
+    size_t count = rows->capacity;
+
+    rows->capacity = CL_MAX(2 * count, FIRST_CAPACITY);
+    rows->slots = allocated(calloc(rows->capacity, sizeof(recent_slot)));
+    rows->size += (rows->capacity - count) * sizeof(recent_slot);
+    for (size_t i = 0; i < count; i++) {
+        const recent_row *row = former[i].row;
+
+        if (row != NULL)
+            *slot_of(rows, former[i].hash, row->set, recent_key(row)) = former[i];
+    }
+    free(former);
+}
+
+void recent_put(recent_rows *rows, uint32_t set, cl_span key, cl_span content)
+{
+    uint64_t hash = hash_of(set, key);
+
+    if (4 * rows->count >= 3 * rows->capacity)
+        grow(rows);
+
+    recent_slot *slot = slot_of(rows, hash, set, key);
+    rows->count += slot->row == NULL;
+    if (slot->row == NULL || slot->row->room < content.size) {
+        size_t size = sizeof(recent_row) + key.size + content.size + SLACK;
+
+        *slot = (recent_slot){allocated(cl_arena_alloc(&rows->memory, size)), hash};
+        *slot->row = (recent_row){set, (uint32_t)key.size, 0, (uint32_t)content.size + SLACK};
+        memcpy(slot->row + 1, key.data, key.size);
+        rows->size += size;
+    }
+    slot->row->size = (uint32_t)content.size;
+    if (content.size > 0)
+        memcpy((uint8_t *)(slot->row + 1) + key.size, content.data, content.size);
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+    const recent_row *a = *(const recent_row *const *)first;
+    const recent_row *b = *(const recent_row *const *)second;
+
+    if (a->set != b->set)
+        return a->set < b->set ? -1 : 1;
+
+    int order = memcmp(a + 1, b + 1, CL_MIN(a->key_size, b->key_size));
+    return order ? order : (a->key_size > b->key_size) - (a->key_size < b->key_size);
+}
+
+const recent_row **recent_sorted(const recent_rows *rows, uint32_t set)
+{
+    const recent_row **all = (const recent_row **)allocated(calloc(rows->count + 1, sizeof(void *)));
+    size_t count = 0;
+
+    for (size_t i = 0; i < rows->capacity; i++)
+        if (rows->slots[i].row != NULL && (set == ALL_SETS || rows->slots[i].row->set == set))
+            all[count++] = rows->slots[i].row;
+    qsort((void *)all, count, sizeof(void *), compare_rows);
+    return all;
+}
+
+void recent_free(recent_rows *rows)
+{
+    free(rows->slots);
+    cl_arena_free(&rows->memory);
+    *rows = (recent_rows){0};
+}
