@@ -1,6 +1,6 @@
 # The fuzz targets. `make fuzz` runs them under libFuzzer, and `make test` replays their corpus.
 
-FUZZ_TARGETS = frames log options
+FUZZ_TARGETS = frames log options pgoutput
 FUZZ_SECONDS ?= 900
 FUZZ_CC ?= clang
 PACKAGES_fuzz += $(filter-out postgresql,$(BUILD_PACKAGES)) clang libclang-rt-dev
@@ -8,7 +8,8 @@ $(foreach target,$(FUZZ_TARGETS),$(eval PACKAGES_fuzz-$(target) += $(PACKAGES_fu
 
 FUZZ_SHARED = test/fuzz/consume.c $(LIB_SOURCES) \
 	$(wildcard src/common/program/*.c) \
-	$(patsubst %,src/server/%.c,plugin_options sql_text)
+	$(patsubst %,src/server/%.c,plugin_options sql_text) \
+	src/capture/pgoutput/protocol.c src/capture/catalog/value_text.c
 FUZZ_SOURCES = $(sort $(wildcard test/fuzz/*.c) $(FUZZ_SHARED))
 FUZZ_OBJECTS = $(FUZZ_SOURCES:%.c=$(BUILD)/fuzz/%.o)
 
@@ -21,11 +22,12 @@ $(BUILD)/fuzz/corpus/%/.seeded: test/fuzz/corpus/%.tar.gz test/fuzz/options.txt
 
 SEED_frames = cp formats/golden/*.bin $(@D)
 SEED_log = $(SEED_frames) && find formats/golden/log -type f | sort | xargs cat > $(@D)/log.bin
+SEED_pgoutput = true
 SEED_options = split -l 1 --filter='tr -d "\n" > $$FILE' test/fuzz/options.txt $(@D)/typed-
 
 # Tracing comparisons helps to find words, and slows the loops over cells several times over.
 FUZZ_COVERAGE = -fsanitize=fuzzer-no-link \
-	$(if $(filter src/common/s% src/server/%,$<),,-fno-sanitize-coverage=trace-cmp)
+	$(if $(filter src/common/s% src/server/% src/capture/%,$<),,-fno-sanitize-coverage=trace-cmp)
 
 $(FUZZ_OBJECTS): $(BUILD)/fuzz/%.o: %.c
 	@mkdir -p $(@D)

@@ -45,7 +45,7 @@ static changelog_status connect_first(capture *run, session **control, changelog
     if (status != CHANGELOG_OK)
         return cl_recode(error, CL_ERROR_REFUSED);
     run->connected = true;
-    unmatched_report(*control, &run->options, warn, NULL);
+    unmatched_report(*control, &run->options, run->whole_rows, warn, NULL);
     return CHANGELOG_OK;
 }
 

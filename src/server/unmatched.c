@@ -78,7 +78,7 @@ static void report_list(const char *option, const char *value, const PGresult *t
         if (distance == 0)
             continue;
         sentence.size = 0;
-        text_format(&sentence, "%s in the option %s matches no table", entry->spelled, option);
+        text_format(&sentence, "%s in %s matches no table", entry->spelled, option);
         if (PQntuples(tables) > 0)
             text_format(&sentence, "; the nearest is %s", PQgetvalue(tables, nearest, SPELLED));
         report(context, text_string(&sentence));
@@ -87,7 +87,7 @@ static void report_list(const char *option, const char *value, const PGresult *t
     cl_arena_free(&arena);
 }
 
-void unmatched_report(session *db, const plugin_options *options, unmatched_reporter *report,
+void unmatched_report(session *db, const plugin_options *options, const char *whole_rows, unmatched_reporter *report,
                       void *context)
 {
     const char *included = plugin_options_get(options, "tables");
@@ -95,7 +95,7 @@ void unmatched_report(session *db, const plugin_options *options, unmatched_repo
     AUTO_RESULT *tables = NULL;
     changelog_error ignored;
 
-    if (included == NULL && excluded == NULL)
+    if (included == NULL && excluded == NULL && whole_rows == NULL)
         return;
     server_query(
         db, &tables, &ignored,
@@ -104,6 +104,7 @@ void unmatched_report(session *db, const plugin_options *options, unmatched_repo
         "WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND c.oid >= 16384 ORDER BY 1, 2");
     if (tables == NULL)
         return;
-    report_list("tables", included, tables, report, context);
-    report_list("exclude-tables", excluded, tables, report, context);
+    report_list("the option tables", included, tables, report, context);
+    report_list("the option exclude-tables", excluded, tables, report, context);
+    report_list("--whole-rows", whole_rows, tables, report, context);
 }

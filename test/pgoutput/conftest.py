@@ -1,6 +1,8 @@
 import pytest
 
-from repair.conftest import capture, new_capture, probe  # noqa: F401
+pytest.register_assert_rewrite("pgoutput.harness")
+
+from repair.conftest import capture, new_capture, probe  # noqa: E402, F401
 
 
 @pytest.fixture

@@ -116,8 +116,8 @@ static const struct table_check {
      "IDENTITY DEFAULT costs least; the statements here log whole old rows instead.",
      "ALTER TABLE ONLY %I.%I REPLICA IDENTITY FULL"},
     {"inexact", SEVERITY_NOTE, "whose changed-column bitmaps will not be exact",
-     "Their updates will have no old row, and most columns will count as changed. The statements "
-     "log whole old rows, which costs WAL; each locks its table for a moment.",
+     "Their updates will have no old row, and most columns will count as changed, unless capture's "
+     "--whole-rows names them. The statements log whole old rows instead, which costs WAL; each locks its table for a moment.",
      "ALTER TABLE ONLY %I.%I REPLICA IDENTITY FULL"},
     /* No statement: foreign keys dictate the order, and each one rewrites its table. */
     {"unlogged", SEVERITY_NOTE, "unlogged, and so never captured",
@@ -177,7 +177,7 @@ void check_tables(checkup *doctor)
     changelog_error failure;
     bool faulty = false;
 
-    unmatched_report(doctor->about.from.db, &doctor->about.options, report_unmatched, doctor);
+    unmatched_report(doctor->about.from.db, &doctor->about.options, NULL, report_unmatched, doctor);
     /* Statements about tables that the options leave out would grant what is not wanted. */
     if (doctor->about.options.count > 0 && !doctor->can_snapshot) {
         finding(doctor, SEVERITY_NOTE, "the tables were not checked");
