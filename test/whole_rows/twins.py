@@ -35,7 +35,7 @@ class Twins:
 
     def changes(self, schema):
         return [
-            {key: value for key, value in change.items() if key not in ("schema", "seq")}
+            {key: value for key, value in change.items() if key not in ("schema", "seq", "table_id", "partition")}
             for change in self.capture.changes()
             if change["op"] in ROW_CHANGES and change["schema"] == schema
         ]

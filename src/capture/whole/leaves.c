@@ -309,5 +309,5 @@ void kept_leaves_close(kept_leaves *all)
     kept_store_close(&all->store);
     cl_buffer_free(&all->key);
     cl_buffer_free(&all->row);
-    *all = (kept_leaves){all->list, all->options, all->stock};
+    *all = (kept_leaves){.list = all->list, .options = all->options, .stock = all->stock};
 }

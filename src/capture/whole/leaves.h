@@ -5,6 +5,7 @@
 #include "capture/pgoutput/options.h"
 #include "capture/whole/store.h"
 #include "format/row.h"
+#include "lib/objects.h"
 #include "state/effects.h"
 
 typedef struct kept_leaf {
