@@ -161,10 +161,10 @@ CHANGELOG_API changelog_status changelog_table_load(const void *bytes, size_t si
 
 enum {
     CHANGELOG_COLUMN_NOT_NULL = 1,
-    CHANGELOG_COLUMN_GENERATED = 2,      /* GENERATED ALWAYS AS (...) STORED */
+    CHANGELOG_COLUMN_GENERATED = 2,       /* GENERATED ALWAYS AS (...) STORED */
     CHANGELOG_COLUMN_IDENTITY_ALWAYS = 4, /* GENERATED ALWAYS AS IDENTITY */
-    CHANGELOG_COLUMN_ID_UNSURE = 8, /* from pgoutput; a reload of the table follows */
-    CHANGELOG_COLUMN_KEPT_KEY = 16 /* capture's --whole-rows finds old rows by it */
+    CHANGELOG_COLUMN_ID_UNSURE = 8,       /* from pgoutput; a reload of the table follows */
+    CHANGELOG_COLUMN_KEPT_KEY = 16        /* capture's --whole-rows finds old rows by it */
 };
 
 typedef enum changelog_type_level {

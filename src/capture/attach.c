@@ -95,7 +95,8 @@ static bool only_gains_publications(const capture *run)
     CL_AUTO(plugin_options) before = plugin_options_copy(&run->log.state.options);
     const char *names = plugin_options_get(&run->options, "publications");
 
-    if (!capture_changes_plugin(run) || names == NULL || plugin_options_get(&before, "publications") != NULL)
+    if (!capture_changes_plugin(run) || names == NULL ||
+        plugin_options_get(&before, "publications") != NULL)
         return false;
     plugin_options_set(&before, "publications", names);
     return first_difference(&before, &run->options) == NULL;
@@ -236,7 +237,8 @@ static changelog_status read_slot(capture *run, session *control, slot_state *sl
     CL_TRY(check_slot_name(run, error));
     CL_TRY(slot_read(control, run->slot, run->source->plugin, slot, error));
     if (!slot->ours && strcmp(run->slot, run->log.state.slot) == 0)
-        CL_TRY(slot_read(control, run->slot, source_named(run->log.state.plugin)->plugin, slot, error));
+        CL_TRY(slot_read(control, run->slot, source_named(run->log.state.plugin)->plugin, slot,
+                         error));
     return check_slot_usable(run, slot, error);
 }
 
@@ -259,7 +261,8 @@ static changelog_status check_source(capture *run, session *control, server_iden
         succession_after_failover(run, control, server, fork);
     CL_TRY(read_slot(run, control, slot, error));
     *continues = history == CHANGELOG_OK && !has_begun;
-    if (!*continues || run->accept_gap || capture_changes_plugin(run) || check_no_gap(run, slot, error) == CHANGELOG_OK)
+    if (!*continues || run->accept_gap || capture_changes_plugin(run) ||
+        check_no_gap(run, slot, error) == CHANGELOG_OK)
         return CHANGELOG_OK;
     *continues = false;
     return run->new_source ? CHANGELOG_OK : error->code;

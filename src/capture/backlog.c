@@ -115,7 +115,8 @@ changelog_status backlog_drain(capture *run, session *control, const server_iden
     CL_AUTO(plugin_options) options = capture_state_options(&run->log.state);
     CL_AUTO(backlog)
     drain = {.run = run,
-             .from = {run->source, control, .options = &options, .address = &run->address, .book = &run->book},
+             .from = {run->source, control, .options = &options, .address = &run->address,
+                      .book = &run->book},
              .goal = run->once ? run->goal : NO_GOAL};
     changelog_status status = CHANGELOG_OK;
 

@@ -68,7 +68,8 @@ changelog_status intake_append(intake *log, cl_span frame, changelog_error *erro
     return CHANGELOG_OK;
 }
 
-changelog_status intake_commit(intake *log, uint64_t position, int64_t micros, changelog_error *error)
+changelog_status intake_commit(intake *log, uint64_t position, int64_t micros,
+                               changelog_error *error)
 {
     log->in_transaction = false;
     if (log->rows != NULL)

@@ -8,7 +8,7 @@
 typedef struct intake {
     changelog_writer *writer;
     capture_state state; /* change it freely: the next sync stores it with the transactions */
-    whole_rows *rows; /* NULL without --whole-rows */
+    whole_rows *rows;    /* NULL without --whole-rows */
     bool started;        /* the present connection's START frame is in the log */
     bool in_transaction; /* it has taken a part of one */
     uint64_t syncs;      /* how many there have been */
@@ -18,7 +18,8 @@ typedef struct intake {
 changelog_status intake_open(intake *log, const char *path, changelog_error *error);
 void intake_close(intake *log);
 
-/* Sets up --whole-rows as the state says. Call it after a sync, and before a connection's frames. */
+/* Sets up --whole-rows as the state says. Call it after a sync, and before a connection's frames.
+ */
 changelog_status intake_keep_rows(intake *log, const char *path, changelog_error *error);
 /* Removes the rows that --whole-rows has kept. */
 changelog_status intake_drop_rows(intake *log, const char *path, changelog_error *error);
@@ -27,7 +28,8 @@ changelog_status intake_drop_rows(intake *log, const char *path, changelog_error
 void intake_reconnect(intake *log);
 changelog_status intake_append(intake *log, cl_span frame, changelog_error *error);
 /* Ends a transaction of capture's own. */
-changelog_status intake_commit(intake *log, uint64_t position, int64_t micros, changelog_error *error);
+changelog_status intake_commit(intake *log, uint64_t position, int64_t micros,
+                               changelog_error *error);
 /* `complete` is 0, or a position up to which the source has nothing more for the log. */
 changelog_status intake_sync(intake *log, uint64_t complete, changelog_error *error);
 

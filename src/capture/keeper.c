@@ -20,7 +20,8 @@ static void tell_stage(const keeper *tables)
     const intake *log = &tables->run->log;
 
     if (log->rows != NULL)
-        whole_rows_set_reloading(log->rows, tables->rounds.phase != NO_ROUND || log->state.reload != RELOAD_NONE);
+        whole_rows_set_reloading(log->rows, tables->rounds.phase != NO_ROUND ||
+                                                log->state.reload != RELOAD_NONE);
 }
 
 changelog_status keeper_open(keeper *tables, capture *run, const server_identity *server,

@@ -26,7 +26,8 @@ cl_start start_of(const server_identity *server, const char *slot, const plugin_
 
     for (size_t i = 0; i < options->count; i++)
         fields[i] = (cl_field){options->items[i].name, options->items[i].value};
-    return (cl_start){server->system, server->database, slot, server->version, server->encoding, fields, options->count};
+    return (cl_start){server->system,   server->database, slot,          server->version,
+                      server->encoding, fields,           options->count};
 }
 
 cl_span start_frame(const server_identity *server, const char *slot, const plugin_options *options,

@@ -8,7 +8,8 @@
 #include "server/plugin_options.h"
 
 /* Its fields point into the arguments and `arena`. */
-cl_start start_of(const server_identity *server, const char *slot, const plugin_options *options, cl_arena *arena);
+cl_start start_of(const server_identity *server, const char *slot, const plugin_options *options,
+                  cl_arena *arena);
 
 /* In each, the new frame lies in `room`. */
 cl_span start_frame(const server_identity *server, const char *slot, const plugin_options *options,

@@ -9,12 +9,14 @@ const source *source_named(const char *plugin)
     return strcmp(plugin, pgoutput_source.plugin) == 0 ? &pgoutput_source : NULL;
 }
 
-changelog_status source_of_log(const capture_state *state, const source **chosen, changelog_error *error)
+changelog_status source_of_log(const capture_state *state, const source **chosen,
+                               changelog_error *error)
 {
     const source *own = source_named(state->plugin);
 
     if (own == NULL)
-        return cl_fail(error, CL_ERROR_REFUSED, "Use a later release.", "the log is fed by the unknown plugin \"%s\"", state->plugin);
+        return cl_fail(error, CL_ERROR_REFUSED, "Use a later release.",
+                       "the log is fed by the unknown plugin \"%s\"", state->plugin);
     *chosen = *chosen ? *chosen : own;
     return CHANGELOG_OK;
 }
@@ -43,7 +45,8 @@ void channel_free(channel *from)
 changelog_status channel_next(channel *from, source_message *message, changelog_error *error)
 {
     CL_TRY(from->source->next(from, message, error));
-    if (from->db->shift == 0 || message->frame.size == 0 || cl_envelope_kind(message->frame) != CL_FRAME_COMMIT)
+    if (from->db->shift == 0 || message->frame.size == 0 ||
+        cl_envelope_kind(message->frame) != CL_FRAME_COMMIT)
         return CHANGELOG_OK;
     return rewrite_commit(&message->frame, from->db->shift, &from->shifted, error);
 }

@@ -18,9 +18,9 @@ typedef struct channel {
     const plugin_options *options; /* borrowed */
     enum { READING_TABLE, READING_WINDOW, READING_STREAM } reading;
     server_address *address; /* for further connections */
-    struct ledger *book; /* of the log that a stream goes into; NULL if there is none */
-    void *own;           /* the source's */
-    cl_buffer shifted; /* the last frame, if it had to be rewritten */
+    struct ledger *book;     /* of the log that a stream goes into; NULL if there is none */
+    void *own;               /* the source's */
+    cl_buffer shifted;       /* the last frame, if it had to be rewritten */
 } channel;
 
 /*
@@ -86,7 +86,8 @@ struct source {
 extern const source pg_changelog_source;
 extern const source pgoutput_source;
 /* Sets `*chosen` to the log's own source, unless it is set. Fails if there is no such source. */
-changelog_status source_of_log(const capture_state *state, const source **chosen, changelog_error *error);
+changelog_status source_of_log(const capture_state *state, const source **chosen,
+                               changelog_error *error);
 /* By its plugin's name, or "" for the default. NULL for any other. */
 const source *source_named(const char *plugin);
 

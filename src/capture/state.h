@@ -22,10 +22,10 @@ typedef struct capture_state {
     uint32_t timeline; /* that the log was last written from */
     char slot[SLOT_NAME_SIZE];
     char plugin[SLOT_NAME_SIZE]; /* of the slot; "" for pg_changelog */
-    uint64_t slot_start; /* where the log began with the slot; 0 until that exists */
+    uint64_t slot_start;         /* where the log began with the slot; 0 until that exists */
     plugin_options options;
     cl_buffer added_tables; /* the entries that resnapshot has added to the option `tables` */
-    cl_buffer whole_rows; /* the list of that flag, with a NUL after it; empty for none */
+    cl_buffer whole_rows;   /* the list of that flag, with a NUL after it; empty for none */
     bool no_snapshot;
     bool repair_off;
     uint64_t shift;  /* what is added to the server's LSNs to give the log's positions */

@@ -76,16 +76,20 @@ static changelog_status option_repair(const option_spec *option, char *value,
     return CHANGELOG_OK;
 }
 
-static changelog_status option_whole_rows(const option_spec *option, char *value, changelog_error *error)
+static changelog_status option_whole_rows(const option_spec *option, char *value,
+                                          changelog_error *error)
 {
     CL_AUTO(cl_arena) memory = {0};
     const cl_entry *list = NULL;
     changelog_error cause = {.message = "nothing is named"};
 
     if (*(const char **)option->target != NULL)
-        return cl_fail_argument(error, "it is given twice: separate the tables with commas");
-    if (cl_list_parse(value, CL_LIST_TABLES, &memory, &list, &cause) != CHANGELOG_OK || list == NULL)
-        return cl_fail(error, CL_ERROR_ARGUMENT, cl_list_hint(CL_LIST_TABLES), "%s", cause.message);
+        return cl_fail_argument(error,
+                                "--whole-rows is given twice: separate the tables with commas");
+    if (cl_list_parse(value, CL_LIST_TABLES, &memory, &list, &cause) != CHANGELOG_OK ||
+        list == NULL)
+        return cl_fail(error, CHANGELOG_ERROR_USAGE, cl_list_hint(CL_LIST_TABLES), "%s",
+                       cause.message);
     return option_text(option, value, error);
 }
 

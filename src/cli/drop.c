@@ -41,8 +41,8 @@ static changelog_status check_droppable(const subject *about, const slot_state *
         return cl_fail(error, CL_ERROR_REFUSED,
                        "Connect to its database. For the slots of other programs, use "
                        "pg_drop_replication_slot().",
-                       "slot \"%s\" is not a %s slot of database \"%s\"", about->slot, about->source->plugin,
-                       PQdb(about->from.db->connection));
+                       "slot \"%s\" is not a %s slot of database \"%s\"", about->slot,
+                       about->source->plugin, PQdb(about->from.db->connection));
     if (slot->pid != 0)
         return cl_fail(error, CL_ERROR_REFUSED, stop_first,
                        "slot \"%s\" is being read by server process %d", about->slot, slot->pid);

@@ -6,7 +6,8 @@
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
 
-/* A DDL message is fields that each end in a zero byte: action, command, and one or two relations. */
+/* A DDL message is fields that each end in a zero byte: action, command, and one or two relations.
+ */
 #define RELATION_FIELDS 3
 #define MAX_DDL_SIZE 1024
 

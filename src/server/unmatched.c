@@ -87,8 +87,8 @@ static void report_list(const char *option, const char *value, const PGresult *t
     cl_arena_free(&arena);
 }
 
-void unmatched_report(session *db, const plugin_options *options, const char *whole_rows, unmatched_reporter *report,
-                      void *context)
+void unmatched_report(session *db, const plugin_options *options, const char *whole_rows,
+                      unmatched_reporter *report, void *context)
 {
     const char *included = plugin_options_get(options, "tables");
     const char *excluded = plugin_options_get(options, "exclude-tables");

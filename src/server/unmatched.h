@@ -8,7 +8,7 @@
 typedef void unmatched_reporter(void *context, const char *sentence);
 
 /* It is only advice, so it says nothing if the tables cannot be listed or a list cannot be read. */
-void unmatched_report(session *db, const plugin_options *options, const char *whole_rows, unmatched_reporter *report,
-                      void *context);
+void unmatched_report(session *db, const plugin_options *options, const char *whole_rows,
+                      unmatched_reporter *report, void *context);
 
 #endif

@@ -81,11 +81,22 @@ static bool is_watched(const changelog_reader *watcher, const changelog_table *s
     return watcher == NULL || changelog_reader_watches(watcher, shape, column);
 }
 
+static bool has_whole_old_rows(const effects *self, const changelog_table *shape)
+{
+    cl_relation names[CHANGELOG_ROOT + 1];
+
+    for (changelog_relation i = 0; i < CL_LENGTH(names); i++)
+        names[i] =
+            (cl_relation){0, changelog_table_schema(shape, i), changelog_table_name(shape, i)};
+    return changelog_table_identity(shape) == CHANGELOG_IDENTITY_FULL ||
+           cl_list_covers(self->whole_rows, (cl_lineage){names, CL_LENGTH(names)});
+}
+
 static layout layout_of(const effects *self, const changelog_table *shape)
 {
     size_t width = changelog_table_column_count(shape);
     /* Without the whole old row, watch-columns skips no update. */
-    bool skips = changelog_table_identity(shape) == CHANGELOG_IDENTITY_FULL;
+    bool skips = has_whole_old_rows(self, shape);
     size_t key_count;
 
     changelog_table_key(shape, &key_count);

@@ -6,6 +6,7 @@
 #define STATE_EFFECTS_H
 
 #include "common/error.h"
+#include "common/selection.h"
 #include "state/leaf.h"
 
 typedef struct effects effects;
@@ -41,6 +42,7 @@ struct effects {
     void *copy;                     /* for the handlers */
     bool leaves_are_tables;         /* the option partition-root is off */
     const changelog_reader *reader; /* the one with the copy's own filters, or NULL */
+    const cl_entry *whole_rows;     /* tables that count as FULL, whatever their descriptions say */
 
     changelog_reader *watcher; /* holds the plugin's option watch-columns */
     leaf_set leaves;

@@ -41,7 +41,14 @@ static changelog_status check(const row_store *store, int code, changelog_error 
 {
     if (code == SQLITE_OK || code == SQLITE_ROW || code == SQLITE_DONE)
         return CHANGELOG_OK;
-    fail(store, code == SQLITE_FULL ? strerror(ENOSPC) : sqlite3_errmsg(store->db), error);
+
+    /* SQLite does not keep the system's code for a commit that fails. */
+    int system_code = 0;
+    if (code == SQLITE_IOERR)
+        system_code = sqlite3_system_errno(store->db) ? sqlite3_system_errno(store->db) : EIO;
+    if (code == SQLITE_FULL)
+        system_code = ENOSPC;
+    fail(store, system_code ? strerror(system_code) : sqlite3_errmsg(store->db), error);
     /* With a damaged schema, a statement that is right gives the general error. */
     if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR)
         return cl_recode(error, CHANGELOG_ERROR_DAMAGED);

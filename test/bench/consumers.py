@@ -14,6 +14,7 @@ from support.slot import Slot
 PUBLICATION = "CREATE PUBLICATION bench FOR ALL TABLES"
 PGOUTPUT = "pgoutput, binary"
 PGOUTPUT_OPTIONS = ("proto_version=1", "publication_names=bench", "binary=true")
+FROM_PGOUTPUT = ("--plugin", "pgoutput", "-o", "publications=bench")
 
 
 def timed(*argv: object, env: Mapping[str, str] | None = None) -> float:
@@ -40,9 +41,10 @@ def capture_command(slot: Slot, log: Path, *flags: str) -> list[str]:
     return [str(CHANGELOG), "capture", *where, *flags]
 
 
-def capture(slot: Slot, log: Path) -> float:
+def capture(slot: Slot, log: Path, *flags: str) -> float:
     with copy_of(slot) as copy:
-        return timed(*capture_command(copy, log, "--once", "--no-snapshot"), env=slot.database.env)
+        command = capture_command(copy, log, "--once", "--no-snapshot", *flags)
+        return timed(*command, env=slot.database.env)
 
 
 def receive(slot: Slot, file: Path, options: Sequence[str], end: str) -> float:

@@ -7,7 +7,7 @@ from typing import Literal
 
 from bench.chart import Bar, Panel, bar_chart
 from bench.checks import check_changelog, check_pgoutput
-from bench.consumers import PGOUTPUT, PGOUTPUT_OPTIONS, capture, fetch, receive
+from bench.consumers import FROM_PGOUTPUT, PGOUTPUT, PGOUTPUT_OPTIONS, capture, fetch, receive
 from bench.section import Report, Settings, markdown_table, scratch_folder
 from bench.workload import Recording
 
@@ -19,11 +19,16 @@ class Contender:
     options: tuple[str, ...] = ()
     route: Literal["pg_recvlogical", "SQL", "capture"] = "pg_recvlogical"
 
+    @property
+    def is_ours(self) -> bool:
+        return self.plugin == "pg_changelog" or self.route == "capture"
+
 
 DEFAULT = Contender("pg_changelog", "pg_changelog")
 BASELINE = Contender(PGOUTPUT, "pgoutput", PGOUTPUT_OPTIONS)
 CONTENDERS = (
     Contender("changelog capture --once", "pg_changelog", route="capture"),
+    Contender("changelog capture --once, from pgoutput", "pgoutput", route="capture"),
     DEFAULT,
     Contender("pg_changelog, row-image=changed", "pg_changelog", ("row-image=changed",)),
     BASELINE,
@@ -73,7 +78,7 @@ def _race(workload: str, settings: Settings) -> dict[str, Result]:
                 seconds = _drain(recording, contender, output)
                 size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
                 results.setdefault(contender.label, Result(size, [])).runs.append(seconds)
-                if contender.plugin == "pg_changelog":
+                if contender.is_ours:
                     check_changelog(output, recording.changes)
                 elif contender.plugin == "pgoutput" and repeat == 0:
                     check_pgoutput(recording.database, output, recording.changes)
@@ -85,7 +90,7 @@ def _race(workload: str, settings: Settings) -> dict[str, Result]:
 def _drain(recording: Recording, contender: Contender, output: Path) -> float:
     slot = recording.slots[contender.plugin]
     if contender.route == "capture":
-        return capture(slot, output)
+        return capture(slot, output, *(FROM_PGOUTPUT if contender.plugin == "pgoutput" else ()))
     if contender.route == "SQL":
         return fetch(slot, output, contender.options)
     return receive(slot, output, contender.options, recording.end)
@@ -109,7 +114,7 @@ def _chart(results: Results) -> str:
     for workload, by_label in results.items():
         sizes, times = [], []
         for contender in CONTENDERS:
-            result, ours = by_label[contender.label], contender.plugin == "pg_changelog"
+            result, ours = by_label[contender.label], contender.is_ours
             sizes.append(Bar(contender.label, result.size, f"{result.size / 1e6:,.2f} MB", ours))
             times.append(Bar(contender.label, result.seconds, f"{result.seconds:.2f} s", ours))
         rows.append([Panel(f"{workload}: bytes", sizes), Panel(f"{workload}: time", times)])

@@ -4,6 +4,7 @@
  *
  * FAULT_AT    the call that fails with EIO; a write first stores half of its bytes
  * FAULT_FULL  if set, the error is ENOSPC, and every later write fails too
+ * FAULT_FILES if set, syncs of folders and of empty files are not counted
  * FAULT_MARK  a file that is created when a call has failed
  */
 #include <dlfcn.h>
@@ -78,7 +79,13 @@ int fflush(FILE *file)
 /* No power is cut in these tests, so a sync that succeeds has nothing to do. */
 int fsync(int fd)
 {
-    return fd < 0 || fails(false) ? -1 : 0;
+    struct stat file;
+
+    if (fstat(fd, &file) != 0)
+        return -1;
+    if ((S_ISDIR(file.st_mode) || file.st_size == 0) && getenv("FAULT_FILES"))
+        return 0;
+    return fails(false) ? -1 : 0;
 }
 
 int fdatasync(int fd)

@@ -35,7 +35,7 @@ def test_a_server_without_the_plugin(start_server, tmp_path):
         db.psql(statement + APPLICATION)
 
     [line] = [line for line in report.text.splitlines() if "changelog capture --plugin" in line]
-    words = shlex.split(line)[1:]
+    words = shlex.split(line)[2:]
     words[-1] = tmp_path / "log"
     run(CHANGELOG, *words, "--once", env=db.env)
     db.psql(APPLICATION)

@@ -36,7 +36,7 @@ def test_the_commands_take_the_plugin_from_the_log(db, hosted):
         command(hosted, name, *role)
     db.sql("UPDATE t SET note = 'unread'")
     assert db.sql(SLOTS) == [("pgoutput",)]
-    assert "2 updates" in command(hosted, "drop", *role, "--yes").stdout
+    assert "public.t: 2 changes" in command(hosted, "drop", *role, "--yes").stdout
     assert db.sql(SLOTS) == []
 
 
@@ -76,7 +76,7 @@ def test_a_mistake_leaves_no_slot(db, capture, flags, cause):
     ("barrier", "cause"),
     [
         ("REVOKE pg_read_all_data FROM {}", "permission denied"),
-        ("ALTER TABLE t ENABLE ROW LEVEL SECURITY", "row-level security"),
+        ("ALTER TABLE t ENABLE ROW LEVEL SECURITY", "BYPASSRLS"),
     ],
 )
 def test_a_table_that_the_role_cannot_read_whole(db, hosted, barrier, cause):

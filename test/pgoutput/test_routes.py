@@ -15,7 +15,7 @@ UNKNOWN_TO_PGOUTPUT = {
     # The key is a generated column.
     "generated-columns": ["before", "changed"],
     # The catalog shows where a partition is now, and not where it was.
-    "partition-attach-detach": ["table", "partition"],
+    "partition-attach-detach": ["table", "table_id", "partition"],
 }
 
 
@@ -85,9 +85,12 @@ SELECT pg_logical_emit_message(true, 'app', 'inside');
 SELECT pg_logical_emit_message(false, 'app', 'outside');
 SELECT pg_replication_origin_create(current_database());
 SELECT pg_replication_origin_session_setup(current_database());
+BEGIN;
+SELECT pg_replication_origin_xact_setup('0/1234', '2020-02-03');
 INSERT INTO plain VALUES (50, 'from elsewhere');
+COMMIT;
 SELECT pg_replication_origin_session_reset();
-TRUNCATE root RESTART IDENTITY;
+TRUNCATE low, high RESTART IDENTITY;
 INSERT INTO root VALUES (2, 'again'), (8, 'again');
 """
 

@@ -49,8 +49,11 @@ def test_a_damaged_store_is_rebuilt(twins, name, harm):
     twins.capture.once()
     harm(twins.capture.log / "capture" / name)
     twins.sql("UPDATE t SET n = 2")
-    assert "will be reloaded" in twins.capture.once()
-    assert {frozenset(c["before"]) for c in twins.changes("kept")[3:]} == {frozenset(["id"])}
+    assert "reloading kept.t" in twins.capture.once()
+    # The rows that are read before the damage is met are whole, and must be right.
+    pairs = zip(twins.changes("kept")[3:], twins.changes("twin")[3:], strict=True)
+    lacking = [kept for kept, twin in pairs if kept != twin]
+    assert {(c["exact"], *c["before"]) for c in lacking} == {(False, "id")}
     assert twins.reloads() == 2
     twins.sql("UPDATE t SET n = 3")
     assert len(twins.assert_equal(skipping=23)) == 20
@@ -75,6 +78,8 @@ def test_each_write_to_the_disk_may_fail(twins, injector, tmp_path, window):
     twins.begin(rows=3)
     twins.sql("CREATE TABLE u (id int PRIMARY KEY); FULLY(u)")
     faults = Faults(injector, tmp_path, full=False)
+    # SQLite ignores a failed sync of its folder, and of its empty journal when it closes.
+    faults.env["FAULT_FILES"] = "1"
     for call in itertools.count(1):
         twins.sql(f"UPDATE t SET n = {call}; TRUNCATE u; INSERT INTO u VALUES (1)")
         twins.sql(f"UPDATE t SET note = {call}")
@@ -105,7 +110,7 @@ def test_it_can_be_turned_on_and_off(twins):
     flags, twins.capture.flags = twins.capture.flags, []
     twins.begin()
     twins.capture.once(*flags, "--repair", "off")
-    assert status(twins.capture) == (1, {"kept.t": "unkept-rows"})
+    assert status(twins.capture) == (1, {"kept.t": "altered"})
     twins.capture.once(*flags)
     twins.sql("UPDATE t SET n = 1")
     twins.capture.once(*flags)
@@ -122,7 +127,9 @@ def test_it_can_be_turned_on_and_off(twins):
 
 
 def test_a_table_can_give_up_full(twins):
-    twins.db.sql("CREATE TABLE kept.u (id int PRIMARY KEY, n int); INSERT INTO kept.u VALUES (1, 1)")
+    twins.db.sql(
+        "CREATE TABLE kept.u (id int PRIMARY KEY, n int); INSERT INTO kept.u VALUES (1, 1)"
+    )
     twins.db.sql("ALTER TABLE kept.u REPLICA IDENTITY FULL")
     for statement in "ALTER TABLE kept.u REPLICA IDENTITY DEFAULT", "DELETE FROM kept.u":
         twins.capture.once()
@@ -169,4 +176,4 @@ def test_mistakes_in_the_list(db, capture):
     assert "nothing is named" in capture.once("--whole-rows", "", status=2)
     assert "--whole-rows" in capture.once("--whole-rows", '"orders', status=2)
     assert "commas" in capture.once("--whole-rows", "a", "--whole-rows", "b", status=2)
-    assert "the nearest is orders" in capture.once("--whole-rows", "ordres")
+    assert "the nearest is public.orders" in capture.once("--whole-rows", "ordres")

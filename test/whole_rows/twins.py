@@ -35,7 +35,11 @@ class Twins:
 
     def changes(self, schema):
         return [
-            {key: value for key, value in change.items() if key not in ("schema", "seq", "table_id", "partition")}
+            {
+                key: value
+                for key, value in change.items()
+                if key not in ("schema", "seq", "table_id", "partition", "root")
+            }
             for change in self.capture.changes()
             if change["op"] in ROW_CHANGES and change["schema"] == schema
         ]

@@ -80,8 +80,9 @@ static void judge_slot(status_report *status)
 
     status->gap = slot->ours && log_end != 0 && slot->confirmed > log_end;
     if (!slot->ours) {
-        const char *other = status->about.source->is_stock ? "is not a pgoutput slot of this database"
-                                                           : "is not a pg_changelog slot of this database";
+        const char *other = status->about.source->is_stock
+                                ? "is not a pgoutput slot of this database"
+                                : "is not a pg_changelog slot of this database";
 
         complain(status, "slot", name, slot->exists ? other : "does not exist",
                  "\"changelog doctor\" lists the slots that nothing reads.");

@@ -120,17 +120,19 @@ static changelog_status check_not_singled_out(const reading *all, const full_tab
 {
     cl_lineage own = full->ancestry;
     cl_lineage sent = {own.relations + full->sent_as, own.count - full->sent_as};
-    bool differs = cl_selection_wants(&all->selection, own) != cl_selection_wants(&all->selection, sent);
+    bool differs =
+        cl_selection_wants(&all->selection, own) != cl_selection_wants(&all->selection, sent);
 
     for (const cl_entry *entry = all->selection.exclude_columns; entry; entry = entry->next)
         differs |= cl_entry_covers(entry, own) != cl_entry_covers(entry, sent);
     if (!differs)
         return CHANGELOG_OK;
-    return cl_fail(error, CL_ERROR_REFUSED,
-                   "Name the partitioned table in the options, or turn publish_via_partition_root "
-                   "off in the publication.",
-                   "the options single out partition %s, but pgoutput sends its rows as those of \"%s\"",
-                   full->table.name.text, sent.relations[0].name);
+    return cl_fail(
+        error, CL_ERROR_REFUSED,
+        "Name the partitioned table in the options, or turn publish_via_partition_root "
+        "off in the publication.",
+        "the options single out partition %s, but pgoutput sends its rows as those of \"%s\"",
+        full->table.name.text, sent.relations[0].name);
 }
 
 changelog_status select_table(reading *all, int row, full_table *full, changelog_error *error)
@@ -157,10 +159,10 @@ changelog_status select_table(reading *all, int row, full_table *full, changelog
         return check_not_singled_out(all, full, error);
     table->stands_for_partitions = all->stock && table->partitioned && full->is_via_root;
     table->partitioned &= !table->stands_for_partitions;
-    full->is_selected =
-        is_published && cl_selection_wants(lists, ancestry) &&
-        (table->partitioned ? all->under_roots
-                            : table->stands_for_partitions || !result_flag(relations, row, RELATION_UNLOGGED));
+    full->is_selected = is_published && cl_selection_wants(lists, ancestry) &&
+                        (table->partitioned ? all->under_roots
+                                            : table->stands_for_partitions ||
+                                                  !result_flag(relations, row, RELATION_UNLOGGED));
     if (!table->filtered)
         table->selected.names = table->selected.name_versions = 0;
     table->filtered |= all->misses_rewrites || table->stands_for_partitions ||

@@ -21,7 +21,8 @@ bool read_types(const PGresult *known, uint32_t id, int32_t modifier, cl_type *t
     return level > CHANGELOG_TYPE_BASE;
 }
 
-static changelog_status add_column(reading *all, full_table *table, int reported, int stored, changelog_error *error)
+static changelog_status add_column(reading *all, full_table *table, int reported, int stored,
+                                   changelog_error *error)
 {
     const PGresult *attributes = all->of[ATTRIBUTES];
     char generated = PQgetvalue(attributes, stored, ATTRIBUTE_GENERATED)[0];
@@ -35,7 +36,8 @@ static changelog_status add_column(reading *all, full_table *table, int reported
     column->name = PQgetvalue(attributes, reported, ATTRIBUTE_NAME);
     /* The server looks a type's name up as it is now, and not under the snapshot. */
     if (!read_types(all->of[TYPES], result_id(attributes, reported, ATTRIBUTE_TYPE),
-                    (int32_t)result_number(attributes, reported, ATTRIBUTE_MODIFIER), column->types) ||
+                    (int32_t)result_number(attributes, reported, ATTRIBUTE_MODIFIER),
+                    column->types) ||
         strcmp(column->types[CHANGELOG_TYPE_DECLARED].name, "???") == 0)
         return cl_fail(error, CL_ERROR_BUSY, NULL, "a type was dropped while it was looked up");
     column->kind = cl_kind_of_type(column->types[CHANGELOG_TYPE_BASE].oid);
@@ -80,7 +82,8 @@ static cl_key read_key(reading *all, full_table *table, const char *numbers)
         int64_t number = strtol(at, &end, 10);
 
         for (size_t i = 0; i < table->description.column_count; i++)
-            if (result_number(all->of[ATTRIBUTES], table->attributes[i], ATTRIBUTE_NUMBER) == number)
+            if (result_number(all->of[ATTRIBUTES], table->attributes[i], ATTRIBUTE_NUMBER) ==
+                number)
                 key.columns[key.count++] = i;
     }
     return key;
@@ -163,12 +166,16 @@ static changelog_status mark_excluded(reading *all, full_table *full, changelog_
         return cl_fail(error, CL_ERROR_REFUSED, CL_EXCLUDED_KEY_HINT,
                        "exclude-columns names \"%s\", which is a key column of %s", name, table);
     for (size_t i = 0; entry != NULL; entry = entry->next, i++) {
-        name = all->absent.data[i] ? cl_entry_unmarked_column(entry, names, count, full->excluded) : NULL;
+        name = all->absent.data[i] ? cl_entry_unmarked_column(entry, names, count, full->excluded)
+                                   : NULL;
         if (name != NULL)
-            return cl_fail(error, CL_ERROR_REFUSED,
-                           "Name the table as it is called now. End a table's name with * if it need not exist.",
-                           "exclude-columns names the table %s, which is misspelled or was renamed. "
-                           "Column \"%s\" of %s would be sent.", entry->spelled, name, table);
+            return cl_fail(
+                error, CL_ERROR_REFUSED,
+                "Name the table as it is called now. End a table's name with * if it need not "
+                "exist.",
+                "exclude-columns names the table %s, which is misspelled or was renamed. "
+                "Column \"%s\" of %s would be sent.",
+                entry->spelled, name, table);
     }
     return CHANGELOG_OK;
 }
@@ -201,8 +208,9 @@ static void number_columns(const reading *all, full_table *full)
     full->table.columns.last = result_id(all->of[RELATIONS], full->row, RELATION_LAST_COLUMN);
     for (int row = rows.first; row < rows.end; row++) {
         char generated = PQgetvalue(attributes, row, ATTRIBUTE_GENERATED)[0];
-        bool is_sent = (generated == '\0' || (generated == 's' && full->sends_generated)) &&
-                       column_list_has(all, full->list, PQgetvalue(attributes, row, ATTRIBUTE_NAME));
+        bool is_sent =
+            (generated == '\0' || (generated == 's' && full->sends_generated)) &&
+            column_list_has(all, full->list, PQgetvalue(attributes, row, ATTRIBUTE_NAME));
 
         id_list_add(is_sent ? &full->table.columns.sent : &full->hidden,
                     result_id(attributes, row, ATTRIBUTE_NUMBER));
@@ -218,7 +226,8 @@ changelog_status describe_table(reading *all, full_table *full, changelog_error 
 
     full->description = (cl_description){
         .relations = {all->under_roots ? root : leaf, leaf, root},
-        .partitioned = result_flag(relations, full->row, RELATION_PARTITIONED) || table->root_id != table->id,
+        .partitioned =
+            result_flag(relations, full->row, RELATION_PARTITIONED) || table->root_id != table->id,
         .storage = result_id(relations, full->row, RELATION_STORAGE),
         .identity = (changelog_identity)PQgetvalue(relations, full->row, RELATION_IDENTITY)[0]};
     CL_TRY(add_columns(all, full, error));
@@ -236,7 +245,8 @@ changelog_status shape_table(reading *all, const full_table *full, const changel
 {
     cl_description sent;
 
-    must_have_memory(cl_description_without(&full->description, full->unsent, &all->scratch, &sent,
-        scratch_array(all, full->description.column_count, sizeof(size_t))));
+    must_have_memory(
+        cl_description_without(&full->description, full->unsent, &all->scratch, &sent,
+                               scratch_array(all, full->description.column_count, sizeof(size_t))));
     return cl_table_of(&sent, shape, error);
 }

@@ -45,7 +45,8 @@ bool numbering_deduce(const numbering *earlier, const numbering *later, const id
     mark(marks, hidden, IS_HIDDEN);
     for (uint32_t last = 0; last <= CL_MIN(later->last, CL_MAX_COLUMNS); last++) {
         so_far[last == 0 ? NEVER : presence_of(marks[last], last > earlier->last)]++;
-        if (last < earlier->last || count < so_far[ALWAYS] || count > so_far[ALWAYS] + so_far[PERHAPS])
+        if (last < earlier->last || count < so_far[ALWAYS] ||
+            count > so_far[ALWAYS] + so_far[PERHAPS])
             continue;
 
         bool is_one_set = count == so_far[ALWAYS] || count == so_far[ALWAYS] + so_far[PERHAPS];
@@ -58,7 +59,8 @@ bool numbering_deduce(const numbering *earlier, const numbering *later, const id
     if (certain == SIZE_MAX)
         return false;
     for (uint32_t number = 1; number <= between->last; number++)
-        if (presence_of(marks[number], number > earlier->last) >= (count > certain ? PERHAPS : ALWAYS))
+        if (presence_of(marks[number], number > earlier->last) >=
+            (count > certain ? PERHAPS : ALWAYS))
             id_list_add(&between->sent, number);
     return true;
 }

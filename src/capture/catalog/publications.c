@@ -58,11 +58,13 @@ static bool find_membership(const reading *all, cl_lineage ancestry, membership 
 }
 
 /* A row passes if the filter of any publication of inserts lets it. */
-static void read_filters(const reading *all, const membership *found, size_t count, full_table *full)
+static void read_filters(const reading *all, const membership *found, size_t count,
+                         full_table *full)
 {
     for (const membership *each = found; each < found + count; each++) {
         if (each->level != full->sent_as ||
-            !(result_id(all->of[PUBLICATIONS], each->publication, PUBLICATION_OPERATIONS) & PUBLISHES_INSERTS))
+            !(result_id(all->of[PUBLICATIONS], each->publication, PUBLICATION_OPERATIONS) &
+              PUBLISHES_INSERTS))
             continue;
         if (each->listed < 0 || !result_flag(all->of[MEMBERS], each->listed, MEMBER_FILTERED)) {
             id_list_free(&full->filters);
@@ -84,8 +86,10 @@ static void read_rule(const reading *all, const membership *found, size_t count,
     for (const membership *each = found; each < found + count; each++) {
         if (each->level != full->sent_as)
             continue;
-        full->is_via_root |= result_flag(all->of[PUBLICATIONS], each->publication, PUBLICATION_VIA_ROOT);
-        full->sends_generated |= result_flag(all->of[PUBLICATIONS], each->publication, PUBLICATION_HAS_GENERATED);
+        full->is_via_root |=
+            result_flag(all->of[PUBLICATIONS], each->publication, PUBLICATION_VIA_ROOT);
+        full->sends_generated |=
+            result_flag(all->of[PUBLICATIONS], each->publication, PUBLICATION_HAS_GENERATED);
         hash = hash * 31 + each->ground;
         if (each->listed < 0)
             continue;
@@ -93,7 +97,8 @@ static void read_rule(const reading *all, const membership *found, size_t count,
         if (!PQgetisnull(members, each->listed, MEMBER_COLUMNS))
             full->list = (column_list){full->ancestry.relations[full->sent_as].id,
                                        PQgetvalue(members, each->listed, MEMBER_COLUMNS)};
-        restricted |= full->list.numbers != NULL || result_flag(members, each->listed, MEMBER_FILTERED);
+        restricted |=
+            full->list.numbers != NULL || result_flag(members, each->listed, MEMBER_FILTERED);
     }
     full->sends_generated |= full->list.numbers != NULL;
     full->table.selected.rule = restricted ? hash : 0;

@@ -40,15 +40,15 @@ static const char indexes[] =
     "FROM pg_index WHERE (indisprimary OR indisreplident) AND indislive ORDER BY 1";
 
 /* `seed` gives a type and a modifier, a 0, and both again. */
-#define TYPES_OF(seed) \
-    "WITH RECURSIVE way (id, modifier, depth, beneath, its_modifier) AS (" seed \
-    " UNION ALL SELECT id, modifier, depth + (typtype <> 'd')::int, " \
-    "  CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, " \
-    "  CASE typtype WHEN 'd' THEN typtypmod ELSE its_modifier END " \
-    " FROM way JOIN pg_type AS t ON t.oid = beneath WHERE typtype = 'd' OR " \
-    "  depth = 0 AND t.oid = (SELECT e.typarray FROM pg_type AS e WHERE e.oid = t.typelem)) " \
-    "SELECT id, modifier, format_type(id, modifier), beneath, its_modifier, " \
-    " format_type(beneath, its_modifier) " \
+#define TYPES_OF(seed)                                                                             \
+    "WITH RECURSIVE way (id, modifier, depth, beneath, its_modifier) AS (" seed                    \
+    " UNION ALL SELECT id, modifier, depth + (typtype <> 'd')::int, "                              \
+    "  CASE typtype WHEN 'd' THEN typbasetype ELSE typelem END, "                                  \
+    "  CASE typtype WHEN 'd' THEN typtypmod ELSE its_modifier END "                                \
+    " FROM way JOIN pg_type AS t ON t.oid = beneath WHERE typtype = 'd' OR "                       \
+    "  depth = 0 AND t.oid = (SELECT e.typarray FROM pg_type AS e WHERE e.oid = t.typelem)) "      \
+    "SELECT id, modifier, format_type(id, modifier), beneath, its_modifier, "                      \
+    " format_type(beneath, its_modifier) "                                                         \
     "FROM way JOIN pg_type AS t ON t.oid = beneath WHERE typtype <> 'd' ORDER BY 1, 2, depth"
 
 static const char types[] =
@@ -88,8 +88,8 @@ static bool publishes_schemas(const session *db)
 
 /* Compiling these, or sharing them out, would cost far more than it saves. The rest is for text. */
 static const char settings[] =
-    "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; "
-    TEXT_SETTINGS("SET LOCAL");
+    "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; " TEXT_SETTINGS(
+        "SET LOCAL");
 
 changelog_status catalog_send(session *db, catalog_query query, changelog_error *error)
 {
@@ -116,9 +116,10 @@ changelog_status catalog_read_type(session *db, uint32_t id, int32_t modifier, c
 
     return server_query(
         db, rows, error,
-        "%s" TYPES_OF("SELECT id, modifier, 0, coalesce((SELECT oid FROM pg_type WHERE oid = id), "
-                      " (SELECT oid FROM pg_type WHERE typname = %s AND oid < " FIRST_OID ")), modifier "
-                      "FROM (VALUES ('%" PRIu32 "'::oid, '%" PRId32 "'::int4)) AS v (id, modifier)"),
+        "%s" TYPES_OF(
+            "SELECT id, modifier, 0, coalesce((SELECT oid FROM pg_type WHERE oid = id), "
+            " (SELECT oid FROM pg_type WHERE typname = %s AND oid < " FIRST_OID ")), modifier "
+            "FROM (VALUES ('%" PRIu32 "'::oid, '%" PRId32 "'::int4)) AS v (id, modifier)"),
         settings, name.text, id, modifier);
 }
 

@@ -98,12 +98,14 @@ static int64_t take_date(scanner *in)
     uint64_t day = take(in, '-') ? take_digits(in) : 0;
 
     in->end -= is_bc ? 3 : 0;
-    in->failed |= written > (is_bc ? ERAS_BEFORE * ERA : LAST_YEAR) || month - 1 > 11 || day - 1 > 30;
+    in->failed |=
+        written > (is_bc ? ERAS_BEFORE * ERA : LAST_YEAR) || month - 1 > 11 || day - 1 > 30;
     if (in->failed)
         return 0;
 
     /* Counted from March, a leap day is the last of its year. */
-    int64_t year = (is_bc ? 1 - (int64_t)written : (int64_t)written) - (month < 3) + ERAS_BEFORE * ERA;
+    int64_t year =
+        (is_bc ? 1 - (int64_t)written : (int64_t)written) - (month < 3) + ERAS_BEFORE * ERA;
     int64_t day_of_year = (int64_t)((153 * ((month + 9) % 12) + 2) / 5 + day - 1);
     return year * 365 + year / 4 - year / 100 + year / ERA + day_of_year -
            (int64_t)ERAS_BEFORE * DAYS_PER_ERA - DAYS_TO_2000;
@@ -176,7 +178,8 @@ static bool read_decimal(cl_span text, cl_cell *cell)
     for (size_t i = negative; i < text.size; i++) {
         if (text.data[i] == '.' && scale == 0 && i + 1 < text.size)
             scale = text.size - i - 1;
-        else if ((uint8_t)(text.data[i] - '0') > 9 || __builtin_mul_overflow(unscaled, 10, &unscaled) ||
+        else if ((uint8_t)(text.data[i] - '0') > 9 ||
+                 __builtin_mul_overflow(unscaled, 10, &unscaled) ||
                  __builtin_add_overflow(unscaled, text.data[i] - '0', &unscaled))
             return false;
     }
@@ -208,15 +211,16 @@ static bool read_float(changelog_kind kind, cl_span text, cl_cell *cell)
         number.wide = (double)cell->number / powers[cell->more[0]];
     else
         number.wide = strtod(copy, &end);
-    cl_set_number(cell, kind == CHANGELOG_KIND_FLOAT32 ? number.narrow_bits : number.wide_bits, 0, 0);
+    cl_set_number(cell, kind == CHANGELOG_KIND_FLOAT32 ? number.narrow_bits : number.wide_bits, 0,
+                  0);
     return end == copy + text.size;
 }
 
 /* Takes pairs of digits. A UUID has dashes between some. */
 static void take_hex(scanner *in, cl_arena *room, cl_cell *cell)
 {
-    static const uint8_t successors[256] = {
-        ['0'] = 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, ['a'] = 11, 12, 13, 14, 15, 16};
+    static const uint8_t successors[256] = {['0'] = 1, 2,  3,          4,  5,  6,  7,  8,
+                                            9,         10, ['a'] = 11, 12, 13, 14, 15, 16};
     uint8_t *bytes = allocated(cl_arena_alloc(room, (size_t)(in->end - in->at) / 2));
     const uint8_t *at = in->at;
     size_t size = 0;

@@ -5,14 +5,14 @@
 #include "capture/doctor/doctor.h"
 
 /* Conditions on the table `c`. */
-#define HAS_IDENTITY_INDEX_SQL \
-    "EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate " \
+#define HAS_IDENTITY_INDEX_SQL                                                                     \
+    "EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisvalid AND indimmediate "         \
     " AND CASE c.relreplident WHEN 'd' THEN indisprimary WHEN 'i' THEN indisreplident END)"
 /* The server refuses updates if a publication leaves out a column of the identity. */
-#define CAN_BE_FULL_SQL \
+#define CAN_BE_FULL_SQL                                                                            \
     "NOT EXISTS (SELECT FROM pg_publication_rel AS p WHERE to_jsonb(p) ->> 'prattrs' IS NOT NULL " \
-    " AND (prrelid = c.oid OR prrelid IN (SELECT relid FROM pg_partition_ancestors(c.oid)))) " \
-    "AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' " \
+    " AND (prrelid = c.oid OR prrelid IN (SELECT relid FROM pg_partition_ancestors(c.oid)))) "     \
+    "AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated <> '' "      \
     " AND current_setting('server_version_num')::int >= 180000)"
 
 changelog_status check_settings(checkup *doctor, changelog_error *error);

@@ -75,8 +75,10 @@ static changelog_status check_role(checkup *doctor, changelog_error *error)
     AUTO_RESULT *who = NULL;
 
     CL_TRY(server_query(doctor->about.from.db, &who, error,
-                        "SELECT rolname, rolsuper, rolreplication OR pg_has_role(rds, 'USAGE'), pg_is_in_recovery(), "
-                        " rds IS NOT NULL FROM pg_roles, to_regrole('rds_replication') AS rds WHERE rolname = current_user"));
+                        "SELECT rolname, rolsuper, rolreplication OR pg_has_role(rds, 'USAGE'), "
+                        "pg_is_in_recovery(), "
+                        " rds IS NOT NULL FROM pg_roles, to_regrole('rds_replication') AS rds "
+                        "WHERE rolname = current_user"));
     TEXT_COPY(doctor->role, PQgetvalue(who, 0, 0));
     doctor->superuser = result_flag(who, 0, 1);
     doctor->standby = result_flag(who, 0, 3);
@@ -87,7 +89,10 @@ static changelog_status check_role(checkup *doctor, changelog_error *error)
     finding(doctor, SEVERITY_ERROR, "role \"%s\" may not replicate", doctor->role);
     finding_explain(doctor, "With this attribute it can read every change in the databases that it "
                             "can connect to, whatever its privileges on tables.");
-    finding_fix(doctor, result_flag(who, 0, 4) ? "GRANT rds_replication TO %I" : "ALTER ROLE %I REPLICATION", doctor->role);
+    finding_fix(doctor,
+                result_flag(who, 0, 4) ? "GRANT rds_replication TO %I"
+                                       : "ALTER ROLE %I REPLICATION",
+                doctor->role);
     return CHANGELOG_OK;
 }
 

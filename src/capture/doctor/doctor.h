@@ -12,7 +12,7 @@ typedef enum finding_part {
     SEVERITY_ERROR,   /* capture will not work */
     FINDING_EXPLANATION,
     FINDING_STATEMENT, /* SQL on one line, without the semicolon */
-    FINDING_COMMAND /* for a shell */
+    FINDING_COMMAND    /* for a shell */
 } finding_part;
 
 /* Set the first group, and leave the rest zero. */

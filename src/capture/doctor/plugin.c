@@ -7,10 +7,11 @@ static void report_not_installed(checkup *doctor)
 {
     doctor->plugin_missing = true;
     finding(doctor, SEVERITY_ERROR, "pg_changelog is not installed on the server");
-    finding_explain(doctor,
-                    "On the server's machine, run \"make install-plugin\" with PG_CONFIG set to "
-                    "the server's pg_config. No restart is needed. Where you cannot, as on a managed service, "
-                    "capture with --plugin pgoutput, as below.");
+    finding_explain(
+        doctor,
+        "On the server's machine, run \"make install-plugin\" with PG_CONFIG set to "
+        "the server's pg_config. No restart is needed. Where you cannot, as on a managed service, "
+        "capture with --plugin pgoutput, as below.");
 }
 
 static changelog_status report_not_allowed(checkup *doctor, const char *list,
@@ -35,7 +36,9 @@ static changelog_status check_allowed(checkup *doctor, changelog_error *error)
 {
     AUTO_RESULT *list = NULL;
 
-    CL_TRY(server_query(doctor->about.from.db, &list, error, "WITH wanted AS (SELECT '%s'::text AS plugin) %s", doctor->about.source->plugin, allowed_query));
+    CL_TRY(server_query(doctor->about.from.db, &list, error,
+                        "WITH wanted AS (SELECT '%s'::text AS plugin) %s",
+                        doctor->about.source->plugin, allowed_query));
     if (PQntuples(list) == 0)
         return CHANGELOG_OK;
     if (!result_flag(list, 0, 0))
@@ -55,7 +58,8 @@ static changelog_status try_slot(checkup *doctor, session **db, changelog_error 
     return server_run(*db, error,
                       "SELECT pg_drop_replication_slot(slot_name) FROM "
                       "pg_create_logical_replication_slot('changelog_doctor_' || pg_backend_pid(), "
-                      "'%s', true)", doctor->about.source->plugin);
+                      "'%s', true)",
+                      doctor->about.source->plugin);
 }
 
 static changelog_status check_slot_creation(checkup *doctor, changelog_error *error)
@@ -64,7 +68,8 @@ static changelog_status check_slot_creation(checkup *doctor, changelog_error *er
     changelog_error outcome;
 
     if (try_slot(doctor, &db, &outcome) == CHANGELOG_OK) {
-        finding(doctor, SEVERITY_OK, "the server can create a slot with %s", doctor->about.source->plugin);
+        finding(doctor, SEVERITY_OK, "the server can create a slot with %s",
+                doctor->about.source->plugin);
     } else if (session_failed_with(db, QUERY_CANCELED)) {
         finding(doctor, SEVERITY_NOTE, "creating a slot has to wait");
         finding_explain(doctor,

@@ -4,23 +4,26 @@
  */
 #include "capture/catalog/catalog.h"
 #include "capture/doctor/checks.h"
-#include "common/selection.h"
 #include "common/program/escape.h"
 #include "common/program/units.h"
+#include "common/selection.h"
 
 #define SUGGESTED_NAME "changelog"
 
 enum { SCHEMA, TABLE, IS_SAFE, CAN_BE_FULL };
 
-/* From 18 on, a virtual column under FULL counts as a part of the identity that is not published. */
-#define IS_SAFE_SQL \
-    "CASE c.relreplident WHEN 'f' THEN NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attgenerated = 'v') " \
+/* From 18 on, a virtual column under FULL counts as a part of the identity that is not published.
+ */
+#define IS_SAFE_SQL                                                                                \
+    "CASE c.relreplident WHEN 'f' THEN NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = "     \
+    "c.oid AND attgenerated = 'v') "                                                               \
     "ELSE " HAS_IDENTITY_INDEX_SQL " END"
 
 /* A root with a primary key passes that on, so it stands for its present and later partitions. */
 static const char candidates[] =
     "SELECT DISTINCT nspname, u.relname, " IS_SAFE_SQL ", " CAN_BE_FULL_SQL " FROM pg_class AS c "
-    "JOIN pg_class AS u ON u.oid = coalesce((SELECT indrelid FROM pg_index WHERE indrelid = pg_partition_root(c.oid) "
+    "JOIN pg_class AS u ON u.oid = coalesce((SELECT indrelid FROM pg_index WHERE indrelid = "
+    "pg_partition_root(c.oid) "
     " AND indisprimary AND indisvalid AND indimmediate AND (SELECT bool_and(" IS_SAFE_SQL ") "
     "  FROM pg_partition_tree(indrelid) JOIN pg_class AS c ON c.oid = relid WHERE isleaf)), c.oid) "
     "JOIN pg_namespace AS n ON n.oid = u.relnamespace WHERE c.relkind = 'r' AND c.oid = ANY ";
@@ -34,7 +37,8 @@ static changelog_status find_candidates(subject *about, PGresult **tables, chang
 
     for (size_t i = 0; i < about->options.count; i++)
         if (strstr(about->options.items[i].name, "tables") != NULL)
-            plugin_options_set(&options, about->options.items[i].name, about->options.items[i].value);
+            plugin_options_set(&options, about->options.items[i].name,
+                               about->options.items[i].value);
     CL_TRY(catalog_read(about->from.db, &rows, error));
 
     changelog_status status = catalog_build(&found, &rows, &options, false, error);
@@ -44,7 +48,8 @@ static changelog_status find_candidates(subject *about, PGresult **tables, chang
     CL_TRY(status);
 
     CL_AUTO(cl_buffer) list = id_list_text(&ids, ',');
-    return server_query(about->from.db, tables, error, "%s('{%s}'::oid[]) ORDER BY 1, 2", candidates, list.text);
+    return server_query(about->from.db, tables, error, "%s('{%s}'::oid[]) ORDER BY 1, 2",
+                        candidates, list.text);
 }
 
 static void warn_of_unsafe(checkup *doctor, const PGresult *tables)
@@ -60,10 +65,13 @@ static void warn_of_unsafe(checkup *doctor, const PGresult *tables)
     }
     if (count == 0)
         return;
-    finding(doctor, SEVERITY_WARNING, "%s must not be published without a replica identity", count_text(count, "table").text);
+    finding(doctor, SEVERITY_WARNING, "%s must not be published without a replica identity",
+            count_text(count, "table").text);
     finding_explain(doctor, text_string(&names));
-    finding_explain(doctor, "The server would refuse the application's updates and deletes on them. A primary key "
-                            "costs least; the statements below log whole old rows instead.");
+    finding_explain(
+        doctor,
+        "The server would refuse the application's updates and deletes on them. A primary key "
+        "costs least; the statements below log whole old rows instead.");
 }
 
 static void print_statements(const checkup *doctor, const char *name, const PGresult *tables)
@@ -72,8 +80,10 @@ static void print_statements(const checkup *doctor, const char *name, const PGre
 
     for (int row = 0; row < PQntuples(tables); row++) {
         /* A root has a row for each answer that its partitions give to the last question. */
-        bool repeats = row > 0 && strcmp(PQgetvalue(tables, row, TABLE), PQgetvalue(tables, row - 1, TABLE)) == 0 &&
-                       strcmp(PQgetvalue(tables, row, SCHEMA), PQgetvalue(tables, row - 1, SCHEMA)) == 0;
+        bool repeats =
+            row > 0 &&
+            strcmp(PQgetvalue(tables, row, TABLE), PQgetvalue(tables, row - 1, TABLE)) == 0 &&
+            strcmp(PQgetvalue(tables, row, SCHEMA), PQgetvalue(tables, row - 1, SCHEMA)) == 0;
 
         if (!result_flag(tables, row, IS_SAFE) || repeats)
             continue;
@@ -84,21 +94,27 @@ static void print_statements(const checkup *doctor, const char *name, const PGre
     }
     if (PQserverVersion(doctor->about.from.db->connection) >= 180000)
         text_add(&rest, " WITH (publish_generated_columns = stored)");
-    finding_explain(doctor, "Run these as the owner of the tables. Add later tables to the publication once they have a primary key.");
+    finding_explain(doctor, "Run these as the owner of the tables. Add later tables to the "
+                            "publication once they have a primary key.");
     finding_fix(doctor, "CREATE PUBLICATION %I%s", name, text_string(&rest));
     for (int row = 0; row < PQntuples(tables); row++) {
         const char *schema = PQgetvalue(tables, row, SCHEMA);
         const char *table = PQgetvalue(tables, row, TABLE);
 
         if (!result_flag(tables, row, IS_SAFE) && result_flag(tables, row, CAN_BE_FULL))
-            finding_fix(doctor, "BEGIN; ALTER TABLE ONLY %I.%I REPLICA IDENTITY FULL; ALTER PUBLICATION %I ADD TABLE ONLY %I.%I; COMMIT",
+            finding_fix(doctor,
+                        "BEGIN; ALTER TABLE ONLY %I.%I REPLICA IDENTITY FULL; ALTER PUBLICATION %I "
+                        "ADD TABLE ONLY %I.%I; COMMIT",
                         schema, table, name, schema, table);
     }
 }
 
 static void add_word(cl_buffer *command, const char *flag, const char *word)
 {
-    bool is_plain = *word != '\0' && word[strspn(word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=,:")] == '\0';
+    bool is_plain =
+        *word != '\0' &&
+        word[strspn(
+            word, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./=,:")] == '\0';
 
     text_format(command, " %s %s", flag, is_plain ? "" : "'");
     for (; *word != '\0'; word++)
@@ -132,7 +148,8 @@ static void print_command(const checkup *doctor)
 }
 
 /* The first of the named publications, or else the suggested one, that does not exist. Or NULL. */
-static changelog_status find_missing(checkup *doctor, cl_arena *arena, const char **missing, changelog_error *error)
+static changelog_status find_missing(checkup *doctor, cl_arena *arena, const char **missing,
+                                     changelog_error *error)
 {
     const char *given = plugin_options_get(&doctor->about.options, "publications");
     const cl_entry *entry = NULL;
@@ -142,7 +159,8 @@ static changelog_status find_missing(checkup *doctor, cl_arena *arena, const cha
     for (*missing = NULL; entry != NULL && *missing == NULL; entry = entry->next) {
         CL_AUTO(cl_buffer) name = sql_literal(entry->table->text);
 
-        CL_TRY(server_query(doctor->about.from.db, &found, error, "SELECT FROM pg_publication WHERE pubname = %s", name.text));
+        CL_TRY(server_query(doctor->about.from.db, &found, error,
+                            "SELECT FROM pg_publication WHERE pubname = %s", name.text));
         *missing = PQntuples(found) == 0 ? entry->table->text : NULL;
     }
     return CHANGELOG_OK;
@@ -163,7 +181,8 @@ changelog_status check_publications(checkup *doctor, changelog_error *error)
         warn_of_unsafe(doctor, tables);
         finding(doctor, level, "pgoutput needs a publication, and \"%s\" does not exist", missing);
         print_statements(doctor, missing, tables);
-    } else if (!about->source->is_stock || plugin_options_get(&about->options, "publications") == NULL) {
+    } else if (!about->source->is_stock ||
+               plugin_options_get(&about->options, "publications") == NULL) {
         finding(doctor, level, "pgoutput needs the option publications, and a publication exists");
     } else if (about->source->prepare(&about->from, &failure) != CHANGELOG_OK) {
         finding(doctor, SEVERITY_ERROR, "%s", failure.message);

@@ -11,7 +11,8 @@ static changelog_status check_own_slot(checkup *doctor, changelog_error *error)
 
     uint64_t end = subject_log_end(about);
     if (slot.exists && !slot.ours) {
-        finding(doctor, SEVERITY_ERROR, "slot \"%s\" is not a %s slot of this database", about->slot, about->source->plugin);
+        finding(doctor, SEVERITY_ERROR, "slot \"%s\" is not a %s slot of this database",
+                about->slot, about->source->plugin);
         finding_explain(doctor, "Choose another name, and capture will create it.");
     } else if (slot.lost || (end != 0 && (!slot.exists || slot.confirmed > end))) {
         finding(doctor, SEVERITY_ERROR, "slot \"%s\" %s", about->slot,

@@ -10,8 +10,7 @@ enum { SCHEMA, TABLE, FAULT, ROOT_SCHEMA, ROOT, ROOT_ID, MAY_ENTER_ROOT, ACCESS,
 static const char tables_query[] =
     "SELECT n.nspname, c.relname, "
     " CASE WHEN c.relpersistence = 'u' THEN 'unlogged' WHEN c.relreplident = 'f' THEN 'none' "
-    "  WHEN " HAS_IDENTITY_INDEX_SQL
-    "  THEN 'inexact' ELSE 'keyless' END, "
+    "  WHEN " HAS_IDENTITY_INDEX_SQL "  THEN 'inexact' ELSE 'keyless' END, "
     " rn.nspname, r.relname, r.oid, has_schema_privilege(rn.oid, 'USAGE'), "
     " (SELECT CASE WHEN c.relpersistence = 'u' OR bool_or(NOT row_security_active(a.oid)) "
     "   THEN 'granted' WHEN count(*) > 0 THEN 'secured' ELSE 'denied' END "
@@ -117,7 +116,8 @@ static const struct table_check {
      "ALTER TABLE ONLY %I.%I REPLICA IDENTITY FULL"},
     {"inexact", SEVERITY_NOTE, "whose changed-column bitmaps will not be exact",
      "Their updates will have no old row, and most columns will count as changed, unless capture's "
-     "--whole-rows names them. The statements log whole old rows instead, which costs WAL; each locks its table for a moment.",
+     "--whole-rows names them. The statements log whole old rows instead, which costs WAL; each "
+     "locks its table for a moment.",
      "ALTER TABLE ONLY %I.%I REPLICA IDENTITY FULL"},
     /* No statement: foreign keys dictate the order, and each one rewrites its table. */
     {"unlogged", SEVERITY_NOTE, "unlogged, and so never captured",
@@ -133,11 +133,13 @@ static bool report_fault(checkup *doctor, const PGresult *tables, const struct t
         return false;
     finding(doctor, check->level, "%s %s", count_text(count, "table").text, check->summary);
     for (int row = 0; row < PQntuples(tables); row++)
-        has_all_fixes &= !has(tables, row, FAULT, check->fault) || result_flag(tables, row, CAN_BE_FULL);
+        has_all_fixes &=
+            !has(tables, row, FAULT, check->fault) || result_flag(tables, row, CAN_BE_FULL);
     if (!has_all_fixes)
         explain_tables(doctor, tables, FAULT, check->fault);
     if (doctor->about.source->is_stock && check->level == SEVERITY_WARNING)
-        finding_explain(doctor, "The server refuses their updates and deletes if a publication has those.");
+        finding_explain(doctor,
+                        "The server refuses their updates and deletes if a publication has those.");
     finding_explain(doctor, check->explanation);
     for (int row = 0; check->fix != NULL && row < PQntuples(tables); row++)
         if (has(tables, row, FAULT, check->fault) && result_flag(tables, row, CAN_BE_FULL))
@@ -158,7 +160,10 @@ static changelog_status list_tables(subject *about, PGresult **tables, changelog
         CL_AUTO(cl_buffer) relations = listed_relations(*tables);
         text_format(&selected, "c.oid = ANY (%s)", relations.text);
         if (about->source->is_stock)
-            text_format(&selected, " OR EXISTS (SELECT FROM pg_partition_ancestors(c.oid) WHERE relid = ANY (%s))", relations.text);
+            text_format(
+                &selected,
+                " OR EXISTS (SELECT FROM pg_partition_ancestors(c.oid) WHERE relid = ANY (%s))",
+                relations.text);
         else if (plugin_options_get(&about->options, "tables") == NULL)
             text_add(&selected, " OR c.relpersistence = 'u'");
     }
@@ -181,7 +186,10 @@ void check_tables(checkup *doctor)
     /* Statements about tables that the options leave out would grant what is not wanted. */
     if (doctor->about.options.count > 0 && !doctor->can_snapshot) {
         finding(doctor, SEVERITY_NOTE, "the tables were not checked");
-        finding_explain(doctor, doctor->about.source->is_stock ? "It takes the publications to tell which of them are selected." : "It takes the extension to tell which of them the options select.");
+        finding_explain(doctor,
+                        doctor->about.source->is_stock
+                            ? "It takes the publications to tell which of them are selected."
+                            : "It takes the extension to tell which of them the options select.");
     } else if (list_tables(&doctor->about, &tables, &failure) != CHANGELOG_OK) {
         finding(doctor, SEVERITY_ERROR, "could not list the tables: %s", failure.message);
         finding_explain(doctor, failure.hint);

@@ -21,7 +21,8 @@ enum {
 };
 
 /* Sends the query for those columns. `before` is statements that end in a semicolon. */
-changelog_status access_send(session *db, const full_table *full, const char *before, changelog_error *error);
+changelog_status access_send(session *db, const full_table *full, const char *before,
+                             changelog_error *error);
 /* Fails, with the statement that would help, unless that row of the answer allows a copy. */
 changelog_status access_judge(session *db, const PGresult *answer, int row, changelog_error *error);
 

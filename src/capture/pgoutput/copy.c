@@ -50,8 +50,9 @@ void copy_free(table_copy *copy)
 static changelog_status fail_outdated(table_copy *copy, changelog_error *error)
 {
     TEXT_COPY(copy->db->sqlstate, SNAPSHOT_OUTDATED);
-    return cl_fail_transient(error, "table %s was truncated, rewritten, altered or dropped after the snapshot was taken",
-                             text_string(&copy->full.table.name));
+    return cl_fail_transient(
+        error, "table %s was truncated, rewritten, altered or dropped after the snapshot was taken",
+        text_string(&copy->full.table.name));
 }
 
 static changelog_status describe(table_copy *copy, changelog_error *error)
@@ -100,14 +101,17 @@ static changelog_status send_question(table_copy *copy, changelog_error *error)
     copy->db->sqlstate[0] = '\0';
     CL_TRY(describe(copy, error));
     if (copy->range.truncate) {
-        CL_TRY(composer_add(&copy->out, copy->made.shape, (cl_change){CHANGELOG_TRUNCATE, .event = &reload}, error));
+        CL_TRY(composer_add(&copy->out, copy->made.shape,
+                            (cl_change){CHANGELOG_TRUNCATE, .event = &reload}, error));
         CL_TRY(composer_flush(&copy->out, error));
     }
     copy->phase = copy->full.table.partitioned ? DONE : ASKING;
     if (copy->phase == DONE)
         return CHANGELOG_OK;
     /* Locks on thousands of tables would not fit in the server's lock table. */
-    return access_send(copy->db, &copy->full, "SAVEPOINT copying; SET LOCAL row_security = off; " TEXT_SETTINGS("SET LOCAL"), error);
+    return access_send(
+        copy->db, &copy->full,
+        "SAVEPOINT copying; SET LOCAL row_security = off; " TEXT_SETTINGS("SET LOCAL"), error);
 }
 
 static void add_conditions(table_copy *copy, const PGresult *access)
@@ -155,21 +159,25 @@ static changelog_status send_check(table_copy *copy, const PGresult *access, cha
         text_add(&copy->query, i > 0 ? ", " : "");
         sql_add_quoted(&copy->query, shape->columns[i].name, '"', "\"");
     }
-    text_format(&copy->query, " FROM %s%s WHERE true", copy->through == id && !copy->full.table.stands_for_partitions ? "ONLY " : "",
+    text_format(&copy->query, " FROM %s%s WHERE true",
+                copy->through == id && !copy->full.table.stands_for_partitions ? "ONLY " : "",
                 text_string(&copy->name));
     add_conditions(copy, access);
 
     CL_AUTO(cl_buffer) literal = sql_literal(text_string(&copy->name));
     copy->phase = CHECKING;
     return server_send(copy->db, error,
-        "SELECT %s::regclass::oid, pg_relation_filenode('%" PRIu32 "'::oid), pg_partition_root('%" PRIu32 "'::oid)::oid, t.* "
-        "FROM (SELECT) AS one LEFT JOIN (%s LIMIT 0) AS t ON true", literal.text, id, id, text_string(&copy->query));
+                       "SELECT %s::regclass::oid, pg_relation_filenode('%" PRIu32
+                       "'::oid), pg_partition_root('%" PRIu32 "'::oid)::oid, t.* "
+                       "FROM (SELECT) AS one LEFT JOIN (%s LIMIT 0) AS t ON true",
+                       literal.text, id, id, text_string(&copy->query));
 }
 
 /* Other storage has other blocks, so a table can be read from it only as a whole. */
 static bool accepts_truncated(const table_copy *copy)
 {
-    return copy->range.accepts_truncated && copy->range.first_block == 0 && copy->range.end_block == SNAPSHOT_LAST_BLOCK;
+    return copy->range.accepts_truncated && copy->range.first_block == 0 &&
+           copy->range.end_block == SNAPSHOT_LAST_BLOCK;
 }
 
 static bool is_unchanged(const table_copy *copy, const PGresult *now)
@@ -181,13 +189,16 @@ static bool is_unchanged(const table_copy *copy, const PGresult *now)
     for (int i = 0; i < (int)shape->column_count; i++) {
         int row = attribute_named(copy->all, columns, shape->columns[i].name, i);
 
-        if (row < 0 || PQftablecol(now, NOW_COLUMNS + i) != result_number(attributes, row, ATTRIBUTE_NUMBER) ||
+        if (row < 0 ||
+            PQftablecol(now, NOW_COLUMNS + i) != result_number(attributes, row, ATTRIBUTE_NUMBER) ||
             PQftype(now, NOW_COLUMNS + i) != shape->columns[i].types[CHANGELOG_TYPE_BASE].oid)
             return false;
     }
     return result_id(now, 0, NOW_ID) == copy->through &&
-           (copy->through == copy->full.table.id || result_id(now, 0, NOW_ROOT) == shape->relations[CHANGELOG_ROOT].id) &&
-           (copy->full.table.stands_for_partitions || accepts_truncated(copy) || result_id(now, 0, NOW_STORAGE) == shape->storage);
+           (copy->through == copy->full.table.id ||
+            result_id(now, 0, NOW_ROOT) == shape->relations[CHANGELOG_ROOT].id) &&
+           (copy->full.table.stands_for_partitions || accepts_truncated(copy) ||
+            result_id(now, 0, NOW_STORAGE) == shape->storage);
 }
 
 static changelog_status send_copy(table_copy *copy, changelog_error *error)
@@ -207,10 +218,11 @@ static cl_span unescaped(cl_span field, cl_arena *room)
 
     for (size_t i = 0; i < field.size; i++) {
         bool is_escape = field.data[i] == '\\' && i + 1 < field.size;
-        const char *letter = is_escape ? memchr(letters, field.data[i + 1], sizeof(letters) - 1) : NULL;
+        const char *letter =
+            is_escape ? memchr(letters, field.data[i + 1], sizeof(letters) - 1) : NULL;
 
         i += is_escape;
-        plain[size++] = letter ? (uint8_t)"\b\f\n\r\t\v"[letter - letters] : field.data[i];
+        plain[size++] = letter ? (uint8_t) "\b\f\n\r\t\v"[letter - letters] : field.data[i];
     }
     return (cl_span){plain, size};
 }
@@ -242,7 +254,8 @@ static changelog_status add_line(table_copy *copy, cl_span line, changelog_error
     }
     if (copy->ask != NULL)
         CL_TRY(recode_cells(copy->ask, copy->row.cells, count, &copy->work.strings, error));
-    return row_add(&copy->work, &copy->made, CHANGELOG_SNAPSHOT, &copy->no_row, &copy->row, &copy->out, error);
+    return row_add(&copy->work, &copy->made, CHANGELOG_SNAPSHOT, &copy->no_row, &copy->row,
+                   &copy->out, error);
 }
 
 static changelog_status release(table_copy *copy, changelog_error *error)
@@ -277,7 +290,8 @@ static changelog_status take_answer(table_copy *copy, changelog_error *error)
     case ASKING:
         /* The name of a table that is gone is its number. */
         if (strcmp(PQgetvalue(answer, 0, ACCESS_NAME), PQgetvalue(answer, 0, 0)) == 0)
-            return accepts_truncated(copy) && !copy->range.truncate ? release(copy, error) : fail_outdated(copy, error);
+            return accepts_truncated(copy) && !copy->range.truncate ? release(copy, error)
+                                                                    : fail_outdated(copy, error);
         CL_TRY(access_judge(copy->db, answer, 0, error));
         if (relation_row(copy->all, result_id(answer, 0, ACCESS_THROUGH)) < 0)
             return fail_outdated(copy, error);
@@ -300,8 +314,11 @@ changelog_status copy_step(table_copy *copy, changelog_error *error)
     if (copy->phase == DONE)
         return CHANGELOG_END;
 
-    changelog_status status = copy->phase == READING && !copy->range.counts_only ? read_lines(copy, error) : take_answer(copy, error);
-    if (session_failed_with(copy->db, UNDEFINED_TABLE) || session_failed_with(copy->db, UNDEFINED_COLUMN) ||
+    changelog_status status = copy->phase == READING && !copy->range.counts_only
+                                  ? read_lines(copy, error)
+                                  : take_answer(copy, error);
+    if (session_failed_with(copy->db, UNDEFINED_TABLE) ||
+        session_failed_with(copy->db, UNDEFINED_COLUMN) ||
         session_failed_with(copy->db, UNDEFINED_SCHEMA))
         return fail_outdated(copy, error);
     return status;

@@ -1,6 +1,6 @@
 /*
- * A description in the making. It has three witnesses: the announcement, which alone is of the right
- * moment; the log's former description, which is older; and the catalog, which is newer.
+ * A description in the making. It has three witnesses: the announcement, which alone is of the
+ * right moment; the log's former description, which is older; and the catalog, which is newer.
  */
 #ifndef PGOUTPUT_DRAFT_H
 #define PGOUTPUT_DRAFT_H
@@ -30,7 +30,8 @@ void draft_keys(table_draft *draft);
 
 /* The index of a column, or CHANGELOG_NO_COLUMN. `description` may be NULL. */
 size_t column_with_id(const cl_description *description, int32_t id);
-/* The index in the catalog's description of the column with this number in the leaf, or the same. */
+/* The index in the catalog's description of the column with this number in the leaf, or the same.
+ */
 size_t column_with_number(const table_draft *draft, uint32_t number);
 
 #endif

@@ -37,7 +37,8 @@ static int32_t id_of_name(const cl_description *description, const char *name)
 }
 
 /* A column has its id from the table that it is reported under. 0 if that cannot be told. */
-static int32_t id_of_number(const table_draft *draft, uint32_t number, bool is_new, const char *name)
+static int32_t id_of_number(const table_draft *draft, uint32_t number, bool is_new,
+                            const char *name)
 {
     const cl_relation *relations = draft->description.relations;
     size_t index = column_with_number(draft, number);
@@ -68,7 +69,8 @@ static bool deduce_ids(const table_draft *draft, numbering *known, int32_t *ids)
     const announcement *said = draft->said;
     CL_AUTO(numbering) found = {0};
 
-    if (!numbering_deduce(known, &draft->now->table.columns, &draft->now->hidden, said->count, &found))
+    if (!numbering_deduce(known, &draft->now->table.columns, &draft->now->hidden, said->count,
+                          &found))
         return false;
     for (size_t i = 0; i < said->count; i++) {
         uint32_t number = found.sent.ids[i];
@@ -98,7 +100,8 @@ static bool name_ids(const table_draft *draft, int32_t *ids)
     for (size_t i = 0; i < said->count; i++) {
         while (ids[i] == 0) {
             spare++;
-            if (!is_taken(ids, said->count, spare) && column_with_id(draft->former, spare) == NONE &&
+            if (!is_taken(ids, said->count, spare) &&
+                column_with_id(draft->former, spare) == NONE &&
                 column_with_id(present(draft), spare) == NONE)
                 ids[i] = spare;
         }
@@ -124,7 +127,8 @@ static changelog_status look_up_type(const table_draft *draft, size_t source, cl
         return CHANGELOG_OK;
     CL_TRY(catalog_read_type(draft->ask->db, sent->type, sent->modifier, name, &rows, error));
     if (!read_types(rows, sent->type, sent->modifier, types))
-        types[CHANGELOG_TYPE_BASE] = types[CHANGELOG_TYPE_DECLARED] = (cl_type){sent->type, name, sent->modifier};
+        types[CHANGELOG_TYPE_BASE] = types[CHANGELOG_TYPE_DECLARED] =
+            (cl_type){sent->type, name, sent->modifier};
     if (strcmp(types[CHANGELOG_TYPE_DECLARED].name, "???") == 0)
         types[CHANGELOG_TYPE_DECLARED].name = name;
     for (int level = CHANGELOG_TYPE_DECLARED; level <= CHANGELOG_TYPE_ELEMENT; level++)
@@ -138,7 +142,9 @@ static const cl_column *column_of_type(const cl_description *description, int32_
     size_t index = column_with_id(description, id);
     const cl_type *type = index == NONE ? NULL : description->columns[index].types;
 
-    return type && type->oid == sent->type && type->modifier == sent->modifier ? &description->columns[index] : NULL;
+    return type && type->oid == sent->type && type->modifier == sent->modifier
+               ? &description->columns[index]
+               : NULL;
 }
 
 /* The catalog has forgotten what older rows hold if the column or their storage has gone since. */
@@ -146,7 +152,8 @@ static bool knows_fill(const table_draft *draft, const cl_column *now, int32_t i
 {
     if (draft->former == NULL || column_with_id(draft->former, id) != NONE)
         return true;
-    return now != NULL && (now->fill.tag != CL_NULL || present(draft)->storage == draft->description.storage);
+    return now != NULL &&
+           (now->fill.tag != CL_NULL || present(draft)->storage == draft->description.storage);
 }
 
 static changelog_status describe_sent(const table_draft *draft, size_t source, int32_t id,
@@ -195,7 +202,8 @@ static void add_generated(table_draft *draft, translation *made)
             continue;
 
         cl_column column = present(draft)->columns[index];
-        if (column_with_id(&draft->description, column.id) != NONE || id_of_name(&draft->description, column.name) != 0)
+        if (column_with_id(&draft->description, column.id) != NONE ||
+            id_of_name(&draft->description, column.name) != 0)
             continue;
         if (!knows_fill(draft, &column, column.id))
             column.fill.tag = CL_ABSENT;
@@ -217,7 +225,8 @@ changelog_status draft_columns(table_draft *draft, numbering *known, bool may_be
     draft->is_sure = may_be_sure && draft->now != NULL && deduce_ids(draft, known, ids);
     /* Nothing can contradict the names of a table that is gone. */
     if (!draft->is_sure)
-        draft->is_sure = (name_ids(draft, ids) || draft->former == NULL) && may_be_sure && draft->now == NULL;
+        draft->is_sure =
+            (name_ids(draft, ids) || draft->former == NULL) && may_be_sure && draft->now == NULL;
     for (size_t i = 0; i < count; i++) {
         cl_column column;
 

@@ -3,7 +3,8 @@
 
 static cl_key empty_key(const table_draft *draft)
 {
-    return (cl_key){0, allocated(cl_arena_alloc(draft->memory, CL_MAX_KEY_COLUMNS * sizeof(size_t)))};
+    return (cl_key){0,
+                    allocated(cl_arena_alloc(draft->memory, CL_MAX_KEY_COLUMNS * sizeof(size_t)))};
 }
 
 /* The same columns in the draft; empty if it lacks one. */
@@ -34,7 +35,8 @@ static cl_key flagged_key(const table_draft *draft, const cl_description *model)
     size_t agreeing = 0;
     size_t hidden = 0;
 
-    for (size_t i = 0; i < draft->description.column_count && flagged.count < CL_MAX_KEY_COLUMNS; i++)
+    for (size_t i = 0; i < draft->description.column_count && flagged.count < CL_MAX_KEY_COLUMNS;
+         i++)
         if (is_flagged(draft, i))
             flagged.columns[flagged.count++] = i;
     if (model == NULL)
@@ -61,7 +63,8 @@ static bool primary_key_has_held(const table_draft *draft)
 
     for (int row = rows.first; row < rows.end; row++)
         if (result_id(all->of[INDEXES], row, INDEX_ID) == table->primary_index &&
-            result_id(all->of[INDEXES], row, INDEX_VERSION) == created && xid_precedes(created, draft->said->txn.xid))
+            result_id(all->of[INDEXES], row, INDEX_VERSION) == created &&
+            xid_precedes(created, draft->said->txn.xid))
             return true;
     return table->primary_index == draft->traits->primary_index;
 }
@@ -71,7 +74,8 @@ void draft_keys(table_draft *draft)
     cl_description *own = &draft->description;
     const cl_description *model = draft->now ? &draft->now->description : draft->former;
     bool is_trusted = model != NULL && (draft->now == NULL || primary_key_has_held(draft));
-    bool has_flags = own->identity == CHANGELOG_IDENTITY_DEFAULT || own->identity == CHANGELOG_IDENTITY_INDEX;
+    bool has_flags =
+        own->identity == CHANGELOG_IDENTITY_DEFAULT || own->identity == CHANGELOG_IDENTITY_INDEX;
 
     own->key = own->primary_key = empty_key(draft);
     if (is_trusted)

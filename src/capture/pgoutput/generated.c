@@ -14,8 +14,9 @@ typedef struct formula_query {
 } formula_query;
 
 /* A base type or an enum, or an array of a built-in one. Reading any other may run a constraint. */
-#define IS_PLAIN(type) \
-    "(SELECT typtype IN ('b', 'e') AND typelem < 16384 OR oid < 16384 FROM pg_type WHERE oid = " type ")"
+#define IS_PLAIN(type)                                                                             \
+    "(SELECT typtype IN ('b', 'e') AND typelem < 16384 OR oid < 16384 FROM pg_type WHERE oid "     \
+    "= " type ")"
 
 enum { NUMBER, EXPRESSION, INPUT_NUMBER, INPUT_NAME, INPUT_COLLATION };
 
@@ -24,17 +25,23 @@ enum { NUMBER, EXPRESSION, INPUT_NUMBER, INPUT_NAME, INPUT_COLLATION };
  * as capture's role, so this leaves out expressions that call anything but C functions. Spelling an
  * expression takes a lock, for which the stream does not wait long.
  */
-static const char expressions[] =
-    "SET LOCAL lock_timeout = '2s'; " TEXT_SETTINGS("SET LOCAL")
-    "SELECT adnum, pg_get_expr(adbin, adrelid), attnum, quote_ident(attname), "
-    " ' COLLATE ' || nullif(attcollation, 0)::regcollation FROM pg_attrdef "
-    "LEFT JOIN pg_attribute ON attrelid = adrelid AND strpos(adbin, ':varattno ' || attnum || ' ') > 0 "
-    "WHERE adbin !~ 'COERCETODOMAIN' AND NOT EXISTS ("
-    " SELECT FROM regexp_matches(adbin, 'funcid ([0-9]+)', 'g') AS m JOIN pg_proc AS p ON p.oid = m[1]::oid "
-    " JOIN pg_language AS l ON l.oid = prolang WHERE p.oid >= 16384 AND lanname NOT IN ('c', 'internal')) "
-    "AND NOT EXISTS (SELECT FROM regexp_matches(adbin, ':(?:result|const|var)type ([0-9]+)', 'g') AS m "
-    " JOIN pg_type AS t ON t.oid = m[1]::oid WHERE NOT " IS_PLAIN("coalesce(nullif(t.typbasetype, 0), t.oid)")
-    " OR t.typtype = 'd' AND strpos(adbin, ':vartype ' || t.oid || ' ') = 0) AND adrelid = ";
+static const char expressions[] = "SET LOCAL lock_timeout = '2s'; " TEXT_SETTINGS(
+    "SET LOCAL") "SELECT adnum, pg_get_expr(adbin, adrelid), attnum, quote_ident(attname), "
+                 " ' COLLATE ' || nullif(attcollation, 0)::regcollation FROM pg_attrdef "
+                 "LEFT JOIN pg_attribute ON attrelid = adrelid AND strpos(adbin, ':varattno ' || "
+                 "attnum || ' ') > 0 "
+                 "WHERE adbin !~ 'COERCETODOMAIN' AND NOT EXISTS ("
+                 " SELECT FROM regexp_matches(adbin, 'funcid ([0-9]+)', 'g') AS m JOIN pg_proc AS "
+                 "p ON p.oid = m[1]::oid "
+                 " JOIN pg_language AS l ON l.oid = prolang WHERE p.oid >= 16384 AND lanname NOT "
+                 "IN ('c', 'internal')) "
+                 "AND NOT EXISTS (SELECT FROM regexp_matches(adbin, ':(?:result|const|var)type "
+                 "([0-9]+)', 'g') AS m "
+                 " JOIN pg_type AS t ON t.oid = m[1]::oid WHERE NOT " IS_PLAIN(
+                     "coalesce(nullif(t.typbasetype, 0), t.oid)") " OR t.typtype = 'd' AND "
+                                                                  "strpos(adbin, ':vartype ' || "
+                                                                  "t.oid || ' ') = 0) AND adrelid "
+                                                                  "= ";
 
 void formula_query_free(formula_query *query)
 {
@@ -68,14 +75,16 @@ static bool add_input(const table_draft *draft, const PGresult *rows, int row, f
     return true;
 }
 
-changelog_status formulas_prepare(const table_draft *draft, translation *made, changelog_error *error)
+changelog_status formulas_prepare(const table_draft *draft, translation *made,
+                                  changelog_error *error)
 {
     AUTO_RESULT *rows = NULL;
     session *db = draft->ask->db;
 
     if (made->formula_count == 0)
         return CHANGELOG_OK;
-    if (server_query(db, &rows, error, "%s'%" PRIu32 "' ORDER BY 1", expressions, draft->said->relation.id) != CHANGELOG_OK)
+    if (server_query(db, &rows, error, "%s'%" PRIu32 "' ORDER BY 1", expressions,
+                     draft->said->relation.id) != CHANGELOG_OK)
         return db->sqlstate[0] ? CHANGELOG_OK : error->code;
     made->query = allocated(calloc(1, sizeof(formula_query)));
     for (formula *each = made->formulas; each < made->formulas + made->formula_count; each++) {
@@ -120,9 +129,10 @@ changelog_status computation_run(computation *work, inquiry *ask, const translat
     if (work->asked == 0)
         return CHANGELOG_OK;
 
-    changelog_status status = server_query(ask->db, &work->answer, error,
+    changelog_status status = server_query(
+        ask->db, &work->answer, error,
         TEXT_SETTINGS("SET LOCAL") "SET LOCAL jit = off; SELECT %s FROM (SELECT column1 AS xmin%s "
-        "FROM (VALUES %s) AS v) AS t ORDER BY t.xmin",
+                                   "FROM (VALUES %s) AS v) AS t ORDER BY t.xmin",
         text_string(&query->outputs), text_string(&query->inputs), text_string(&work->values));
     if (status == CHANGELOG_OK || ask->db->sqlstate[0] == '\0')
         return status;
@@ -149,7 +159,8 @@ void computation_fill(computation *work, const translation *made, wire_row *row)
         else if (PQgetisnull(work->answer, work->answered, (int)i))
             cell->tag = CL_NULL;
         else
-            cl_set_string(cell, CL_STR, cl_span_of(PQgetvalue(work->answer, work->answered, (int)i)));
+            cl_set_string(cell, CL_STR,
+                          cl_span_of(PQgetvalue(work->answer, work->answered, (int)i)));
     }
     work->answered++;
 }

@@ -8,7 +8,8 @@
 #include "capture/pgoutput/draft.h"
 
 /* Reads the expressions of the formulas in `made`. */
-changelog_status formulas_prepare(const table_draft *draft, translation *made, changelog_error *error);
+changelog_status formulas_prepare(const table_draft *draft, translation *made,
+                                  changelog_error *error);
 void formula_query_free(struct formula_query *query);
 
 /* Several rows of one table, which are computed by one statement. Zeroed is empty. */

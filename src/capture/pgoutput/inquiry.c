@@ -32,7 +32,8 @@ changelog_status inquiry_refresh(inquiry *ask, changelog_error *error)
     CL_TRY(inquiry_connect(ask, error));
     if (ask->probe != NULL && clock_ms() - ask->read_ms < ANCHOR_LIFE_MS) {
         CL_TRY(take_probe(ask, result_id(ask->probe, 0, PROBE_ANCHOR), &probe, error));
-        if (strcmp(PQgetvalue(probe, 0, PROBE_SIGNATURE), PQgetvalue(ask->probe, 0, PROBE_SIGNATURE)) == 0)
+        if (strcmp(PQgetvalue(probe, 0, PROBE_SIGNATURE),
+                   PQgetvalue(ask->probe, 0, PROBE_SIGNATURE)) == 0)
             return CHANGELOG_OK;
     }
     CL_TRY(server_begin(ask->db, READ_SNAPSHOT, error));
@@ -50,13 +51,15 @@ static changelog_status find_exclusive_lock(inquiry *ask, uint32_t table, bool *
 
     CL_TRY(server_query(ask->db, &found, error,
                         "SELECT FROM pg_locks WHERE relation = '%" PRIu32
-                        "' AND mode = 'AccessExclusiveLock' AND granted", table));
+                        "' AND mode = 'AccessExclusiveLock' AND granted",
+                        table));
     *locked = PQntuples(found) > 0;
     return CHANGELOG_OK;
 }
 
 /* A standby's snapshot has no xids, and it has replayed whatever it has sent. */
-changelog_status inquiry_reach(inquiry *ask, commit_mark txn, uint32_t table, changelog_error *error)
+changelog_status inquiry_reach(inquiry *ask, commit_mark txn, uint32_t table,
+                               changelog_error *error)
 {
     int64_t deadline_ms = clock_ms() + PATIENCE_MS;
     bool locked = true;

@@ -18,7 +18,7 @@ typedef struct inquiry {
     reading catalog;
     PGresult *probe; /* as of the rows; NULL before there are any */
     int64_t read_ms;
-    visibility view; /* of the last snapshot that showed these rows */
+    visibility view;  /* of the last snapshot that showed these rows */
     void *characters; /* a tsearch tree, for recode.h */
 } inquiry;
 
@@ -31,7 +31,8 @@ changelog_status inquiry_refresh(inquiry *ask, changelog_error *error);
  * later. It gives CHANGELOG_END if the transaction stays invisible, as it does while it waits for a
  * synchronous standby, and may have altered the table.
  */
-changelog_status inquiry_reach(inquiry *ask, commit_mark txn, uint32_t table, changelog_error *error);
+changelog_status inquiry_reach(inquiry *ask, commit_mark txn, uint32_t table,
+                               changelog_error *error);
 void inquiry_free(inquiry *ask);
 
 #endif

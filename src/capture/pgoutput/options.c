@@ -70,14 +70,18 @@ static changelog_status read_option(stock_options *options, const plugin_option 
             continue;
         if (plain[i].list != NULL)
             return read_list(options, option, plain[i].form, plain[i].list, error);
-        return check(cl_bool_parse(value, plain[i].flag, NULL) == CHANGELOG_OK, option, "on and off", error);
+        return check(cl_bool_parse(value, plain[i].flag, NULL) == CHANGELOG_OK, option,
+                     "on and off", error);
     }
     if (strcmp(name, "compression") == 0)
-        return check(read_choice(value, "none", "lz4", &options->writer.compress), option, "none and lz4", error);
+        return check(read_choice(value, "none", "lz4", &options->writer.compress), option,
+                     "none and lz4", error);
     if (strcmp(name, "row-image") == 0)
-        return check(read_choice(value, "full", "changed", &options->changed_only), option, "full and changed", error);
+        return check(read_choice(value, "full", "changed", &options->changed_only), option,
+                     "full and changed", error);
     if (strcmp(name, "origin") == 0)
-        return check(read_choice(value, "any", "none", &options->local_only), option, "any and none", error);
+        return check(read_choice(value, "any", "none", &options->local_only), option,
+                     "any and none", error);
     if (strcmp(name, "max-frame-size") == 0)
         return check(read_frame_size(value, &options->writer.max_frame_size), option,
                      "sizes from 1kB to 64MB, such as 256kB", error);
@@ -90,12 +94,13 @@ static changelog_status read_option(stock_options *options, const plugin_option 
 }
 
 changelog_status stock_options_parse(stock_options *options, const plugin_options *given,
-                                    changelog_error *error)
+                                     changelog_error *error)
 {
     stock_options_free(options);
-    *options = (stock_options){.writer = {.compress = true, .max_frame_size = CL_DEFAULT_FRAME_SIZE},
-                               .messages = true,
-                               .under_roots = true};
+    *options =
+        (stock_options){.writer = {.compress = true, .max_frame_size = CL_DEFAULT_FRAME_SIZE},
+                        .messages = true,
+                        .under_roots = true};
     for (size_t i = 0; i < given->count; i++)
         CL_TRY(read_option(options, &given->items[i], error));
     return CHANGELOG_OK;

@@ -19,7 +19,7 @@ typedef struct stock_options {
 } stock_options;
 
 changelog_status stock_options_parse(stock_options *options, const plugin_options *given,
-                                    changelog_error *error);
+                                     changelog_error *error);
 /* The same, and it insists on publications. */
 changelog_status stock_options_read(stock_options *options, const plugin_options *given,
                                     changelog_error *error);

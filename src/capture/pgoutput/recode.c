@@ -27,7 +27,8 @@ static changelog_status look_up(inquiry *ask, cl_span bytes, const char **utf8,
     AUTO_RESULT *answer = NULL;
 
     if (found == NULL) {
-        changelog_status status = server_query(ask->db, &answer, error,
+        changelog_status status = server_query(
+            ask->db, &answer, error,
             "SELECT convert_from(decode('%" PRIx32 "', 'hex'), getdatabaseencoding())", asked.code);
 
         /* Class 22 is for bad data. */

@@ -48,7 +48,8 @@ CL_ALWAYS_INLINE void convert(const void *context, cl_side side, size_t index, c
         is_valid = column->kind == CHANGELOG_KIND_TEXT || column->kind == CHANGELOG_KIND_OTHER;
     } else {
         cell->tag = text->tag == CL_NULL ? CL_NULL : CL_ABSENT;
-        row->found->has_forbidden_null |= text->tag == CL_NULL && (column->flags & CHANGELOG_COLUMN_NOT_NULL);
+        row->found->has_forbidden_null |=
+            text->tag == CL_NULL && (column->flags & CHANGELOG_COLUMN_NOT_NULL);
     }
     if (!is_valid)
         row->found->misspelled = column;
@@ -69,8 +70,8 @@ static bool has_old_key(const translation *made, const wire_row *old)
 }
 
 /* The flag came from the catalog, and so from a later time. */
-static changelog_status allow_nulls(translation *made, const cl_row_space *cells, const cl_change *change,
-                                    changelog_error *error)
+static changelog_status allow_nulls(translation *made, const cl_row_space *cells,
+                                    const cl_change *change, changelog_error *error)
 {
     const changelog_table *former = made->shape;
     cl_description own = former->description;
@@ -99,12 +100,14 @@ changelog_status row_add(row_workspace *work, translation *made, changelog_op op
     old->cells[UNKNOWN_SOURCE].tag = new->cells[UNKNOWN_SOURCE].tag = CELL_UNKNOWN;
     if (old->is_sent && rules.identity != CHANGELOG_IDENTITY_FULL && !has_old_key(made, old))
         rules.identity = CHANGELOG_IDENTITY_NOTHING;
-    if (!cl_row_change_lazily(&rules, (cl_lazy_row){&row, old->is_sent, is_absent, is_equal, convert},
+    if (!cl_row_change_lazily(&rules,
+                              (cl_lazy_row){&row, old->is_sent, is_absent, is_equal, convert},
                               &work->cells, &change))
         return CHANGELOG_OK;
     if (found.misspelled != NULL)
-        return wire_fail(error, "a value of column \"%s\" of \"%s\" is no %s", found.misspelled->name,
-                         table->relations[CHANGELOG_LEAF].name, found.misspelled->types[CHANGELOG_TYPE_BASE].name);
+        return wire_fail(error, "a value of column \"%s\" of \"%s\" is no %s",
+                         found.misspelled->name, table->relations[CHANGELOG_LEAF].name,
+                         found.misspelled->types[CHANGELOG_TYPE_BASE].name);
     if (found.has_forbidden_null)
         CL_TRY(allow_nulls(made, &work->cells, &change, error));
     return composer_add(out, made->shape, change, error);

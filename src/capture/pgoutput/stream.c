@@ -42,7 +42,8 @@ struct stock_stream {
     wire_message message;
 };
 
-stock_stream *stream_new(table_context context, const cl_start *start, const session *db, frame_queue *out)
+stock_stream *stream_new(table_context context, const cl_start *start, const session *db,
+                         frame_queue *out)
 {
     stock_stream *stream = allocated(calloc(1, sizeof(*stream)));
     cl_writer_options options = context.options->writer;
@@ -118,7 +119,8 @@ static changelog_status take_announcement(stock_stream *stream, changelog_error 
     table->is_translated = false;
     allocated(tsearch(table, &stream->tables, compare_ids));
     cl_arena_free(&said->memory);
-    *said = (announcement){message->subject, message->identity, message->count, .txn = stream->context.txn};
+    *said = (announcement){message->subject, message->identity, message->count,
+                           .txn = stream->context.txn};
     said->columns = allocated(cl_arena_alloc(&said->memory, said->count * sizeof(wire_column)));
     said->type_names = allocated(cl_arena_alloc(&said->memory, said->count * sizeof(char *)));
     CL_TRY(keep_name(stream, &said->relation.schema, &said->memory, error));
@@ -144,7 +146,8 @@ static changelog_status find_table(stock_stream *stream, uint32_t id, bool is_tr
             return wire_fail(error, "the table with OID %" PRIu32 " was not announced", id);
         stream->latest = *found;
     }
-    if (stream->latest->is_translated && stream->latest->turn == stream->context.turn && !is_truncated)
+    if (stream->latest->is_translated && stream->latest->turn == stream->context.turn &&
+        !is_truncated)
         return CHANGELOG_OK;
     return table_translate(&stream->context, stream->latest, is_truncated, error);
 }
@@ -156,14 +159,17 @@ static changelog_status prepare_rows(stock_stream *stream, changelog_error *erro
     wire_row *new = &stream->message.new;
     size_t count = stream->latest->said.count;
 
-    if ((old->is_sent && old->count != count) || (new->is_sent && new->count != count))
-        return wire_fail(error, "a row does not have the %zu columns of \"%s\"", count, stream->latest->said.relation.name);
+    if ((old->is_sent && old->count != count) || (new->is_sent &&new->count != count))
+        return wire_fail(error, "a row does not have the %zu columns of \"%s\"", count,
+                         stream->latest->said.relation.name);
     cl_arena_reset(&stream->work.strings);
     if (stream->recodes) {
-        CL_TRY(recode_cells(stream->context.ask, old->cells, old->is_sent ? count : 0, &stream->work.strings, error));
-        CL_TRY(recode_cells(stream->context.ask, new->cells, new->is_sent ? count : 0, &stream->work.strings, error));
+        CL_TRY(recode_cells(stream->context.ask, old->cells, old->is_sent ? count : 0,
+                            &stream->work.strings, error));
+        CL_TRY(recode_cells(stream->context.ask, new->cells, new->is_sent ? count : 0,
+                            &stream->work.strings, error));
     }
-    for (size_t i = 0; old->is_sent && new->is_sent && i < count; i++)
+    for (size_t i = 0; old->is_sent && new->is_sent &&i < count; i++)
         if (new->cells[i].tag == CL_ABSENT && old->cells[i].tag != CL_NULL)
             new->cells[i] = old->cells[i];
     return CHANGELOG_OK;
@@ -176,12 +182,14 @@ static changelog_status add_row(stock_stream *stream, changelog_error *error)
                       : message->kind == WIRE_UPDATE ? CHANGELOG_UPDATE
                                                      : CHANGELOG_DELETE;
 
-    return row_add(&stream->work, &stream->latest->made, op, &message->old, &message->new, &stream->out, error);
+    return row_add(&stream->work, &stream->latest->made, op, &message->old, &message->new,
+                   &stream->out, error);
 }
 
 static bool has_whole_old_row(const stock_stream *stream)
 {
-    return stream->message.old.is_sent && stream->latest->made.rules.identity == CHANGELOG_IDENTITY_FULL;
+    return stream->message.old.is_sent &&
+           stream->latest->made.rules.identity == CHANGELOG_IDENTITY_FULL;
 }
 
 /* This uses `message` for each of them. */
@@ -196,7 +204,8 @@ static changelog_status release_held(stock_stream *stream, changelog_error *erro
         CL_TRY(wire_read(frame_queue_take(&stream->held), message, error));
         CL_TRY(prepare_rows(stream, error));
         if (message->old.is_sent)
-            computation_fill(has_whole_old_row(stream) ? &stream->computed : &nothing, made, &message->old);
+            computation_fill(has_whole_old_row(stream) ? &stream->computed : &nothing, made,
+                             &message->old);
         if (message->new.is_sent)
             computation_fill(&stream->computed, made, &message->new);
         CL_TRY(add_row(stream, error));
@@ -239,7 +248,8 @@ static changelog_status take_truncate(stock_stream *stream, changelog_error *err
         CL_TRY(find_table(stream, wire_truncated_table(&stream->message, i), true, error));
         if (stream->latest->made.shape == NULL)
             continue;
-        CL_TRY(composer_add(&stream->out, stream->latest->made.shape, (cl_change){CHANGELOG_TRUNCATE, .event = &event}, error));
+        CL_TRY(composer_add(&stream->out, stream->latest->made.shape,
+                            (cl_change){CHANGELOG_TRUNCATE, .event = &event}, error));
         event.flags |= CHANGELOG_TRUNCATE_CONTINUES;
     }
     return CHANGELOG_OK;
@@ -254,7 +264,8 @@ static changelog_status add_message(stock_stream *stream, changelog_error *error
         return CHANGELOG_OK;
     CL_TRY(keep_name(stream, &prefix, &stream->work.strings, error));
     event.prefix = cl_string(cl_is_utf8(cl_span_of(prefix)) ? CL_STR : CL_BIN, cl_span_of(prefix));
-    CL_TRY(composer_add(&stream->out, NULL, (cl_change){CHANGELOG_MESSAGE, .event = &event}, error));
+    CL_TRY(
+        composer_add(&stream->out, NULL, (cl_change){CHANGELOG_MESSAGE, .event = &event}, error));
     cl_arena_reset(&stream->work.strings);
     return CHANGELOG_OK;
 }
@@ -283,7 +294,8 @@ static changelog_status take_begin(stock_stream *stream, changelog_error *error)
     stream->head = (cl_head){.has_time = true};
     stream->types.size = 0;
     cl_arena_reset(&stream->texts);
-    context->txn = (commit_mark){position_of_lsn(stream->db, stream->message.lsn), stream->message.xid};
+    context->txn =
+        (commit_mark){position_of_lsn(stream->db, stream->message.lsn), stream->message.xid};
     cl_writer_begin(&stream->out.writer, stream->message.xid, false, 0);
     if (context->book == NULL || context->turn == context->book->turns)
         return CHANGELOG_OK;
@@ -309,7 +321,8 @@ static int64_t commit_time(stock_stream *stream)
     return stream->local_time ? stream->local_time : cl_now();
 }
 
-static changelog_status commit(stock_stream *stream, cl_head head, uint64_t *end, changelog_error *error)
+static changelog_status commit(stock_stream *stream, cl_head head, uint64_t *end,
+                               changelog_error *error)
 {
     stream->in_transaction = false;
     head.lsn = stream->message.lsn;
@@ -330,7 +343,8 @@ static changelog_status take_outside(stock_stream *stream, uint64_t *end, change
     return commit(stream, (cl_head){0}, end, error);
 }
 
-static changelog_status take_inside(stock_stream *stream, cl_span bytes, uint64_t *end, changelog_error *error)
+static changelog_status take_inside(stock_stream *stream, cl_span bytes, uint64_t *end,
+                                    changelog_error *error)
 {
     const wire_message *message = &stream->message;
 
@@ -343,7 +357,10 @@ static changelog_status take_inside(stock_stream *stream, cl_span bytes, uint64_
         return commit(stream, stream->head, end, error);
     case WIRE_ORIGIN:
         stream->is_left_out = stream->context.options->local_only;
-        stream->head = (cl_head){.has_time = true, .has_origin = true, .origin = message->subject.name, .origin_lsn = message->lsn};
+        stream->head = (cl_head){.has_time = true,
+                                 .has_origin = true,
+                                 .origin = message->subject.name,
+                                 .origin_lsn = message->lsn};
         return keep_name(stream, &stream->head.origin, &stream->texts, error);
     case WIRE_TYPE:
         return take_type(stream, error);
@@ -358,7 +375,8 @@ static changelog_status take_inside(stock_stream *stream, cl_span bytes, uint64_
     }
 }
 
-changelog_status stream_take(stock_stream *stream, cl_span bytes, uint64_t *end, changelog_error *error)
+changelog_status stream_take(stock_stream *stream, cl_span bytes, uint64_t *end,
+                             changelog_error *error)
 {
     wire_message *message = &stream->message;
 
@@ -369,5 +387,6 @@ changelog_status stream_take(stock_stream *stream, cl_span bytes, uint64_t *end,
         CL_TRY(release_held(stream, error));
         CL_TRY(wire_read(bytes, message, error));
     }
-    return stream->in_transaction ? take_inside(stream, bytes, end, error) : take_outside(stream, end, error);
+    return stream->in_transaction ? take_inside(stream, bytes, end, error)
+                                  : take_outside(stream, end, error);
 }

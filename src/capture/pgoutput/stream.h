@@ -8,9 +8,11 @@
 typedef struct stock_stream stock_stream;
 
 /* It adds its frames to `out`. Without `start`, they need none. `db` is the stream's connection. */
-stock_stream *stream_new(table_context context, const cl_start *start, const session *db, frame_queue *out);
+stock_stream *stream_new(table_context context, const cl_start *start, const session *db,
+                         frame_queue *out);
 /* `*end` becomes the position up to which all is in the frames, or 0 within a transaction. */
-changelog_status stream_take(stock_stream *stream, cl_span bytes, uint64_t *end, changelog_error *error);
+changelog_status stream_take(stock_stream *stream, cl_span bytes, uint64_t *end,
+                             changelog_error *error);
 /* It accepts NULL. */
 void stream_free(stock_stream *stream);
 

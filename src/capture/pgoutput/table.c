@@ -22,7 +22,8 @@ void sent_table_free(sent_table *table)
 }
 
 /* CHANGELOG_END if it is gone. Only a table that stands for its partitions can have sent rows. */
-static changelog_status read_present(inquiry *ask, uint32_t id, full_table *now, changelog_error *error)
+static changelog_status read_present(inquiry *ask, uint32_t id, full_table *now,
+                                     changelog_error *error)
 {
     int row = relation_row(&ask->catalog, id);
 
@@ -37,7 +38,8 @@ static changelog_status read_present(inquiry *ask, uint32_t id, full_table *now,
 static cl_lineage lineage_then(const table_draft *draft, cl_lineage later)
 {
     size_t size = later.count * sizeof(cl_relation);
-    cl_relation *relations = memcpy(allocated(cl_arena_alloc(draft->memory, size)), later.relations, size);
+    cl_relation *relations =
+        memcpy(allocated(cl_arena_alloc(draft->memory, size)), later.relations, size);
 
     relations[0] = draft->said->relation;
     return (cl_lineage){relations, later.count};
@@ -49,19 +51,23 @@ static cl_lineage draft_place(table_draft *draft, const cl_description *former, 
     const full_table *now = draft->now;
     cl_relation leaf = draft->said->relation;
     cl_relation pair[] = {leaf, former ? former->relations[CHANGELOG_ROOT] : leaf};
-    cl_lineage ancestry = lineage_then(draft, now ? now->ancestry : (cl_lineage){pair, 1 + (pair[1].id != leaf.id)});
+    cl_lineage ancestry =
+        lineage_then(draft, now ? now->ancestry : (cl_lineage){pair, 1 + (pair[1].id != leaf.id)});
     cl_relation root = ancestry.relations[ancestry.count - 1];
 
     draft->description = (cl_description){
         .relations = {under_roots ? root : leaf, leaf, root},
         .partitioned = now ? now->description.partitioned : former != NULL && former->partitioned,
-        .identity = now && now->table.stands_for_partitions ? now->description.identity : draft->said->identity};
-    if (former != NULL && former->relations[CHANGELOG_REPORTED].id == draft->description.relations[CHANGELOG_REPORTED].id)
+        .identity = now && now->table.stands_for_partitions ? now->description.identity
+                                                            : draft->said->identity};
+    if (former != NULL && former->relations[CHANGELOG_REPORTED].id ==
+                              draft->description.relations[CHANGELOG_REPORTED].id)
         draft->former = former;
     return ancestry;
 }
 
-/* Whether the present storage comes from this transaction, and no change of a column has made it. */
+/* Whether the present storage comes from this transaction, and no change of a column has made it.
+ */
 static bool storage_is_of_truncate(const table_draft *draft, uint32_t xid)
 {
     const reading *all = &draft->ask->catalog;
@@ -83,7 +89,8 @@ static uint64_t storage_then(const table_context *context, const table_draft *dr
     uint32_t id = draft->said->relation.id;
     const ledger_table *noted = context->book ? ledger_find(context->book, id) : NULL;
 
-    if (draft->now != NULL && (context->book == NULL || (is_truncated && storage_is_of_truncate(draft, context->txn.xid))))
+    if (draft->now != NULL && (context->book == NULL ||
+                               (is_truncated && storage_is_of_truncate(draft, context->txn.xid))))
         return draft->now->description.storage;
     if (former != NULL && former->storage != 0)
         return former->storage;
@@ -94,20 +101,23 @@ static uint64_t storage_then(const table_context *context, const table_draft *dr
  * An excluded column stays out under any name. Returns whether one could still be among the others,
  * because it is not sure which is which.
  */
-static bool mark_excluded(const table_draft *draft, const cl_entry *list, cl_lineage ancestry, bool *excluded)
+static bool mark_excluded(const table_draft *draft, const cl_entry *list, cl_lineage ancestry,
+                          bool *excluded)
 {
     const cl_description *own = &draft->description;
     const char **names = allocated(cl_description_names(own, draft->memory));
     const id_list *now = draft->now ? &draft->now->table.excluded : &(id_list){0};
     const id_list *formerly = draft->former ? &draft->traits->excluded : &(id_list){0};
     cl_lineage family = draft->now ? lineage_then(draft, draft->now->family) : ancestry;
-    bool lacks_name = cl_list_mark_columns(list, family, names, own->column_count, excluded) != NULL;
+    bool lacks_name =
+        cl_list_mark_columns(list, family, names, own->column_count, excluded) != NULL;
 
     for (size_t i = 0; i < own->column_count; i++) {
         uint32_t id = (uint32_t)own->columns[i].id;
 
         excluded[i] |= id_list_has(now, id) ||
-                       (id_list_has(formerly, id) && column_with_id(draft->former, (int32_t)id) == CHANGELOG_NO_COLUMN);
+                       (id_list_has(formerly, id) &&
+                        column_with_id(draft->former, (int32_t)id) == CHANGELOG_NO_COLUMN);
     }
     if (draft->now == NULL && draft->former == NULL)
         return lacks_name;
@@ -122,19 +132,21 @@ static void set_rules(const table_context *context, sent_table *table, cl_lineag
     const cl_pattern *missing;
     char spelled[CL_SPELLED_SIZE];
     bool watching = cl_selection_watches(&context->options->selection, ancestry,
-        allocated(cl_description_names(own, &made->memory)), own->column_count, watched, &missing);
+                                         allocated(cl_description_names(own, &made->memory)),
+                                         own->column_count, watched, &missing);
 
     made->rules = cl_row_rules_for(own, context->options->changed_only, watching ? watched : NULL,
                                    allocated(cl_arena_alloc(&made->memory, own->column_count)));
     if (missing != NULL && !table->lacks_watched)
         notice_warning("watch-columns names \"%s\", which is not a column of \"%s\".\"%s\"",
-                       cl_pattern_spell(missing, spelled), own->relations[CHANGELOG_REPORTED].schema,
+                       cl_pattern_spell(missing, spelled),
+                       own->relations[CHANGELOG_REPORTED].schema,
                        own->relations[CHANGELOG_REPORTED].name);
     table->lacks_watched = missing != NULL;
 }
 
-static changelog_status finish(const table_draft *draft, const cl_entry *exclusions, cl_lineage ancestry,
-                               translation *made, changelog_error *error)
+static changelog_status finish(const table_draft *draft, const cl_entry *exclusions,
+                               cl_lineage ancestry, translation *made, changelog_error *error)
 {
     size_t count = draft->description.column_count;
     bool *excluded = allocated(cl_arena_zeroed(draft->memory, count));
@@ -142,7 +154,8 @@ static changelog_status finish(const table_draft *draft, const cl_entry *exclusi
     cl_description sent;
 
     made->sources = allocated(cl_arena_alloc(draft->memory, count * sizeof(size_t)));
-    must_have_memory(cl_description_without(&draft->description, excluded, draft->memory, &sent, made->sources));
+    must_have_memory(
+        cl_description_without(&draft->description, excluded, draft->memory, &sent, made->sources));
     for (size_t i = 0; i < sent.column_count; i++) {
         bool is_key = false;
 
@@ -167,8 +180,8 @@ static const changelog_table *recall(const table_context *context, sent_table *t
     return noted->base.layout.shape ? noted->base.layout.shape : table->made.shape;
 }
 
-static changelog_status translate(const table_context *context, sent_table *table, bool is_truncated,
-                                  translation *made, changelog_error *error)
+static changelog_status translate(const table_context *context, sent_table *table,
+                                  bool is_truncated, translation *made, changelog_error *error)
 {
     const cl_selection *lists = &context->options->selection;
     CL_AUTO(full_table) now = {0};
@@ -186,7 +199,8 @@ static changelog_status translate(const table_context *context, sent_table *tabl
     cl_lineage ancestry = draft_place(&draft, former, context->options->under_roots);
     /* What lay between a dropped partition and its root is forgotten. */
     if (!cl_selection_wants(lists, ancestry) &&
-        !(draft.now == NULL && former != NULL && same_name(&former->relations[CHANGELOG_LEAF], &table->said.relation)))
+        !(draft.now == NULL && former != NULL &&
+          same_name(&former->relations[CHANGELOG_LEAF], &table->said.relation)))
         return CHANGELOG_OK;
     if (now.table.may_leak && now.is_selected) {
         *error = now.leak;

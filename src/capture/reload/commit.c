@@ -85,7 +85,7 @@ static bool is_spoiled(const capture *run, const sequel *rest, staged_copy copy)
 
     return table == NULL || table->efforts.gone ||
            !visibility_includes(&rest->views[own->view], table->reshaped) ||
- (run->log.rows != NULL && whole_rows_spoils(run->log.rows, &rest->views[own->view]));
+           (run->log.rows != NULL && whole_rows_spoils(run->log.rows, &rest->views[own->view]));
 }
 
 /*

@@ -30,7 +30,7 @@ bool descriptions_differ(const changelog_table *before, const changelog_table *a
     bool differ = changelog_table_diff(before, after, NULL, 0) > 0 ||
                   a->primary_key.count != b->primary_key.count ||
                   has_column_flag(before, CHANGELOG_COLUMN_ID_UNSURE) ||
- is_marked_kept(before) != is_marked_kept(after);
+                  is_marked_kept(before) != is_marked_kept(after);
 
     for (size_t i = 0; !differ && i < CL_LENGTH(a->relations); i++)
         differ = relations_differ(&a->relations[i], &b->relations[i]);

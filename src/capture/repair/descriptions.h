@@ -6,7 +6,8 @@
 
 static inline bool same_description(const changelog_table *a, const changelog_table *b)
 {
-    return a->bytes.size == b->bytes.size && memcmp(a->bytes.data, b->bytes.data, a->bytes.size) == 0;
+    return a->bytes.size == b->bytes.size &&
+           memcmp(a->bytes.data, b->bytes.data, a->bytes.size) == 0;
 }
 
 static inline bool same_name(const cl_relation *a, const cl_relation *b)

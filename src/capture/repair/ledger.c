@@ -52,8 +52,9 @@ void ledger_note_unkept(ledger *book)
         ledger_table *table = ledger_at(book, i);
         const changelog_table *shape = table->base.layout.shape;
 
-        if (table->due != CAUSE_NONE || shape == NULL || table_stores_nothing(shape) || !ledger_holds_rows(table) ||
-            !ledger_wants_whole(book, table) || !whole_rows_lacks(book->log->rows, shape))
+        if (table->due != CAUSE_NONE || shape == NULL || table_stores_nothing(shape) ||
+            !ledger_holds_rows(table) || !ledger_wants_whole(book, table) ||
+            !whole_rows_lacks(book->log->rows, shape))
             continue;
         ledger_mark_due(book, table, CAUSE_UNKEPT, 0);
         book->unsaved = true;
@@ -63,8 +64,9 @@ void ledger_note_unkept(ledger *book)
 changelog_status ledger_note_part(ledger *book, const changelog_table *shape, uint32_t part,
                                   changelog_error *error)
 {
-    ledger_table *table = (ledger_table *)effects_leaf(&book->rules, changelog_table_id(shape, CHANGELOG_LEAF),
-                                                       changelog_table_id(shape, CHANGELOG_REPORTED));
+    ledger_table *table =
+        (ledger_table *)effects_leaf(&book->rules, changelog_table_id(shape, CHANGELOG_LEAF),
+                                     changelog_table_id(shape, CHANGELOG_REPORTED));
 
     if (id_list_has(&table->traits.parts, part))
         return CHANGELOG_OK;
@@ -159,7 +161,8 @@ static bool needs_values(const changelog_table *shape, void *context)
         if (column_is_typed(changelog_table_column(shape, i)))
             return true;
     return (book->stock && has_column_flag(shape, CHANGELOG_COLUMN_GENERATED)) ||
-           (book->filters_rows && (changelog_table_identity(shape) != CHANGELOG_IDENTITY_FULL || is_marked_kept(shape)));
+           (book->filters_rows &&
+            (changelog_table_identity(shape) != CHANGELOG_IDENTITY_FULL || is_marked_kept(shape)));
 }
 
 /* An update that moves a row into a publication's filter is an insert, but lacks what it kept. */
@@ -173,8 +176,10 @@ static void note_values(ledger *book, ledger_table *table, cl_run run)
         const changelog_vector *values = &run.batch->after[i];
         bool is_computed = book->stock && (column->described->flags & CHANGELOG_COLUMN_GENERATED);
 
-        if ((may_lack || is_computed) && memchr(values->states + run.first, CHANGELOG_UNKNOWN, run.count) != NULL)
-            ledger_mark_due(book, table, is_computed ? CAUSE_UNSENT_GENERATED : CAUSE_UNSENT_VALUE, 0);
+        if ((may_lack || is_computed) &&
+            memchr(values->states + run.first, CHANGELOG_UNKNOWN, run.count) != NULL)
+            ledger_mark_due(book, table, is_computed ? CAUSE_UNSENT_GENERATED : CAUSE_UNSENT_VALUE,
+                            0);
         if (!column_is_typed(column))
             continue;
         for (size_t row = run.first; row < run.first + run.count; row++)
@@ -211,64 +216,8 @@ static void note_move(ledger *book, ledger_table *table, leaf_entry *former,
         ledger_mark_due(book, table, CAUSE_JOINED, 0);
 }
 
-static const cl_relation *name_in(const changelog_table *shape)
-{
-    return &shape->description.relations[CHANGELOG_REPORTED];
-}
-
-ledger_table *ledger_next_namesake(const ledger *book, const cl_relation *name, size_t *index)
-{
-    while (*index < ledger_count(book)) {
-        ledger_table *other = ledger_at(book, (*index)++);
-        const changelog_table *shape = other->base.layout.shape;
-
-        if (shape != NULL && name_in(shape)->id != name->id && same_name(name_in(shape), name))
-            return other;
-    }
-    return NULL;
-}
-
-/* Readers go by names too. One that is given up does not return to its earlier holder by itself. */
-static void note_name_left(ledger *book, const ledger_table *table, const changelog_table *former)
-{
-    const changelog_table *shape = table->base.layout.shape;
-    ledger_table *other;
-    size_t index = 0;
-
-    if (shape != NULL && same_name(name_in(former), name_in(shape)))
-        return;
-    while ((other = ledger_next_namesake(book, name_in(former), &index)) != NULL)
-        if (other->naming < table->naming)
-            other->displaced = book->stirred = true;
-}
-
-static void note_name_heard(ledger *book, ledger_table *table)
-{
-    table->naming = ++book->namings;
-    table->displaced = false;
-}
-
-/* Has the rules apply all of a change but its row. `table` is NULL if the change's leaf is new. */
-static changelog_status apply_effects(ledger *book, const ledger_table *table,
-                                      changelog_change change, changelog_error *error)
-{
-    const changelog_table *former = table ? table->base.layout.shape : NULL;
-    changelog_status status;
-    leaf_entry *part;
-
-    if (former != NULL)
-        changelog_table_retain(former);
-    if (cl_op_has_rows(changelog_change_op(change)))
-        status = effects_describe(&book->rules, change, &part, error);
-    else
-        status = effects_apply(&book->rules, change, error);
-    if (former != NULL)
-        note_name_left(book, table, former);
-    changelog_table_release(former);
-    return status;
-}
-
-/* Also notes what else the change has done to the leaf. */
+/* Has the rules apply all of a change but its row, and notes what else that has done to the leaf.
+ */
 static changelog_status apply_frame(ledger *book, changelog_change change, changelog_error *error)
 {
     const changelog_table *shape = change_description(change);
@@ -276,17 +225,19 @@ static changelog_status apply_frame(ledger *book, changelog_change change, chang
     ledger_table *table = ledger_find(book, id);
     leaf_entry *former = table ? table->base.table : NULL;
     bool is_news = table == NULL || table->base.layout.shape == NULL || shape == NULL;
+    leaf_entry *part;
 
     if (table != NULL && shape != NULL && table->storage != changelog_table_storage(shape)) {
         ledger_note_storage(book, table, changelog_table_storage(shape));
         table->changed = book->reading;
     }
-    CL_TRY(apply_effects(book, table, change, error));
+    if (cl_op_has_rows(changelog_change_op(change)))
+        CL_TRY(effects_describe(&book->rules, change, &part, error));
+    else
+        CL_TRY(effects_apply(&book->rules, change, error));
     table = ledger_find(book, id);
-    if (shape != NULL) {
+    if (shape != NULL)
         table->storage = changelog_table_storage(shape);
-        note_name_heard(book, table);
-    }
     if (is_news)
         mark_changed(book, table);
     if (former != NULL && former != table->base.table)
@@ -311,14 +262,14 @@ static changelog_status apply_run(ledger *book, cl_run run, changelog_error *err
         CL_TRY(apply_frame(book, first, error));
         table = ledger_find(book, leaf_named_by(first));
     }
-    note_name_heard(book, table);
     table->rows += rows_gained(header->op, run.count);
     table->newborn = false;
     table->base.may_have_rows |= header->op != CHANGELOG_DELETE;
     if (header->old_row == CHANGELOG_OLD_NONE &&
         (header->op == CHANGELOG_UPDATE || header->op == CHANGELOG_DELETE))
         ledger_mark_due(book, table, CAUSE_UNIDENTIFIED, 0);
-    if (header->old_row == CHANGELOG_OLD_KEY && is_marked_kept(run.batch->table) && ledger_wants_whole(book, table))
+    if (header->old_row == CHANGELOG_OLD_KEY && is_marked_kept(run.batch->table) &&
+        ledger_wants_whole(book, table))
         ledger_mark_due(book, table, CAUSE_UNKEPT, 0);
     if (book->stock && has_column_flag(run.batch->table, CHANGELOG_COLUMN_ID_UNSURE))
         ledger_mark_due(book, table, CAUSE_UNSURE_COLUMNS, 0);

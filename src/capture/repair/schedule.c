@@ -34,7 +34,8 @@ static int64_t turn_ms(const capture *run, const ledger_table *table)
         return efforts->rest_until_ms;
     if (efforts->failure != NULL || efforts->attempts >= ATTEMPTS_PER_RUN ||
         (efforts->repaired && table->found_at == 0 &&
-         (table->due == CAUSE_UNIDENTIFIED || table->due == CAUSE_UNSENT_VALUE || table->due == CAUSE_UNSENT_GENERATED)))
+         (table->due == CAUSE_UNIDENTIFIED || table->due == CAUSE_UNSENT_VALUE ||
+          table->due == CAUSE_UNSENT_GENERATED)))
         return INT64_MAX;
     return efforts->rest_until_ms <= clock_ms() + SHORT_REST_MS ? efforts->rest_until_ms : 0;
 }

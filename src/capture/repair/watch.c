@@ -83,9 +83,11 @@ static changelog_status after_probe(watch *eye, const PGresult *probe, changelog
 static changelog_status build_catalog(watch *eye, changelog_error *error)
 {
     CL_AUTO(plugin_options) options = capture_state_options(&eye->run->log.state);
-    changelog_status status = catalog_build(&eye->last.found, &eye->rows, &options, eye->run->source->is_stock, error);
+    changelog_status status =
+        catalog_build(&eye->last.found, &eye->rows, &options, eye->run->source->is_stock, error);
 
-    for (size_t i = 0; status == CHANGELOG_OK && eye->run->log.rows != NULL && i < eye->last.found.count; i++)
+    for (size_t i = 0;
+         status == CHANGELOG_OK && eye->run->log.rows != NULL && i < eye->last.found.count; i++)
         whole_rows_mark(eye->run->log.rows, &eye->last.found.tables[i].shape);
     catalog_rows_free(&eye->rows);
     eye->read_ms = clock_ms();

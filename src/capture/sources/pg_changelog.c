@@ -53,13 +53,15 @@ static changelog_status prepare(channel *from, changelog_error *error)
 
     changelog_status status = create_functions(db, error);
     if (session_failed_with(db, UNDEFINED_FILE))
-        return cl_hint(error, "Install pg_changelog on the server: make install-plugin. Where you cannot, \"changelog doctor\" shows how to use --plugin pgoutput.");
+        return cl_hint(error, "Install pg_changelog on the server: make install-plugin. Where you "
+                              "cannot, \"changelog doctor\" shows how to use --plugin pgoutput.");
     if (!session_failed_with(db, INSUFFICIENT_PRIVILEGE) && !session_failed_with(db, NOT_SUPPORTED))
         return status;
     cl_refuse(error, "copying tables needs the extension pg_changelog in database \"%s\"",
               PQdb(db->connection));
-    return cl_hint(error, "As a superuser, on the primary, run in that database: "
-                          "CREATE EXTENSION pg_changelog; On a managed service, use --plugin pgoutput.");
+    return cl_hint(error,
+                   "As a superuser, on the primary, run in that database: "
+                   "CREATE EXTENSION pg_changelog; On a managed service, use --plugin pgoutput.");
 }
 
 static changelog_status rehearse(channel *from, changelog_error *error)
@@ -100,9 +102,8 @@ static changelog_status snapshot(channel *from, snapshot_range range, changelog_
                        "AS frames) TO STDOUT (FORMAT binary)",
                        range.accepts_truncated ? "on" : "off",
                        range.counts_only ? "''::bytea, (f).changes, (f).blocks_read" : "(f).*",
-                       schema_of(from), range.relation,
-                       range.truncate ? "true" : "false", range.first_block, range.end_block,
-                       options.text);
+                       schema_of(from), range.relation, range.truncate ? "true" : "false",
+                       range.first_block, range.end_block, options.text);
 }
 
 static changelog_status peek(channel *from, const char *slot, uint64_t end, changelog_error *error)

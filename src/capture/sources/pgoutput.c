@@ -152,12 +152,14 @@ static changelog_status switch_encoding(session *db, const char *encoding, plugi
     CL_AUTO(cl_buffer) literal = sql_literal(plugin_options_get(told, "publication_names"));
     AUTO_RESULT *spelled = NULL;
 
-    CL_TRY(server_query(db, &spelled, error, "SET client_encoding = '%s'; SELECT %s", encoding, literal.text));
+    CL_TRY(server_query(db, &spelled, error, "SET client_encoding = '%s'; SELECT %s", encoding,
+                        literal.text));
     plugin_options_set(told, "publication_names", PQgetvalue(spelled, 0, 0));
     return CHANGELOG_OK;
 }
 
-static changelog_status follow(channel *from, const char *slot, uint64_t lsn, changelog_error *error)
+static changelog_status follow(channel *from, const char *slot, uint64_t lsn,
+                               changelog_error *error)
 {
     const char *encoding = encoding_to_recode(from->db);
 
@@ -171,7 +173,8 @@ static changelog_status follow(channel *from, const char *slot, uint64_t lsn, ch
     return replication_start(from->db, slot, lsn, &told, error);
 }
 
-static changelog_status next_of_table(stock_channel *own, source_message *message, changelog_error *error)
+static changelog_status next_of_table(stock_channel *own, source_message *message,
+                                      changelog_error *error)
 {
     changelog_status status = CHANGELOG_OK;
 
@@ -179,7 +182,8 @@ static changelog_status next_of_table(stock_channel *own, source_message *messag
         status = copy_step(own->copy, error);
     if (status != CHANGELOG_OK && status != CHANGELOG_END)
         return status;
-    *message = (source_message){frame_queue_take(&own->frames), .blocks_read = copy_blocks_read(own->copy)};
+    *message = (source_message){frame_queue_take(&own->frames),
+                                .blocks_read = copy_blocks_read(own->copy)};
     if (frame_queue_is_empty(&own->frames))
         message->changes = copy_take_changes(own->copy);
     return message->changes > 0 ? CHANGELOG_OK : status;
@@ -187,12 +191,15 @@ static changelog_status next_of_table(stock_channel *own, source_message *messag
 
 static changelog_status receive(channel *from, replication_message *sent, changelog_error *error)
 {
-    changelog_status status = from->reading == READING_STREAM ? replication_next(from->db, sent, error)
-                                                              : server_copy_row(from->db, &sent->data, 1, error);
+    changelog_status status = from->reading == READING_STREAM
+                                  ? replication_next(from->db, sent, error)
+                                  : server_copy_row(from->db, &sent->data, 1, error);
 
     if (status < CHANGELOG_OK && session_failed_with(from->db, UNDEFINED_OBJECT))
-        cl_hint(error, "pgoutput looks a publication up as of each change, so one that was created or renamed later "
-                       "does not count. To skip there, run \"changelog drop\", and then capture with --accept-gap.");
+        cl_hint(error, "pgoutput looks a publication up as of each change, so one that was created "
+                       "or renamed later "
+                       "does not count. To skip there, run \"changelog drop\", and then capture "
+                       "with --accept-gap.");
     return status;
 }
 
@@ -202,7 +209,8 @@ static changelog_status next(channel *from, source_message *message, changelog_e
 
     if (from->reading == READING_TABLE)
         return next_of_table(own, message, error);
-    for (int i = 0; i < MESSAGES_PER_CALL && frame_queue_is_empty(&own->frames) && own->end == 0; i++) {
+    for (int i = 0; i < MESSAGES_PER_CALL && frame_queue_is_empty(&own->frames) && own->end == 0;
+         i++) {
         replication_message sent = {0};
 
         CL_TRY(receive(from, &sent, error));
@@ -220,4 +228,5 @@ static changelog_status next(channel *from, source_message *message, changelog_e
     return CHANGELOG_OK;
 }
 
-const source pgoutput_source = {"pgoutput", true, prepare, rehearse, describe, snapshot, peek, follow, next, release};
+const source pgoutput_source = {"pgoutput", true, prepare, rehearse, describe,
+                                snapshot,   peek, follow,  next,     release};

@@ -41,6 +41,8 @@ static changelog_status prepare(verification *run, changelog_error *error)
     CL_TRY(about->from.source->prepare(&about->from, error));
     CL_TRY(replica_open(&run->copy, run->memory, error));
     CL_TRY(effects_watch(rules, plugin_options_get(&about->options, "watch-columns"), error));
+    CL_TRY(cl_list_parse(text_string(&about->state.whole_rows), CL_LIST_TABLES, &run->lists,
+                         &rules->whole_rows, error));
     rules->leaves_are_tables = !plugin_options_is_on(&about->options, "partition-root");
     for (char **name = run->names; *name != NULL; name++)
         CL_TRY(want_table(run, *name, error));
@@ -119,5 +121,6 @@ changelog_status verify_log(verification *run, changelog_error *error)
 void verification_free(verification *run)
 {
     replica_free(&run->copy);
+    cl_arena_free(&run->lists);
     subject_free(&run->about);
 }

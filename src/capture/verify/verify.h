@@ -15,6 +15,7 @@ typedef struct verification {
     void (*report)(const char *lines); /* gets each table's verdict, safe to print */
 
     replica copy;
+    cl_arena lists;
     change_visit replay; /* `until` becomes the position of the comparison */
     char slot_copy[SLOT_NAME_SIZE];
     uint64_t verdicts[VERDICTS];

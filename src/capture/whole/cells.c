@@ -17,7 +17,8 @@ cl_span cells_pack(const cl_description *table, const cl_cell *cells, cl_buffer 
     return cl_buffer_span(out);
 }
 
-/* MessagePack keeps the order of positive numbers, so that neighbouring rows are stored together. */
+/* MessagePack keeps the order of positive numbers, so that neighbouring rows are stored together.
+ */
 cl_span cells_pack_key(const cl_description *table, const cl_cell *cells, cl_buffer *out)
 {
     out->size = 0;
@@ -43,7 +44,8 @@ static size_t fill_in(const cl_description *table, cl_span bytes, cl_cell *cells
 
         while (at < table->column_count && table->columns[at].id < id)
             at++;
-        if (at == table->column_count || table->columns[at].id != id || cells[at].tag != CL_ABSENT) {
+        if (at == table->column_count || table->columns[at].id != id ||
+            cells[at].tag != CL_ABSENT) {
             cl_skip(&in, 1);
             continue;
         }

@@ -20,7 +20,8 @@ static changelog_status add_exact(completion *work, const kept_leaf *leaf, chang
     cl_change change = {.op = op, .shape = &(cl_shape){.columns = leaf->base.layout.width}};
 
     rules.watching &= work->may_drop;
-    if (cl_row_change(&rules, work->kept, op == CHANGELOG_DELETE ? NULL : work->after, &work->space, &change))
+    if (cl_row_change(&rules, work->kept, op == CHANGELOG_DELETE ? NULL : work->after, &work->space,
+                      &change))
         return composer_add(work->out, leaf->shown, change, error);
     work->has_dropped = true;
     return CHANGELOG_OK;
@@ -44,7 +45,8 @@ static changelog_status replace_row(completion *work, kept_leaf *leaf, changelog
 
     changelog_status found = kept_leaf_read(work->leaves, leaf, old, work->kept, error);
     CL_TRY(CL_MIN(found, CHANGELOG_OK));
-    if (found == CHANGELOG_OK && (!is_update || complete_new_row(work, change, leaf->base.layout.width)))
+    if (found == CHANGELOG_OK &&
+        (!is_update || complete_new_row(work, change, leaf->base.layout.width)))
         CL_TRY(add_exact(work, leaf, sent.op, error));
     else
         CL_TRY(composer_add(work->out, leaf->shown, sent, error));

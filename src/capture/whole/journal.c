@@ -35,7 +35,8 @@ static changelog_status fail_damaged(changelog_error *error)
 static changelog_status read_at(journal *self, uint64_t offset, void *bytes, size_t size,
                                 changelog_error *error)
 {
-    if (fseeko(self->file, (off_t)offset, SEEK_SET) == 0 && fread(bytes, 1, size, self->file) == size)
+    if (fseeko(self->file, (off_t)offset, SEEK_SET) == 0 &&
+        fread(bytes, 1, size, self->file) == size)
         return CHANGELOG_OK;
     return file_fail(self->name, "read", error);
 }

@@ -23,7 +23,8 @@ static changelog_status save(kept_leaves *all, const kept_leaf *leaf, changelog_
         cl_pack_uint(&record, leaf->set);
         cl_pack_int(&record, leaf->last_column);
         cl_pack_bin(&record, cl_buffer_span(&leaf->fills));
-        cl_buffer_append(&record, leaf->base.layout.shape->bytes.data, leaf->base.layout.shape->bytes.size);
+        cl_buffer_append(&record, leaf->base.layout.shape->bytes.data,
+                         leaf->base.layout.shape->bytes.size);
     }
     must_have_memory(!record.failed);
     return kept_put(&all->store, FIRST_SET, (cl_span){(const uint8_t *)&id, sizeof(id)},
@@ -112,8 +113,8 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
     return kept_leaf_forget(rules->copy, (kept_leaf *)part, error);
 }
 
-static bool rows_survive(const kept_leaves *all, const kept_leaf *leaf, const changelog_table *before,
-                         const column_origin *origins)
+static bool rows_survive(const kept_leaves *all, const kept_leaf *leaf,
+                         const changelog_table *before, const column_origin *origins)
 {
     const changelog_table *after = leaf->base.layout.shape;
 
@@ -124,7 +125,9 @@ static bool rows_survive(const kept_leaves *all, const kept_leaf *leaf, const ch
         return false;
     for (size_t i = 0; i < leaf->base.layout.width; i++) {
         const changelog_column *column = changelog_table_column(after, i);
-        const changelog_column *former = origins[i].column == CHANGELOG_NO_COLUMN ? NULL : changelog_table_column(before, origins[i].column);
+        const changelog_column *former = origins[i].column == CHANGELOG_NO_COLUMN
+                                             ? NULL
+                                             : changelog_table_column(before, origins[i].column);
 
         if (former ? former->described->id != column->described->id || !keeps_text(former, column)
                    : column->described->id <= leaf->last_column)
@@ -157,7 +160,8 @@ static bool has_same_key(const cl_description *before, const cl_description *aft
     bool same = before->key.count == after->key.count;
 
     for (size_t i = 0; same && i < after->key.count; i++)
-        same = before->columns[before->key.columns[i]].id == after->columns[after->key.columns[i]].id;
+        same =
+            before->columns[before->key.columns[i]].id == after->columns[after->key.columns[i]].id;
     return same;
 }
 
@@ -215,10 +219,10 @@ static void derive(const kept_leaves *all, kept_leaf *leaf)
     leaf->is_kept = should_keep(all->list, shown);
 
     const cl_description *table = &shown->description;
-    bool watches = cl_selection_watches(&all->options->selection,
-                                        (cl_lineage){table->relations, CL_LENGTH(table->relations)},
-                                        (const char **)allocated((void *)cl_description_names(table, &scratch)),
-                                        table->column_count, watched, &missing);
+    bool watches = cl_selection_watches(
+        &all->options->selection, (cl_lineage){table->relations, CL_LENGTH(table->relations)},
+        (const char **)allocated((void *)cl_description_names(table, &scratch)),
+        table->column_count, watched, &missing);
     leaf->rules = cl_row_rules_for(table, all->options->changed_only, watches ? watched : NULL,
                                    (uint8_t *)text_reserve(&leaf->roles, table->column_count));
 }
@@ -254,7 +258,8 @@ static changelog_status load_leaf(void *context, cl_span record, changelog_error
     if (shape == NULL)
         return cl_fail(error, CHANGELOG_ERROR_DAMAGED, NULL, "a table's record is unreadable");
 
-    kept_leaf *leaf = (kept_leaf *)effects_leaf(&all->rules, changelog_table_id(shape, CHANGELOG_LEAF), table_id);
+    kept_leaf *leaf =
+        (kept_leaf *)effects_leaf(&all->rules, changelog_table_id(shape, CHANGELOG_LEAF), table_id);
     changelog_status status = effects_reshape(&all->rules, &leaf->base, shape, error);
     changelog_table_release(shape);
     leaf->set = set;

@@ -89,7 +89,8 @@ static int compare_rows(const void *first, const void *second)
 
 const recent_row **recent_sorted(const recent_rows *rows, uint32_t set)
 {
-    const recent_row **all = (const recent_row **)allocated(calloc(rows->count + 1, sizeof(void *)));
+    const recent_row **all =
+        (const recent_row **)allocated(calloc(rows->count + 1, sizeof(void *)));
     size_t count = 0;
 
     for (size_t i = 0; i < rows->capacity; i++)

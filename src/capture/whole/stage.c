@@ -33,7 +33,8 @@ struct whole_rows {
 
 static changelog_status discard_store(whole_rows *stage, changelog_error *error)
 {
-    notice_warning("the store of --whole-rows is of no use, so its tables will be reloaded: %s", error->message);
+    notice_warning("the store of --whole-rows is of no use, so its tables will be reloaded: %s",
+                   error->message);
     kept_leaves_close(&stage->leaves);
     return kept_store_remove(stage->path, error);
 }
@@ -50,7 +51,8 @@ static changelog_status open_store(whole_rows *stage, uint64_t through, changelo
 }
 
 /* Capture begins its connection anew after such an error, and then finds no store. */
-static changelog_status check_store(whole_rows *stage, changelog_status status, changelog_error *error)
+static changelog_status check_store(whole_rows *stage, changelog_status status,
+                                    changelog_error *error)
 {
     if (status != CHANGELOG_ERROR_DAMAGED)
         return status;
@@ -81,21 +83,25 @@ static void begin_connection(whole_rows *stage)
     composer_open_stream(&stage->out, &stage->options.writer, NULL, to_log, stage->writer);
 }
 
-changelog_status whole_rows_open(const char *path, changelog_writer *writer, const capture_state *state,
-                                 whole_rows **opened, changelog_error *error)
+changelog_status whole_rows_open(const char *path, changelog_writer *writer,
+                                 const capture_state *state, whole_rows **opened,
+                                 changelog_error *error)
 {
     whole_rows *stage = *opened = allocated(calloc(1, sizeof(*stage)));
 
     stage->path = path;
     stage->writer = writer;
     stage->unpacker.max_row_size = UINT64_MAX;
-    stage->leaves = (kept_leaves){.options = &stage->options, .stock = source_named(state->plugin)->is_stock};
+    stage->leaves =
+        (kept_leaves){.options = &stage->options, .stock = source_named(state->plugin)->is_stock};
     stage->work.leaves = &stage->leaves;
     stage->work.out = &stage->out;
     CL_TRY(stock_options_parse(&stage->options, &state->options, error));
-    CL_TRY(cl_list_parse(state->whole_rows.text, CL_LIST_TABLES, &stage->options.lists, &stage->leaves.list, error));
+    CL_TRY(cl_list_parse(state->whole_rows.text, CL_LIST_TABLES, &stage->options.lists,
+                         &stage->leaves.list, error));
     begin_connection(stage);
-    return open_store(stage, CL_MAX(changelog_writer_position(writer), changelog_writer_durable(writer)), error);
+    return open_store(
+        stage, CL_MAX(changelog_writer_position(writer), changelog_writer_durable(writer)), error);
 }
 
 void whole_rows_close(whole_rows *stage)
@@ -135,7 +141,8 @@ static changelog_status take_changes(whole_rows *stage, const cl_part *part, cha
 }
 
 /* The log leaves out a transaction that the server has sent before, and so must the store. */
-static changelog_status end_transaction(whole_rows *stage, uint64_t position, changelog_error *error)
+static changelog_status end_transaction(whole_rows *stage, uint64_t position,
+                                        changelog_error *error)
 {
     if (position <= stage->leaves.store.changes.reached)
         return roll_back(stage, error);
@@ -204,7 +211,8 @@ void whole_rows_mark(const whole_rows *stage, const changelog_table **shape)
 
 bool whole_rows_lacks(const whole_rows *stage, const changelog_table *shape)
 {
-    const kept_leaf *leaf = (kept_leaf *)leaf_find(&stage->leaves.rules.leaves, changelog_table_id(shape, CHANGELOG_LEAF));
+    const kept_leaf *leaf = (kept_leaf *)leaf_find(&stage->leaves.rules.leaves,
+                                                   changelog_table_id(shape, CHANGELOG_LEAF));
 
     return (leaf == NULL || leaf->set == 0) && should_keep(stage->leaves.list, shape);
 }

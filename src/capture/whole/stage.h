@@ -11,8 +11,9 @@
 typedef struct whole_rows whole_rows;
 
 /* A store that is damaged, or does not fit the log, is replaced with an empty one. */
-changelog_status whole_rows_open(const char *path, changelog_writer *writer, const capture_state *state,
-                                 whole_rows **opened, changelog_error *error);
+changelog_status whole_rows_open(const char *path, changelog_writer *writer,
+                                 const capture_state *state, whole_rows **opened,
+                                 changelog_error *error);
 /* It accepts NULL. After any failure, even to open, it can only be closed. */
 void whole_rows_close(whole_rows *stage);
 

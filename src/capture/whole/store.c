@@ -242,8 +242,8 @@ changelog_status kept_store_open(kept_store *store, const char *path, journal_ra
             return cl_fail(error, CHANGELOG_ERROR_DAMAGED, NULL, "its database is missing");
         CL_TRY(commit_at(store, position, error));
     }
-    CL_TRY(journal_open(&store->changes, file_of(path, JOURNAL), (journal_range){position, log.through},
-                        replay, store, error));
+    CL_TRY(journal_open(&store->changes, file_of(path, JOURNAL),
+                        (journal_range){position, log.through}, replay, store, error));
     if (position > log.through || store->changes.reached < log.after)
         return cl_fail(error, CHANGELOG_ERROR_DAMAGED, NULL, "it is not at the log's position");
     found = get_number(store, LAST_SET, &last_set, error);

@@ -46,6 +46,8 @@ def test_copies_from_pgoutput_end_equal(db, new_hosted, new_capture, record_prop
 
 def play(work, seed, capture, new_capture, record_property):
     chance = random.Random(seed)
+    if seed % 3 == 2:
+        capture.flags += ["--whole-rows", "*.*"]
     capture.once()
     running = None
     for _ in range(STEPS):
