@@ -119,16 +119,16 @@ static bool stays(const hearing *court, const leaf_entry *part)
 }
 
 /* Readers go by names too, so it is too late to tell of a drop once another table has the name. */
-static bool has_successor(const hearing *court, const cl_relation *gone)
+static bool has_successor(const hearing *court, const changelog_table *gone)
 {
-    for (size_t i = 0; court->seen != NULL && i < ledger_count(court->book); i++) {
-        const leaf_entry *part = &ledger_at(court->book, i)->base;
-        const cl_relation *other =
-            shape_of(part) ? &shape_of(part)->description.relations[CHANGELOG_REPORTED] : gone;
+    const cl_relation *name = &gone->description.relations[CHANGELOG_REPORTED];
+    uint64_t naming = ledger_find(court->book, changelog_table_id(gone, CHANGELOG_LEAF))->naming;
+    const ledger_table *other;
+    size_t index = 0;
 
-        if (other->id != gone->id && same_name(other, gone) && stays(court, part->table))
+    while (court->seen != NULL && (other = ledger_next_namesake(court->book, name, &index)) != NULL)
+        if (other->naming > naming && stays(court, other->base.table))
             return true;
-    }
     return false;
 }
 
@@ -147,8 +147,7 @@ static changelog_status judge_departure(const hearing *court, ledger_table *tabl
                                              : event_about("drop", "DROP TABLE", shape);
     if (shape != shape_of(part))
         event.partition = (cl_relation){0};
-    if (part->table == part &&
-        has_successor(court, &shape->description.relations[CHANGELOG_REPORTED]))
+    if (part->table == part && has_successor(court, shape))
         return CHANGELOG_OK;
     return tell(court, table, CAUSE_DROPPED, event, NULL, error);
 }
@@ -211,7 +210,7 @@ static changelog_status judge_description(const hearing *court, ledger_table *ta
 
     if (former == NULL)
         return introduce(court, table, now, error);
-    if (!descriptions_differ(former, now->shape) &&
+    if (!descriptions_differ(former, now->shape) && !table->displaced &&
         (court->out == NULL ||
          changelog_table_storage(former) == changelog_table_storage(now->shape)))
         return CHANGELOG_OK;

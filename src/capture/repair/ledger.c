@@ -216,8 +216,64 @@ static void note_move(ledger *book, ledger_table *table, leaf_entry *former,
         ledger_mark_due(book, table, CAUSE_JOINED, 0);
 }
 
-/* Has the rules apply all of a change but its row, and notes what else that has done to the leaf.
- */
+static const cl_relation *name_in(const changelog_table *shape)
+{
+    return &shape->description.relations[CHANGELOG_REPORTED];
+}
+
+ledger_table *ledger_next_namesake(const ledger *book, const cl_relation *name, size_t *index)
+{
+    while (*index < ledger_count(book)) {
+        ledger_table *other = ledger_at(book, (*index)++);
+        const changelog_table *shape = other->base.layout.shape;
+
+        if (shape != NULL && name_in(shape)->id != name->id && same_name(name_in(shape), name))
+            return other;
+    }
+    return NULL;
+}
+
+/* Readers go by names too. One that is given up does not return to its earlier holder by itself. */
+static void note_name_left(ledger *book, const ledger_table *table, const changelog_table *former)
+{
+    const changelog_table *shape = table->base.layout.shape;
+    ledger_table *other;
+    size_t index = 0;
+
+    if (shape != NULL && same_name(name_in(former), name_in(shape)))
+        return;
+    while ((other = ledger_next_namesake(book, name_in(former), &index)) != NULL)
+        if (other->naming < table->naming)
+            other->displaced = book->stirred = true;
+}
+
+static void note_name_heard(ledger *book, ledger_table *table)
+{
+    table->naming = ++book->namings;
+    table->displaced = false;
+}
+
+/* Has the rules apply all of a change but its row. `table` is NULL if the change's leaf is new. */
+static changelog_status apply_effects(ledger *book, const ledger_table *table,
+                                      changelog_change change, changelog_error *error)
+{
+    const changelog_table *former = table ? table->base.layout.shape : NULL;
+    changelog_status status;
+    leaf_entry *part;
+
+    if (former != NULL)
+        changelog_table_retain(former);
+    if (cl_op_has_rows(changelog_change_op(change)))
+        status = effects_describe(&book->rules, change, &part, error);
+    else
+        status = effects_apply(&book->rules, change, error);
+    if (former != NULL)
+        note_name_left(book, table, former);
+    changelog_table_release(former);
+    return status;
+}
+
+/* Also notes what else the change has done to the leaf. */
 static changelog_status apply_frame(ledger *book, changelog_change change, changelog_error *error)
 {
     const changelog_table *shape = change_description(change);
@@ -225,19 +281,17 @@ static changelog_status apply_frame(ledger *book, changelog_change change, chang
     ledger_table *table = ledger_find(book, id);
     leaf_entry *former = table ? table->base.table : NULL;
     bool is_news = table == NULL || table->base.layout.shape == NULL || shape == NULL;
-    leaf_entry *part;
 
     if (table != NULL && shape != NULL && table->storage != changelog_table_storage(shape)) {
         ledger_note_storage(book, table, changelog_table_storage(shape));
         table->changed = book->reading;
     }
-    if (cl_op_has_rows(changelog_change_op(change)))
-        CL_TRY(effects_describe(&book->rules, change, &part, error));
-    else
-        CL_TRY(effects_apply(&book->rules, change, error));
+    CL_TRY(apply_effects(book, table, change, error));
     table = ledger_find(book, id);
-    if (shape != NULL)
+    if (shape != NULL) {
         table->storage = changelog_table_storage(shape);
+        note_name_heard(book, table);
+    }
     if (is_news)
         mark_changed(book, table);
     if (former != NULL && former != table->base.table)
@@ -262,6 +316,7 @@ static changelog_status apply_run(ledger *book, cl_run run, changelog_error *err
         CL_TRY(apply_frame(book, first, error));
         table = ledger_find(book, leaf_named_by(first));
     }
+    note_name_heard(book, table);
     table->rows += rows_gained(header->op, run.count);
     table->newborn = false;
     table->base.may_have_rows |= header->op != CHANGELOG_DELETE;

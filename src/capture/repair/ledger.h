@@ -56,6 +56,8 @@ typedef struct ledger_table {
     int64_t rows_in_former_storage;
     commit_mark changed;  /* the last one with anything that a look compares */
     commit_mark reshaped; /* the last one that spoils a copy from before it */
+    uint64_t naming;      /* the value of `namings` when readers last heard its name */
+    bool displaced;       /* another table has had that name since, so readers must hear it again */
 
     repair_cause due;
     doubt doubted;
@@ -76,6 +78,7 @@ typedef struct ledger {
     effects rules;
     uint64_t position; /* of the last transaction that it has read */
     int64_t last_micros;
+    uint64_t namings; /* how often readers have heard a table's name */
     cl_buffer unsure; /* commits that no snapshot has been seen to include, oldest first */
     bool surveyed;    /* a look has seen the tables that the log began with */
     bool lost;        /* it has missed a part of the log */
@@ -140,6 +143,9 @@ static inline bool ledger_holds_rows(const ledger_table *table)
 {
     return table->uncounted || table->rows != 0;
 }
+
+/* From `*index` on, the next leaf that is described under this name but as another table. */
+ledger_table *ledger_next_namesake(const ledger *book, const cl_relation *name, size_t *index);
 
 /* Whether the log is meant to have all its rows. With --no-snapshot, that of an old table is not.
  */

@@ -93,6 +93,8 @@ static void pass_table(archive file, ledger *book, const ledger_table *known)
     PASS(file, table->rows_in_former_storage);
     pass_mark(file, &table->changed);
     pass_mark(file, &table->reshaped);
+    PASS(file, table->naming);
+    PASS(file, table->displaced);
     PASS(file, table->due);
     PASS(file, table->doubted);
     PASS(file, table->found_at);
@@ -120,6 +122,7 @@ static void pass_ledger(archive file, ledger *book)
 {
     PASS(file, book->position);
     PASS(file, book->last_micros);
+    PASS(file, book->namings);
     PASS(file, book->surveyed);
     PASS(file, book->lost);
 

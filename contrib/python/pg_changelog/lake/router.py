@@ -134,6 +134,8 @@ class Router:
         name = name_of(table)
         self._targets.claim(name, table.id)
         history, unsent = self._targets.history(name), self._progress.unsent
+        if table.root.id != table.id and unsent.get(table.root.id):
+            self._spare_root(table.root.id, stamp)
         if not self._has_name(table.id, name, stamp.position):
             self._take_name(table, name, stamp, empties)
         elif history and not history.shapes and table.id in unsent and table.partitioned:
@@ -143,6 +145,15 @@ class Router:
             history.gaps |= {Gap(rows.just_before(stamp.position), cause, part) for part in parts}
         elif history and not history.shapes and not empties and self._missed_rows(name, stamp):
             self._record_gap(name, Gap(stamp.position, "its earlier rows were not recorded"))
+
+    def _spare_root(self, root_id: int, stamp: Stamp) -> None:
+        """With partition-root=off an attach brings the root no rows, as only its leaves show."""
+        naming = self._progress.of_table(root_id, stamp.position)
+        if not naming or not (history := self._targets.history(naming.name)) or not history.shapes:
+            return
+        if needless := {gap for gap in history.gaps if gap.part in self._progress.unsent[root_id]}:
+            history.gaps -= needless
+            history.pending = history.pending or (stamp.lsn if stamp.lsn > history.lsn else None)
 
     def _follow_rows(self, table: Table, batch: pa.RecordBatch) -> None:
         empties = pa.table(batch.slice(0, 1)).filter(rows.EMPTIES_TABLE).num_rows > 0

@@ -1,0 +1,18 @@
+-- A migration is undone: quiet tables get their names back from those that were to replace them.
+CREATE TABLE a (id int PRIMARY KEY);
+CREATE TABLE b (id int PRIMARY KEY) PARTITION BY RANGE (id);
+CREATE TABLE b1 PARTITION OF b DEFAULT;
+INSERT INTO a VALUES (1);
+INSERT INTO b VALUES (1);
+-- @sync
+ALTER TABLE a RENAME TO a_old;
+CREATE TABLE a (id int PRIMARY KEY);
+INSERT INTO a VALUES (2);
+DROP TABLE a;
+ALTER TABLE a_old RENAME TO a;
+ALTER TABLE b RENAME TO b_old;
+CREATE TABLE b (id int PRIMARY KEY);
+INSERT INTO b VALUES (2);
+ALTER TABLE b RENAME TO b_failed;
+INSERT INTO b_failed VALUES (3);
+ALTER TABLE b_old RENAME TO b;
