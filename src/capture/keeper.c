@@ -32,13 +32,16 @@ changelog_status keeper_open(keeper *tables, capture *run, const server_identity
     *tables = (keeper){.run = run,
                        .server = server,
                        .eye = {.run = run, .server = server, .wanted = true},
+                       .defined = {.eye = &tables->eye},
                        .rounds = {.eye = &tables->eye},
                        .next_save_ms = clock_ms() + SAVE_PAUSE_MS};
     CL_TRY(ledger_catch_up(book, error));
     ledger_take_options(book);
     /* Before any copy, so that whatever changes during one shows at the next look. */
-    if (!book->surveyed || capture_state_reloads_all(&run->log.state))
+    if (!book->surveyed || capture_state_reloads_all(&run->log.state)) {
         CL_TRY(watch_look_now(&tables->eye, error));
+        CL_TRY(definer_write(&tables->defined, 0, error));
+    }
     if (!book->surveyed) {
         CL_TRY(judge_survey(book, &tables->eye.last.found, error));
         CL_TRY(ledger_save(book, error));
@@ -55,6 +58,7 @@ changelog_status keeper_open(keeper *tables, capture *run, const server_identity
 void keeper_free(keeper *tables)
 {
     reloader_free(&tables->rounds);
+    definer_free(&tables->defined);
     watch_free(&tables->eye);
     cl_buffer_free(&tables->report);
 }
@@ -118,6 +122,7 @@ static changelog_status take_turn(keeper *tables, changelog_error *error)
     CL_TRY(intake_sync(&run->log, 0, error));
     CL_TRY(ledger_catch_up(book, error));
     ledger_settle(book, &tables->eye.last.view);
+    CL_TRY(definer_write(&tables->defined, ledger_visibility(book).through, error));
     CL_TRY(tell_readers(tables, error));
     tables->looks += tables->rounds.phase == NO_ROUND;
     CL_TRY(reloader_take_turn(&tables->rounds, !run->once || tables->looks < LOOKS_PER_RUN, error));
@@ -155,7 +160,10 @@ static changelog_status do_chores(keeper *tables, changelog_error *error)
         eye->wanted = true;
     tables->done = run->once && !is_looking && !eye->wanted && next_ms == INT64_MAX &&
                    tables->rounds.phase == NO_ROUND && intake_position(&run->log) >= run->goal;
-    return tables->done ? CHANGELOG_END : CHANGELOG_OK;
+    if (!tables->done)
+        return run->once ? CHANGELOG_OK : definer_step(&tables->defined, error);
+    CL_TRY(definer_finish(&tables->defined, error));
+    return CHANGELOG_END;
 }
 
 /* The stream is worth having even while the catalogs cannot be read. */

@@ -6,6 +6,7 @@
 #ifndef CAPTURE_KEEPER_H
 #define CAPTURE_KEEPER_H
 
+#include "capture/definer.h"
 #include "capture/reload/reload.h"
 
 /* Zeroed can be freed. It must not be moved once it is open. */
@@ -15,6 +16,7 @@ typedef struct keeper {
     bool done; /* with --once, nothing is left to do */
 
     watch eye;
+    definer defined;
     reloader rounds;
     int looks;
     int64_t next_chores_ms;

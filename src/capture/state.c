@@ -1,8 +1,10 @@
 #include "capture/state.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "common/program/random.h"
 #include "common/program/units.h"
 
 enum {
@@ -24,13 +26,14 @@ enum {
     FIRST_DATABASE,
     PLUGIN,
     WHOLE_ROWS,
+    ID,
     NOTES
 };
 
 static const char *const note_names[NOTES] = {
     "system",       "database",    "timeline",     "slot",           "slot-start", "options",
     "added-tables", "no-snapshot", "snapshot",     "request",        "taken",      "repair",
-    "shift",        "new-source",  "first-system", "first-database", "plugin",     "whole-rows",
+    "shift",        "new-source",  "first-system", "first-database", "plugin",     "whole-rows", "id",
 };
 
 #define COPIED "copied "
@@ -46,6 +49,7 @@ void capture_state_set_whole_rows(capture_state *state, const char *list)
 static void parse(capture_state *state, const char *const notes[NOTES])
 {
     capture_state_free(state);
+    TEXT_COPY(state->id, notes[ID]);
     TEXT_COPY(state->system, notes[SYSTEM]);
     TEXT_COPY(state->database, notes[DATABASE]);
     TEXT_COPY(state->first_system, notes[FIRST_SYSTEM]);
@@ -111,6 +115,7 @@ changelog_status capture_state_store(capture_state *state, changelog_writer *wri
     char copied[32];
     const char *const phases[] = {"", "pending", copied};
     const char *const notes[NOTES] = {
+        [ID] = state->id,
         [SYSTEM] = state->system,
         [DATABASE] = state->database,
         [TIMELINE] = state->timeline ? timeline : "",
@@ -131,6 +136,8 @@ changelog_status capture_state_store(capture_state *state, changelog_writer *wri
         [NEW_SOURCE] = state->new_source ? "yes" : "",
     };
 
+    if (state->id[0] == '\0')
+        snprintf(state->id, sizeof(state->id), "%016" PRIx64, random_number());
     snprintf(timeline, sizeof(timeline), "%u", state->timeline);
     snprintf(copied, sizeof(copied), COPIED "%zu", state->staged);
     for (int i = 0; i < NOTES; i++)

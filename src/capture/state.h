@@ -6,6 +6,8 @@
 #include "server/identity.h"
 #include "server/slot.h"
 
+enum { LOG_ID_SIZE = 17 };
+
 typedef enum reload_phase {
     RELOAD_NONE,
     RELOAD_PENDING, /* some table has yet to be copied */
@@ -14,6 +16,7 @@ typedef enum reload_phase {
 
 /* All zeros is the state of a new log. */
 typedef struct capture_state {
+    char id[LOG_ID_SIZE]; /* tells the log from others of the same database */
     char system[SYSTEM_ID_SIZE];
     char database[DATABASE_NAME_SIZE];
     /* Those that the log began with, and that its frames go on naming; "" if they are the same. */

@@ -6,6 +6,7 @@
 
 #include "cli/command.h"
 #include "cli/connection_options.h"
+#include "cli/progress_line.h"
 #include "common/program/notice.h"
 #include "common/settings.h"
 
@@ -115,20 +116,12 @@ static changelog_status option_of_plugin(const option_spec *option, char *value,
     return CHANGELOG_OK;
 }
 
-static void show_progress(const char *line)
-{
-    if (line != NULL)
-        fprintf(stderr, "\r\033[Kchangelog: %s", line);
-    else
-        fputs("\r\033[K", stderr);
-}
-
 static capture default_capture(void)
 {
     return (capture){.address = default_address(),
                      .jobs = 1,
                      .window = DEFAULT_WINDOW,
-                     .show_progress = isatty(STDERR_FILENO) ? show_progress : NULL};
+                     .show_progress = progress_line_if_terminal()};
 }
 
 static changelog_status read_arguments(capture *run, int argc, char **argv, changelog_error *error)

@@ -15,6 +15,7 @@ typedef struct command {
 extern const command cat_command;
 extern const command inspect_command;
 extern const command capture_command;
+extern const command apply_command;
 extern const command resnapshot_command;
 extern const command subscribers_command;
 extern const command status_command;

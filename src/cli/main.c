@@ -5,10 +5,11 @@
 
 #include "cli/command.h"
 #include "cli/output.h"
+#include "cli/progress_line.h"
 #include "common/program/notice.h"
 
 static const command *const commands[] = {
-    &cat_command,    &inspect_command, &capture_command, &resnapshot_command, &subscribers_command,
+    &cat_command,    &inspect_command, &capture_command, &apply_command, &resnapshot_command, &subscribers_command,
     &status_command, &doctor_command,  &verify_command,  &drop_command,
 };
 
@@ -66,6 +67,7 @@ static changelog_status run(int argc, char **argv, const command **chosen, chang
 static void print_notice(const char *level, const char *line)
 {
     output_flush();
+    progress_line_show(NULL);
     fprintf(stderr, "changelog: %s: %s\n", level, line);
 }
 

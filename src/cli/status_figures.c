@@ -7,6 +7,7 @@
 #include "cli/status.h"
 #include "common/program/escape.h"
 #include "common/program/units.h"
+#include "sink/health.h"
 
 typedef enum figure_kind { FIGURE_FLAG, FIGURE_NUMBER, FIGURE_MICROS, FIGURE_LSN } figure_kind;
 
@@ -75,10 +76,16 @@ static figures log_figures(const status_report *status)
     }};
 }
 
-static figures subscriber_figures(const changelog_subscriber_state *reader)
+static figures subscriber_figures(const subject *about, const changelog_subscriber_state *reader)
 {
     bool known = !reader->damaged;
+    sink_counts counts = {UNKNOWN_AMOUNT, UNKNOWN_AMOUNT};
+    CL_AUTO(health) problems = {0};
+    changelog_error ignored;
 
+    counts_read(about->path, reader->name, &counts);
+    health_read(about->path, reader->name, &problems, &ignored);
+    health_clear(&problems, WHOLE_SINK);
     return (figures){{
         {"active", FIGURE_FLAG, reader->active, "Whether a process has the subscriber open."},
         {"lost", FIGURE_FLAG, reader->fell_off || reader->damaged,
@@ -88,6 +95,11 @@ static figures subscriber_figures(const changelog_subscriber_state *reader)
          "Size of the log after the subscriber's position."},
         {"lag_seconds", FIGURE_MICROS, known ? reader->lag_micros : UNKNOWN_AMOUNT,
          "Age of the oldest transaction that the subscriber has not read."},
+        {"tables_aside", FIGURE_NUMBER, (int64_t)problems.count,
+         "Tables that it has set aside, or whose copies are incomplete."},
+        {"applied_changes", FIGURE_NUMBER, counts.changes, "Changes that apply has committed."},
+        {"conflicts", FIGURE_NUMBER, counts.conflicts,
+         "Rows that apply has found missing in its target, or there already."},
     }};
 }
 
@@ -171,7 +183,7 @@ void status_print_json(const status_report *status)
     text_add(out, ",\"subscribers\":[");
     for (size_t i = 0; (reader = subject_subscriber(about, i)) != NULL; i++) {
         text_add(out, i > 0 ? "," : "");
-        add_object(out, "name", reader->name, subscriber_figures(reader));
+        add_object(out, "name", reader->name, subscriber_figures(about, reader));
     }
     text_add(out, "],\"repairs\":[");
     for (size_t i = 0; i < status->repairs.count; i++) {
@@ -235,7 +247,7 @@ void status_print_prometheus(const status_report *status)
     /* The samples of one metric must stand together. */
     for (size_t item = 0; item < CL_LENGTH((figures){0}.items); item++) {
         for (size_t i = 0; (reader = subject_subscriber(about, i)) != NULL; i++) {
-            figures list = subscriber_figures(reader);
+            figures list = subscriber_figures(about, reader);
 
             if (list.items[item].name != NULL)
                 add_sample(about, "subscriber", &list.items[item], reader->name, i == 0);

@@ -4,6 +4,7 @@
 #include "cli/status.h"
 #include "common/program/escape.h"
 #include "common/program/units.h"
+#include "sink/health.h"
 
 static void add_heading(cl_buffer *out, const char *thing, const char *name, const char *state)
 {
@@ -75,8 +76,10 @@ static void add_repair(cl_buffer *out, const repair_item *item)
                     count_text((uint64_t)item->reloads, "time").text, words->remedy);
 }
 
-static void add_subscriber(cl_buffer *out, const changelog_subscriber_state *reader)
+static void add_subscriber(cl_buffer *out, const char *log, const changelog_subscriber_state *reader)
 {
+    sink_counts counts;
+
     add_heading(out, "Subscriber", reader->name,
                 reader->damaged    ? "damaged"
                 : reader->fell_off ? "fell off the log"
@@ -86,6 +89,9 @@ static void add_subscriber(cl_buffer *out, const changelog_subscriber_state *rea
         text_format(out, "  position      %s\n  lag           %s, %s\n",
                     lsn_text(reader->position).text, size_text((int64_t)reader->lag_bytes).text,
                     reader->lag_bytes ? duration_text(reader->lag_micros).text : "caught up");
+    if (counts_read(log, reader->name, &counts))
+        text_format(out, "  applied       %s, %s\n", count_text((uint64_t)counts.changes, "change").text,
+                    count_text((uint64_t)counts.conflicts, "conflict").text);
 }
 
 void status_print_text(const status_report *status)
@@ -102,5 +108,5 @@ void status_print_text(const status_report *status)
     for (size_t i = 0; i < status->repairs.count; i++)
         add_repair(out, &status->repairs.items[i]);
     for (size_t i = 0; (reader = changelog_log_subscriber(log, i)) != NULL; i++)
-        add_subscriber(out, reader);
+        add_subscriber(out, status->about.path, reader);
 }

@@ -8,6 +8,7 @@
 #include "cli/output.h"
 #include "common/program/notice.h"
 #include "common/program/units.h"
+#include "sink/apply/export.h"
 
 static const char verify_help[] =
     "changelog verify compares the rows that a log implies with the live tables, at one\n"
@@ -18,6 +19,7 @@ static const char verify_help[] =
     "\n"
     "Options:\n"
     "  -l, --log=DIR               the log\n"
+    "      --target=CONNINFO       compare the copy that apply keeps there instead\n"
     "      --max-keys=N            name at most N rows of each table (default 20)\n"
     "      --memory=SIZE           use a file in $TMPDIR beyond this (default 32MB)\n"
     "\n" SERVER_HELP "\n"
@@ -55,7 +57,9 @@ static changelog_status execute_verify(int argc, char **argv, changelog_error *e
            .most_keys = 20,
            .memory = 32 << 20,
            .report = print_verdict};
+    CL_AUTO(server_address) target = default_address();
     const option_spec table[] = {
+        OPTION("target", 0, option_dbname, &target),
         SUBJECT_OPTIONS(&run.about),
         OPTION("max-keys", 0, option_count, &run.most_keys),
         OPTION("memory", 0, option_size, &run.memory),
@@ -65,6 +69,8 @@ static changelog_status execute_verify(int argc, char **argv, changelog_error *e
     CL_TRY(options_read(argc, argv, table, &run.names, error));
     if (run.about.path == NULL)
         return cl_fail_argument(error, "no log given; name it with --log");
+    if (target.dbname != NULL)
+        run.target = target_as_copy(&target);
     CL_TRY(verify_log(&run, error));
     return conclude(&run, error);
 }

@@ -182,7 +182,7 @@ static void add_dependencies(TableCache *cache, List *types, List *ancestry)
                     HASH_ENTER, NULL);
 }
 
-static bool same_description(const cl_shape *a, const cl_shape *b)
+static bool descriptions_are_equal(const cl_shape *a, const cl_shape *b)
 {
     return a->description.size && a->description.size == b->description.size &&
            memcmp(a->description.data, b->description.data, a->description.size) == 0;
@@ -202,7 +202,7 @@ static void rebuild(TableCache *cache, Entry *entry, Relation relation, Oid stor
 
     add_dependencies(cache, types, table_ancestry(entry->relid));
     /* Most invalidations, such as those of ANALYZE, change nothing that a reader knows. */
-    if (same_description(&entry->table.shape, &table.shape))
+    if (descriptions_are_equal(&entry->table.shape, &table.shape))
         cl_shape_move(&table.shape, &entry->table.shape);
     release(cache, entry);
     entry->table = table;

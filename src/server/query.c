@@ -11,6 +11,13 @@ void result_free(PGresult **result)
     *result = NULL;
 }
 
+static void forget_statement(session *db)
+{
+    result_free(&db->result);
+    db->sqlstate[0] = '\0';
+    liveness_reset(db);
+}
+
 CL_VPRINTF(3)
 static changelog_status send_statement(session *db, changelog_error *error, const char *format,
                                        va_list arguments)
@@ -21,9 +28,7 @@ static changelog_status send_statement(session *db, changelog_error *error, cons
     if (!db->replication && PQtransactionStatus(db->connection) == PQTRANS_IDLE)
         session_add_settings(db, "SET LOCAL", &sql);
     text_vformat(&sql, format, arguments);
-    result_free(&db->result);
-    db->sqlstate[0] = '\0';
-    liveness_reset(db);
+    forget_statement(db);
     if (!PQsendQuery(db->connection, text_string(&sql)))
         return session_fail(db, NULL, error);
     return CHANGELOG_OK;
@@ -176,6 +181,38 @@ changelog_status server_run(session *db, changelog_error *error, const char *for
     changelog_status status = send_statement(db, error, format, arguments);
     va_end(arguments);
     return status == CHANGELOG_OK ? server_await(db, NULL, error) : status;
+}
+
+changelog_status server_execute(session *db, const char *sql, const parameters *given,
+                                PGresult **result, changelog_error *error)
+{
+    int *formats = allocated(calloc((size_t)given->count + 1, sizeof(int)));
+
+    for (int i = 0; i < given->count; i++)
+        formats[i] = 1;
+    forget_statement(db);
+
+    bool sent = PQsendQueryParams(db->connection, sql, given->count, given->types, given->values,
+                                  given->sizes, formats, 0);
+    free(formats);
+    return sent ? server_await(db, result, error) : session_fail(db, NULL, error);
+}
+
+void server_copy_in(session *db, cl_span data)
+{
+    enum { PIECE = 1 << 20 };
+
+    for (size_t at = 0; at < data.size; at += PIECE)
+        PQputCopyData(db->connection, (const char *)data.data + at,
+                      (int)CL_MIN(PIECE, data.size - at));
+}
+
+changelog_status server_copy_end(session *db, changelog_error *error)
+{
+    forget_statement(db);
+    if (PQputCopyEnd(db->connection, NULL) != 1)
+        return session_fail(db, NULL, error);
+    return server_await(db, NULL, error);
 }
 
 changelog_status server_begin(session *db, const char *modes, changelog_error *error)

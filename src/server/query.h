@@ -15,6 +15,21 @@ changelog_status server_run(session *db, changelog_error *error, const char *for
 changelog_status server_query(session *db, PGresult **result, changelog_error *error,
                               const char *format, ...) CL_PRINTF(4);
 
+/* Values in their binary form, each with the OID of its type. */
+typedef struct parameters {
+    int count;
+    Oid *types;
+    const char **values;
+    int *sizes;
+} parameters;
+
+/* One statement, inside a transaction. */
+changelog_status server_execute(session *db, const char *sql, const parameters *given,
+                                PGresult **result, changelog_error *error);
+/* After a COPY FROM STDIN has been run, sends a part of its data. A failure shows at the end. */
+void server_copy_in(session *db, cl_span data);
+changelog_status server_copy_end(session *db, changelog_error *error);
+
 #define READ_COMMITTED "ISOLATION LEVEL READ COMMITTED"
 #define READ_SNAPSHOT "ISOLATION LEVEL REPEATABLE READ READ ONLY"
 

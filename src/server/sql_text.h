@@ -4,6 +4,12 @@
 
 #include "common/program/text.h"
 
+/* Values have one text under these, as in plugin/settings.c. `set` is "SET" or "SET LOCAL". */
+#define TEXT_SETTINGS(set)                                                                         \
+    set " DateStyle = 'ISO, MDY'; " set " TimeZone = UTC; " set " IntervalStyle = postgres; " set  \
+        " extra_float_digits = 3; " set " bytea_output = hex; " set " lc_monetary = 'C'; " set     \
+        " quote_all_identifiers = off; "
+
 /* Appends `text` between two of `quote`, and writes each character in `doubled` twice. */
 void sql_add_quoted(cl_buffer *sql, const char *text, char quote, const char *doubled);
 /* Appends text as an SQL string. Text that is not valid in the encoding fails later. */

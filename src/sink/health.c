@@ -1,6 +1,7 @@
 #include "sink/health.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -58,6 +59,12 @@ bool health_clear(health *state, uint32_t table_id)
     return known != NULL;
 }
 
+void health_add_all(health *state, const health *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        health_set(state, more->problems[i].table_id, &more->problems[i].cause);
+}
+
 void health_free(health *state)
 {
     free(state->problems);
@@ -97,21 +104,55 @@ changelog_status health_read(const char *log, const char *subscriber, health *fo
     return CHANGELOG_OK;
 }
 
+/* Without text there is no file. */
+static changelog_status store(const char *log, const char *subscriber, const char *suffix,
+                              const cl_buffer *text, changelog_error *error)
+{
+    __attribute__((cleanup(cl_folder_close))) cl_folder folder = {0};
+    CL_AUTO(cl_buffer) path = {0};
+    const char *file = file_of(&path, subscriber, suffix);
+
+    CL_TRY(cl_folder_open(&folder, log, error));
+    if (text->size > 0)
+        return cl_folder_replace(&folder, file, cl_buffer_span(text), false, error);
+    if (unlinkat(folder.fd, file, 0) != 0 && errno != ENOENT)
+        return cl_folder_fail(&folder, "remove", file, error);
+    return CHANGELOG_OK;
+}
+
 changelog_status health_write(const char *log, const char *subscriber, const health *state,
                               changelog_error *error)
+{
+    CL_AUTO(cl_buffer) text = {0};
+
+    for (size_t i = 0; i < state->count; i++)
+        text_format(&text, "%u\t%s\t%s\n", state->problems[i].table_id,
+                    state->problems[i].cause.message, state->problems[i].cause.hint);
+    return store(log, subscriber, "health", &text, error);
+}
+
+bool counts_read(const char *log, const char *subscriber, sink_counts *counts)
 {
     __attribute__((cleanup(cl_folder_close))) cl_folder folder = {0};
     CL_AUTO(cl_buffer) path = {0};
     CL_AUTO(cl_buffer) text = {0};
-    const char *file = file_of(&path, subscriber, "health");
+    changelog_error ignored;
+    char *rest;
 
-    CL_TRY(cl_folder_open(&folder, log, error));
-    for (size_t i = 0; i < state->count; i++)
-        text_format(&text, "%u\t%s\t%s\n", state->problems[i].table_id,
-                    state->problems[i].cause.message, state->problems[i].cause.hint);
-    if (state->count > 0)
-        return cl_folder_replace(&folder, file, cl_buffer_span(&text), false, error);
-    if (unlinkat(folder.fd, file, 0) != 0 && errno != ENOENT)
-        return cl_folder_fail(&folder, "remove", file, error);
-    return CHANGELOG_OK;
+    if (cl_folder_open(&folder, log, &ignored) != CHANGELOG_OK ||
+        cl_folder_read(&folder, file_of(&path, subscriber, "counts"), &text, &ignored) != CHANGELOG_OK)
+        return false;
+    counts->changes = strtoll(text_string(&text), &rest, 10);
+    counts->conflicts = strtoll(rest, NULL, 10);
+    return true;
+}
+
+changelog_status counts_write(const char *log, const char *subscriber, const sink_counts *counts,
+                              changelog_error *error)
+{
+    CL_AUTO(cl_buffer) text = {0};
+
+    if (counts != NULL)
+        text_format(&text, "%" PRId64 "\t%" PRId64 "\n", counts->changes, counts->conflicts);
+    return store(log, subscriber, "counts", &text, error);
 }

@@ -31,5 +31,18 @@ void health_free(health *state);
 /* Both return whether they changed anything. */
 bool health_set(health *state, uint32_t table_id, const changelog_error *cause);
 bool health_clear(health *state, uint32_t table_id);
+void health_add_all(health *state, const health *more);
+
+/* What a sink has done in all, if it counts that. */
+typedef struct sink_counts {
+    int64_t changes;
+    int64_t conflicts; /* rows that it found missing, or there already */
+} sink_counts;
+
+/* False if the sink has stored none. */
+bool counts_read(const char *log, const char *subscriber, sink_counts *counts);
+/* NULL removes them. */
+changelog_status counts_write(const char *log, const char *subscriber, const sink_counts *counts,
+                              changelog_error *error);
 
 #endif

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "common/program/text.h"
-#include "state/description.h"
 
 table_position *position_find(const sink_position *position, uint32_t table_id)
 {
@@ -42,9 +41,9 @@ uint64_t position_lowest(const sink_position *position, bool with_aside)
     return lowest;
 }
 
-bool position_wants(const sink_position *position, changelog_change change, uint64_t lsn)
+bool position_wants(const sink_position *position, uint32_t table_id, uint64_t lsn)
 {
-    const table_position *own = position_find(position, change_table_id(change));
+    const table_position *own = position_find(position, table_id);
 
     return own != NULL ? !own->is_aside && lsn > own->lsn : lsn > position->lsn;
 }

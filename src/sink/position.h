@@ -25,8 +25,8 @@ void position_free(sink_position *position);
 
 /* The lowest position of any table, or only of those that are not set aside. */
 uint64_t position_lowest(const sink_position *position, bool with_aside);
-/* Whether the destination lacks this change, of the transaction at `lsn`, and may get it now. */
-bool position_wants(const sink_position *position, changelog_change change, uint64_t lsn);
+/* Whether the destination lacks a table's changes at `lsn`, and may get them now. */
+bool position_wants(const sink_position *position, uint32_t table_id, uint64_t lsn);
 /* Records that every wanted change up to `lsn` has been delivered. */
 void position_advance(sink_position *position, uint64_t lsn);
 

@@ -1,8 +1,8 @@
 #include "sink/sink.h"
 
-#include "common/program/escape.h"
 #include "common/program/notice.h"
 #include "common/program/wait.h"
+#include "state/description.h"
 
 enum {
     IDLE_MS = 250,
@@ -20,9 +20,12 @@ static bool stores_position(const sink *self)
 static void store_health(const sink *self)
 {
     const subscription *own = &self->subscription;
+    CL_AUTO(health) both = {0};
     changelog_error error;
 
-    if (own->held != NULL && health_write(own->log, own->name, &self->health, &error) < 0)
+    health_add_all(&both, &self->gaps);
+    health_add_all(&both, &self->health);
+    if (own->held != NULL && health_write(own->log, own->name, &both, &error) < 0)
         notice_warning("%s", error.message);
 }
 
@@ -38,20 +41,31 @@ void sink_report_wait(sink *self, const changelog_error *cause)
         store_health(self);
 }
 
-changelog_status sink_set_aside(sink *self, const changelog_table *table, changelog_error *error)
+changelog_status sink_set_aside(sink *self, uint32_t table_id, const char *name, changelog_error *error)
 {
-    uint32_t id = changelog_table_id(table, CHANGELOG_REPORTED);
-    CL_AUTO(cl_buffer) name = {0};
-
-    escape_table(&name, table, CHANGELOG_REPORTED);
-    cl_prefix(error, "table %s is set aside", text_string(&name));
-    if (health_set(&self->health, id, error)) {
+    cl_prefix(error, "table %s is set aside", name);
+    if (health_set(&self->health, table_id, error)) {
         notice_warning("%s", error->message);
         store_health(self);
     }
-    position_add(&self->position, id)->is_aside = true;
+    position_add(&self->position, table_id)->is_aside = true;
     self->set_aside_at = clock_ms();
     return SINK_RESTART;
+}
+
+void sink_report_gaps(sink *self, health *gaps)
+{
+    health_free(&self->gaps);
+    self->gaps = *gaps;
+    *gaps = (health){0};
+    /* The file does not say which of its tables had gaps, but the position names the others. */
+    for (size_t i = self->health.count; i-- > 0;) {
+        uint32_t id = self->health.problems[i].table_id;
+
+        if (id != WHOLE_SINK && position_find(&self->position, id) == NULL)
+            health_clear(&self->health, id);
+    }
+    store_health(self);
 }
 
 /* After a commit, only the tables that are still behind have a problem. */
@@ -86,13 +100,11 @@ static changelog_status commit(sink *self, changelog_error *error)
     return stores_position(self) ? CHANGELOG_OK : acknowledge(self, error);
 }
 
-/* When the tables that are set aside are due for another try, lets a new attempt include them. */
+/* Lets a new attempt include the tables that are set aside, if there are any. */
 static changelog_status recall_tables(sink *self)
 {
     changelog_status status = CHANGELOG_OK;
 
-    if (self->committed_at - self->set_aside_at < self->pace.aside_ms)
-        return CHANGELOG_OK;
     for (size_t i = 0; i < self->position.behind_count; i++) {
         if (self->position.behind[i].is_aside)
             status = SINK_RESTART;
@@ -105,6 +117,8 @@ static bool is_commit_due(const sink *self, bool is_idle, int64_t now)
 {
     const sink_pace *pace = &self->pace;
 
+    if (self->reached < pace->hold_until)
+        return false;
     if (self->batch_changes == 0)
         return now - self->committed_at >= pace->quiet_ms;
     return (is_idle && pace->is_eager) || now - self->batch_began_at >= pace->batch_ms ||
@@ -122,7 +136,14 @@ static changelog_status between_transactions(sink *self, bool is_idle, changelog
     if (!is_commit_due(self, is_idle, now))
         return CHANGELOG_OK;
     CL_TRY(commit(self, error));
+    if (self->committed_at - self->set_aside_at < self->pace.aside_ms)
+        return CHANGELOG_OK;
     return recall_tables(self);
+}
+
+static uint32_t table_of(sink *self, changelog_change change)
+{
+    return self->type->table_of ? self->type->table_of(self, change) : change_table_id(change);
 }
 
 static changelog_status deliver_change(sink *self, const changelog_transaction *txn,
@@ -138,7 +159,7 @@ static changelog_status deliver_change(sink *self, const changelog_transaction *
     /* Commit times can step backwards. To leave no holes, `since` cuts the stream only once. */
     since->kind = CL_POINT_NONE;
     if (self->position.behind_count > 0 &&
-        !position_wants(&self->position, change, changelog_transaction_lsn(txn)))
+        !position_wants(&self->position, table_of(self, change), changelog_transaction_lsn(txn)))
         return CHANGELOG_OK;
 
     if (!*begun && self->type->begin != NULL)
@@ -199,7 +220,9 @@ static changelog_status wait_for_log(sink *self, changelog_error *error)
         return CHANGELOG_END;
     CL_TRY(between_transactions(self, true, error));
 
-    changelog_status status = changelog_reader_wait(self->input.reader, IDLE_MS, error);
+    int64_t left_ms = self->batch_began_at + self->pace.batch_ms - clock_ms();
+    int wait_ms = self->batch_changes > 0 && left_ms >= 0 ? (int)CL_MIN(left_ms, IDLE_MS) : IDLE_MS;
+    changelog_status status = changelog_reader_wait(self->input.reader, wait_ms, error);
     return status < 0 ? status : CHANGELOG_OK;
 }
 
@@ -267,13 +290,26 @@ static changelog_status open_input(sink *self, changelog_error *error)
 /* However the reading ended, the whole transactions before that point are worth keeping. */
 static changelog_status commit_the_rest(sink *self, changelog_error *error)
 {
-    bool has_news = self->reached > self->committed || self->position.behind_count > 0;
+    bool has_news = self->reached > self->committed || self->position.behind_count > 0 || self->pace.finishes;
 
     if (self->subscription.name == NULL)
         return CHANGELOG_OK;
-    if (self->may_commit && has_news)
+    if (self->may_commit && has_news && self->reached >= self->pace.hold_until)
         CL_TRY(commit(self, error));
     return acknowledge(self, error);
+}
+
+/* What has kept a table back may have been another table that was behind. */
+static changelog_status finish_input(sink *self)
+{
+    uint64_t progress = self->position.lsn;
+
+    for (size_t i = 0; i < self->position.behind_count; i++)
+        progress += self->position.behind[i].lsn;
+    if (!self->pace.finishes || progress == self->progress_at_end)
+        return CHANGELOG_END;
+    self->progress_at_end = progress;
+    return recall_tables(self) == SINK_RESTART ? SINK_RESTART : CHANGELOG_END;
 }
 
 static changelog_status attempt(sink *self, changelog_error *error)
@@ -293,7 +329,7 @@ static changelog_status attempt(sink *self, changelog_error *error)
         CL_TRY(commit_the_rest(self, error));
     else if (status != SINK_RESTART)
         commit_the_rest(self, &ignored);
-    return status;
+    return status == CHANGELOG_END ? finish_input(self) : status;
 }
 
 static changelog_status attempt_until_done(sink *self, changelog_error *error)
@@ -333,9 +369,12 @@ changelog_status sink_run(sink *self, changelog_error *error)
     sink_report_wait(self, NULL);
     if (status != CHANGELOG_END)
         return status;
-    if (self->position.behind_count == 0 || self->health.count == 0)
+    if (self->position.behind_count > 0 && self->health.count > 0)
+        *error = self->health.problems[0].cause;
+    else if (self->gaps.count > 0)
+        *error = self->gaps.problems[0].cause;
+    else
         return CHANGELOG_OK;
-    *error = self->health.problems[0].cause;
     return cl_recode(error, CL_ERROR_REFUSED);
 }
 
@@ -344,4 +383,5 @@ void sink_free(sink *self)
     subscription_free(&self->subscription);
     position_free(&self->position);
     health_free(&self->health);
+    health_free(&self->gaps);
 }

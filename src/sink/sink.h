@@ -28,6 +28,8 @@ typedef struct sink_type {
      * connects, and replaces the subscriber's position in `stored` with the one that it finds.
      */
     changelog_status (*recover)(sink *self, sink_position *stored, changelog_error *error);
+    /* The table whose position a change counts for. Without it, that is change_table_id. */
+    uint32_t (*table_of)(sink *self, changelog_change change);
     /* Called when the reader is ready. */
     changelog_status (*start)(sink *self, changelog_error *error);
     /* Called before the first change that the sink gets of a transaction. */
@@ -52,6 +54,8 @@ typedef struct sink_pace {
     bool is_eager;          /* commit at the end of the log, without waiting for a limit */
     int64_t quiet_ms;       /* commit this often when there are no changes */
     int64_t aside_ms;       /* try the tables that are set aside again this often */
+    bool finishes; /* at the input's end, commit anyway, and try them while any comes further */
+    uint64_t hold_until;    /* commit nothing before this position has been reached */
 } sink_pace;
 
 /* A sink begins its own struct with this one. It sets the first group, and zeroes the rest. */
@@ -73,9 +77,11 @@ struct sink {
     int64_t batch_began_at, committed_at, acknowledged_at, set_aside_at;
     backoff retries;
     health health;
+    health gaps;
+    uint64_t progress_at_end; /* when it last came to the input's end */
 };
 
-/* Returns CL_ERROR_STOPPED if a signal ended the run, and fails if it ends with a table aside. */
+/* Returns CL_ERROR_STOPPED if a signal ended the run, and fails if a table ends aside or with a gap. */
 changelog_status sink_run(sink *self, changelog_error *error);
 void sink_free(sink *self);
 
@@ -87,6 +93,9 @@ void sink_report_wait(sink *self, const changelog_error *cause);
  * table alone. The batch is dropped and delivered again without that table. The table keeps its
  * position and holds the subscriber there, until a later try lets it catch up.
  */
-changelog_status sink_set_aside(sink *self, const changelog_table *table, changelog_error *error);
+changelog_status sink_set_aside(sink *self, uint32_t table_id, const char *name,
+                                changelog_error *error);
+/* Takes over the list of the tables that get their changes, but are known to lack rows or values. */
+void sink_report_gaps(sink *self, health *gaps);
 
 #endif

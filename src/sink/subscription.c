@@ -1,6 +1,13 @@
 #include "sink/subscription.h"
 
+#include "lib/reader.h"
 #include "sink/health.h"
+
+static changelog_status forget_reports(const subscription *own, changelog_error *error)
+{
+    CL_TRY(health_write(own->log, own->name, &(health){0}, error));
+    return counts_write(own->log, own->name, NULL, error);
+}
 
 changelog_status subscription_take(subscription *own, unsigned flags, changelog_error *error)
 {
@@ -8,7 +15,7 @@ changelog_status subscription_take(subscription *own, unsigned flags, changelog_
                                      &own->held, error));
     /* The library removes a subscriber without its health, so an earlier one may have left some. */
     if (changelog_subscriber_is_new(own->held))
-        return health_write(own->log, own->name, &(health){0}, error);
+        return forget_reports(own, error);
     return CHANGELOG_OK;
 }
 
@@ -71,7 +78,7 @@ changelog_status subscription_open(subscription *own, bool may_be_in_use, change
 changelog_status subscription_remove(subscription *own, changelog_error *error)
 {
     CL_TRY(subscription_take(own, CHANGELOG_REPAIR, error));
-    CL_TRY(health_write(own->log, own->name, &(health){0}, error));
+    CL_TRY(forget_reports(own, error));
     return changelog_subscriber_remove(own->held, error);
 }
 
@@ -112,4 +119,13 @@ changelog_status subscription_read(const subscription *own, changelog_reader *re
         changelog_reader_resume(reader, 1);
     CL_TRY(filters_apply(own->seen->filters, reader, error));
     return changelog_reader_add_log(reader, own->log, flags, error);
+}
+
+cl_selection subscription_take_tables(changelog_reader *reader)
+{
+    cl_selection *own = &reader->decoder.filters.selection;
+    cl_selection taken = {own->tables, .exclude_tables = own->exclude_tables};
+
+    own->tables = own->exclude_tables = NULL;
+    return taken;
 }

@@ -2,6 +2,7 @@
 #ifndef SINK_SUBSCRIPTION_H
 #define SINK_SUBSCRIPTION_H
 
+#include "common/selection.h"
 #include "sink/filters.h"
 
 /* Set the first three fields, and leave the others zero. */
@@ -34,5 +35,10 @@ changelog_status subscription_store(subscription *own, uint64_t position, change
 /* Makes a reader read the log with the stored filters, from the subscriber's position or later. */
 changelog_status subscription_read(const subscription *own, changelog_reader *reader,
                                    uint64_t position, unsigned flags, changelog_error *error);
+/*
+ * For a sink that must see a table enter or leave its filters: takes those of tables away from a
+ * reader that has not begun. They live as long as the reader.
+ */
+cl_selection subscription_take_tables(changelog_reader *reader);
 
 #endif

@@ -2,6 +2,8 @@
 #ifndef STATE_DESCRIPTION_H
 #define STATE_DESCRIPTION_H
 
+#include <string.h>
+
 #include "changelog.h"
 
 /* Whether changes are reported under another table than the one that stores them. */
@@ -34,9 +36,55 @@ static inline const changelog_table *change_description(changelog_change change)
     return table ? table : changelog_batch_ddl_table(change.batch);
 }
 
+/* The leaf that a change concerns, which for DDL may be a partitioned table. */
+static inline uint32_t change_leaf_id(changelog_change change)
+{
+    const changelog_table *shape = change_description(change);
+
+    if (shape != NULL)
+        return changelog_table_id(shape, CHANGELOG_LEAF);
+    if (changelog_batch_ddl(change.batch, CHANGELOG_DDL_PARTITION_TABLE) != NULL)
+        return changelog_batch_ddl_id(change.batch, CHANGELOG_LEAF);
+    return changelog_batch_ddl_id(change.batch, CHANGELOG_REPORTED);
+}
+
+/* Whether it is DDL with this action. */
+static inline bool change_is(changelog_change change, const char *action)
+{
+    const char *own = changelog_batch_ddl(change.batch, CHANGELOG_DDL_ACTION);
+
+    return own != NULL && strcmp(own, action) == 0;
+}
+
+static inline bool descriptions_are_equal(const changelog_table *a, const changelog_table *b)
+{
+    size_t a_size, b_size;
+    const void *a_bytes = changelog_table_bytes(a, &a_size);
+    const void *b_bytes = changelog_table_bytes(b, &b_size);
+
+    return a == b || (a_size == b_size && memcmp(a_bytes, b_bytes, a_size) == 0);
+}
+
+static inline bool has_column_flag(const changelog_table *shape, unsigned flag)
+{
+    for (size_t i = 0; i < changelog_table_column_count(shape); i++)
+        if (changelog_column_flags(changelog_table_column(shape, i)) & flag)
+            return true;
+    return false;
+}
+
 static inline const char *table_column_name(const changelog_table *table, size_t column)
 {
     return changelog_column_name(changelog_table_column(table, column));
+}
+
+/* NULL if there is none. */
+static inline const changelog_column *table_column_with_id(const changelog_table *table, int32_t id)
+{
+    for (size_t i = 0; i < changelog_table_column_count(table); i++)
+        if (changelog_column_id(changelog_table_column(table, i)) == id)
+            return changelog_table_column(table, i);
+    return NULL;
 }
 
 static inline bool columns_include(const size_t *columns, size_t count, size_t column)

@@ -1,8 +1,7 @@
 /* The hash is SipHash-1-3, in the machine's byte order since no result leaves the process. */
 #include "state/fingerprint.h"
 
-#include <sys/random.h>
-#include <time.h>
+#include "common/program/random.h"
 
 typedef struct hash {
     uint64_t v[4];
@@ -65,9 +64,7 @@ static fingerprint of_bytes(const fingerprinter *prints, const char *bytes, size
 
 void fingerprinter_init(fingerprinter *prints)
 {
-    *prints = (fingerprinter){0};
-    if (getrandom(prints->key, sizeof(prints->key), 0) < 0)
-        prints->key[0] = (uint64_t)time(NULL);
+    *prints = (fingerprinter){.key = {random_number(), random_number()}};
 }
 
 void fingerprinter_free(fingerprinter *prints)

@@ -7,12 +7,6 @@
 #include "common/program/text.h"
 #include "state/description.h"
 
-typedef struct known_fill {
-    int32_t column_id;
-    changelog_value value;
-    const changelog_table *owner; /* retained, to keep the value alive */
-} known_fill;
-
 void layout_free(layout *columns)
 {
     changelog_table_release(columns->shape);
@@ -56,17 +50,25 @@ void leaf_move(leaf_entry *part, leaf_entry *table)
     }
 }
 
-static size_t count_fills(const leaf_entry *table)
+const known_fill *leaf_fill_at(const leaf_entry *table, size_t index)
 {
-    return table->fills.size / sizeof(known_fill);
+    if (index >= table->fills.size / sizeof(known_fill))
+        return NULL;
+    return (const known_fill *)table->fills.data + index;
+}
+
+void leaf_add_fill(leaf_entry *table, known_fill fill)
+{
+    changelog_table_retain(fill.owner);
+    text_add_bytes(&table->fills, (const char *)&fill, sizeof(fill));
 }
 
 static void free_leaf(void *node)
 {
     leaf_entry *part = node;
 
-    for (size_t i = 0; i < count_fills(part); i++)
-        changelog_table_release(((known_fill *)part->fills.data)[i].owner);
+    for (size_t i = 0; leaf_fill_at(part, i) != NULL; i++)
+        changelog_table_release(leaf_fill_at(part, i)->owner);
     cl_buffer_free(&part->fills);
     layout_free(&part->layout);
     free(part);
@@ -122,20 +124,17 @@ static size_t find_counterpart(const changelog_table *before, const changelog_ta
 /* All leaves got an added column's value together, so one can tell what another has forgotten. */
 static changelog_value share_fill(leaf_entry *part, const changelog_difference *added)
 {
-    leaf_entry *table = part->table;
-    known_fill own = {changelog_column_id(added->after), added->fill, part->layout.shape};
+    int32_t id = changelog_column_id(added->after);
+    const known_fill *known;
 
-    for (size_t i = 0; i < count_fills(table); i++) {
-        const known_fill *known = &((known_fill *)table->fills.data)[i];
-
-        if (known->column_id == own.column_id)
-            return value_is_known(own.value) ? own.value : known->value;
-    }
-    if (value_is_known(own.value)) {
-        changelog_table_retain(own.owner);
-        text_add_bytes(&table->fills, (const char *)&own, sizeof(own));
-    }
-    return own.value;
+    for (size_t i = 0; (known = leaf_fill_at(part->table, i)) != NULL; i++)
+        if (known->column_id == id)
+            return value_is_known(added->fill)
+                       ? added->fill
+                       : changelog_column_fill(table_column_with_id(known->owner, id));
+    if (value_is_known(added->fill))
+        leaf_add_fill(part->table, (known_fill){id, part->layout.shape});
+    return added->fill;
 }
 
 column_origin *leaf_trace_columns(leaf_entry *part, const changelog_table *before)

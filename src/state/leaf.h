@@ -65,6 +65,16 @@ typedef struct column_origin {
     changelog_value fill; /* for CHANGELOG_NO_COLUMN; it may be unknown */
 } column_origin;
 
+/* What older rows of a table's leaves hold in an added column: its fill in this description. */
+typedef struct known_fill {
+    int32_t column_id;
+    const changelog_table *owner; /* retained */
+} known_fill;
+
+/* NULL after the last. */
+const known_fill *leaf_fill_at(const leaf_entry *table, size_t index);
+void leaf_add_fill(leaf_entry *table, known_fill fill);
+
 /* A new array, with an origin for each column of the leaf's layout. */
 column_origin *leaf_trace_columns(leaf_entry *part, const changelog_table *before);
 

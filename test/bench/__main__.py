@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
 
-from bench import drain, encodings, growth, identity, live, pipeline, reading, repairs, whole_rows
+from bench import apply, drain, encodings, growth, identity, live, pipeline, reading, repairs, whole_rows
 from bench.section import Report, Settings
 from bench.workload import WORKLOADS, Recordings
 from support.programs import BUILD, PG_CONFIG, changelog, forget_libpq_variables, run
@@ -31,6 +31,7 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
     "growth": growth.measure,
     "identity": identity.measure,
     "whole-rows": whole_rows.measure,
+    "apply": apply.measure,
 }
 
 

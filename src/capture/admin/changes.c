@@ -1,5 +1,7 @@
 #include "capture/admin/changes.h"
 
+#include "lib/reader.h"
+
 static changelog_status visit_available(changelog_reader *reader, change_visit *visit,
                                         changelog_error *error)
 {
@@ -25,6 +27,8 @@ static changelog_reader *new_reader(const change_visit *visit)
 {
     changelog_reader *reader = allocated(changelog_reader_new());
 
+    if (visit->selection != NULL)
+        reader->decoder.filters.selection = *visit->selection;
     if (visit->after != 0)
         changelog_reader_resume(reader, visit->after);
     return reader;

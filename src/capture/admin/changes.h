@@ -3,6 +3,7 @@
 #define CAPTURE_CHANGES_H
 
 #include "capture/source.h"
+#include "common/selection.h"
 
 typedef struct change_visit {
     changelog_status (*visit)(void *context, changelog_change change, changelog_error *error);
@@ -10,6 +11,7 @@ typedef struct change_visit {
     uint64_t after; /* earlier transactions are skipped; it advances with those that are read */
     uint64_t until; /* later ones are left out */
     bool passed;    /* one of those was seen */
+    const cl_selection *selection; /* the filters to read with, or NULL */
 } change_visit;
 
 changelog_status changes_of_log(const char *path, change_visit *visit, changelog_error *error);

@@ -4,12 +4,6 @@
 
 #include "format/cell.h"
 
-/* As in plugin/settings.c. `set` is "SET" or "SET LOCAL". */
-#define TEXT_SETTINGS(set)                                                                         \
-    set " DateStyle = 'ISO, MDY'; " set " TimeZone = UTC; " set " IntervalStyle = postgres; " set  \
-        " extra_float_digits = 3; " set " bytea_output = hex; " set " lc_monetary = 'C'; " set     \
-        " quote_all_identifiers = off; "
-
 /* False if the server prints no such text. The cell may point into `text`, or into `room`. */
 bool value_of_text(changelog_kind kind, cl_span text, cl_arena *room, cl_cell *cell);
 

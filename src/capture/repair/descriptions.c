@@ -10,14 +10,6 @@ bool keeps_text(const changelog_column *before, const changelog_column *after)
             changelog_column_kind(after) == CHANGELOG_KIND_TEXT);
 }
 
-bool has_column_flag(const changelog_table *shape, unsigned flag)
-{
-    for (size_t i = 0; i < shape->description.column_count; i++)
-        if (shape->description.columns[i].flags & flag)
-            return true;
-    return false;
-}
-
 static bool relations_differ(const cl_relation *a, const cl_relation *b)
 {
     return a->id != b->id || !same_name(a, b);

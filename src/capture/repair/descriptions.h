@@ -3,19 +3,13 @@
 #define CAPTURE_DESCRIPTIONS_H
 
 #include "lib/objects.h"
-
-static inline bool same_description(const changelog_table *a, const changelog_table *b)
-{
-    return a->bytes.size == b->bytes.size &&
-           memcmp(a->bytes.data, b->bytes.data, a->bytes.size) == 0;
-}
+#include "state/description.h"
 
 static inline bool same_name(const cl_relation *a, const cl_relation *b)
 {
     return strcmp(a->name, b->name) == 0 && strcmp(a->schema, b->schema) == 0;
 }
 
-bool has_column_flag(const changelog_table *shape, unsigned flag);
 /* Whether readers would have to know. It leaves out the storage, and what goes with that. */
 bool descriptions_differ(const changelog_table *before, const changelog_table *after);
 /* Without a rewrite the stored bytes stay, and only another type's output reads them otherwise. */

@@ -4,8 +4,9 @@
 
 #include "capture/visibility.h"
 #include "lib/arrow/literal.h"
+#include "state/definitions.h"
 
-enum { FIRST_USER_OID = 16384, LABEL_SIZE = 256, MOST_LABELS = 256 };
+enum { LABEL_SIZE = 256, MOST_LABELS = 256 };
 
 /* A type's parts, up to the label with the OID `last_label`. */
 typedef struct type_digest {

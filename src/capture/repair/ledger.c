@@ -87,13 +87,6 @@ static void mark_reshaped(ledger *book, leaf_entry *part)
     ((ledger_table *)part)->reshaped = table_of(part)->reshaped = book->reading;
 }
 
-static bool is_action(changelog_change change, const char *name)
-{
-    const char *action = changelog_batch_ddl(change.batch, CHANGELOG_DDL_ACTION);
-
-    return action != NULL && strcmp(action, name) == 0;
-}
-
 /* One of capture's reloads may be older than what a look has found, which only the reloader knows.
  */
 static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_change change,
@@ -104,7 +97,7 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
     bool is_truncate = changelog_change_op(change) == CHANGELOG_TRUNCATE;
 
     (void)error;
-    if (is_truncate || is_action(change, "drop")) {
+    if (is_truncate || change_is(change, "drop")) {
         table->uncounted = false;
         if (!is_truncate || book->reading.xid != 0 || table->found_at == 0) {
             book->troubled |= table->due != CAUSE_NONE;
@@ -113,7 +106,7 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
             table->found_at = 0;
         }
     }
-    if (is_action(change, "drop")) {
+    if (change_is(change, "drop")) {
         layout_free(&part->layout);
         table->reshaped = book->reading;
         table->storage = 0;
@@ -187,17 +180,6 @@ static void note_values(ledger *book, ledger_table *table, cl_run run)
                             book->reading.xid))
                 mark_changed(book, table);
     }
-}
-
-static uint32_t leaf_named_by(changelog_change change)
-{
-    const changelog_table *shape = change_description(change);
-
-    if (shape != NULL)
-        return changelog_table_id(shape, CHANGELOG_LEAF);
-    if (changelog_batch_ddl(change.batch, CHANGELOG_DDL_PARTITION_TABLE) != NULL)
-        return changelog_batch_ddl_id(change.batch, CHANGELOG_LEAF);
-    return changelog_batch_ddl_id(change.batch, CHANGELOG_REPORTED);
 }
 
 /*
@@ -277,7 +259,7 @@ static changelog_status apply_effects(ledger *book, const ledger_table *table,
 static changelog_status apply_frame(ledger *book, changelog_change change, changelog_error *error)
 {
     const changelog_table *shape = change_description(change);
-    uint32_t id = leaf_named_by(change);
+    uint32_t id = change_leaf_id(change);
     ledger_table *table = ledger_find(book, id);
     leaf_entry *former = table ? table->base.table : NULL;
     bool is_news = table == NULL || table->base.layout.shape == NULL || shape == NULL;
@@ -296,9 +278,9 @@ static changelog_status apply_frame(ledger *book, changelog_change change, chang
         mark_changed(book, table);
     if (former != NULL && former != table->base.table)
         note_move(book, table, former, change);
-    else if (former == NULL && (is_action(change, "attach") || is_action(change, "detach")))
+    else if (former == NULL && (change_is(change, "attach") || change_is(change, "detach")))
         note_move(book, table, table->base.table, change);
-    if (changelog_change_op(change) != CHANGELOG_DDL || is_action(change, "create"))
+    if (changelog_change_op(change) != CHANGELOG_DDL || change_is(change, "create"))
         table->newborn = changelog_change_op(change) == CHANGELOG_DDL;
     return CHANGELOG_OK;
 }
@@ -314,7 +296,7 @@ static changelog_status apply_run(ledger *book, cl_run run, changelog_error *err
     ledger_table *table = ledger_find(book, changelog_table_id(run.batch->table, CHANGELOG_LEAF));
     if (table == NULL || table->base.layout.shape != run.batch->table) {
         CL_TRY(apply_frame(book, first, error));
-        table = ledger_find(book, leaf_named_by(first));
+        table = ledger_find(book, change_leaf_id(first));
     }
     note_name_heard(book, table);
     table->rows += rows_gained(header->op, run.count);

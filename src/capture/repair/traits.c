@@ -108,7 +108,9 @@ void traits_judge(ledger *book, ledger_table *table, const catalog_table *now, c
         if (book->stock)
             judge_unsent_rows(book, table, now, seen);
         ledger_note_storage(book, table, changelog_table_storage(now->shape));
-        if (labels_judge(&table->typed, now->shape, &seen->found) && ledger_holds_rows(table))
+        /* Also if the rows are gone again: a copy with the new type cannot take their changes. */
+        if (labels_judge(&table->typed, now->shape, &seen->found) &&
+            (ledger_holds_rows(table) || table->base.may_have_rows))
             ledger_mark_due(book, table, CAUSE_RELABELLED, seen->position);
     }
     /* Whoever leaves out kinds of change does not want the log's rows to be the table's. */

@@ -15,6 +15,8 @@ void watch_free(watch *eye)
     catalog_rows_free(&eye->rows);
     result_free(&eye->probe);
     catalog_free(&eye->last.found);
+    for (int i = 0; i < DEFINITION_QUERIES; i++)
+        result_free(&eye->last.definitions[i]);
     visibility_free(&eye->last.view);
 }
 
@@ -116,6 +118,13 @@ static changelog_status take_answer(watch *eye, changelog_error *error)
         CL_TRY(server_poll(eye->db, &eye->rows.of[eye->query], error));
         if (++eye->query < CATALOG_QUERIES)
             return catalog_send(eye->db, (catalog_query)eye->query, error);
+        eye->phase = DEFINING;
+        eye->query = 0;
+        return definitions_send(eye->db, TYPE_DEFINITIONS, error);
+    case DEFINING:
+        CL_TRY(server_poll(eye->db, &eye->last.definitions[eye->query], error));
+        if (++eye->query < DEFINITION_QUERIES)
+            return definitions_send(eye->db, (definition_query)eye->query, error);
         eye->phase = ENDING;
         return server_send(eye->db, error, "COMMIT");
     default:

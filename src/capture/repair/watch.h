@@ -4,11 +4,13 @@
 #define CAPTURE_WATCH_H
 
 #include "capture/capture.h"
+#include "capture/catalog/definitions.h"
 #include "capture/loop.h"
 
 /* The catalogs under one snapshot. */
 typedef struct look {
     server_catalog found;
+    PGresult *definitions[DEFINITION_QUERIES];
     visibility view;
     uint64_t position; /* the log has all that the snapshot includes once it is complete to here */
     int64_t micros;
@@ -26,7 +28,7 @@ typedef struct watch {
     changelog_error failure; /* of the last try; its code is CHANGELOG_OK if that went well */
 
     session *db;
-    enum { RESTING, PROBING, BEGINNING, ANCHORING, READING, ENDING } phase;
+    enum { RESTING, PROBING, BEGINNING, ANCHORING, READING, DEFINING, ENDING } phase;
     bool serves_want;
     catalog_rows rows;
     int query;

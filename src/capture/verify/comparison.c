@@ -6,6 +6,11 @@
 #include "common/program/units.h"
 #include "state/description.h"
 
+static const char *copy_name(const comparison *state)
+{
+    return state->no_beginning != NULL ? "log" : "target";
+}
+
 static uint64_t count_faults(const comparison *state)
 {
     return state->different + state->missing + state->extra;
@@ -83,6 +88,8 @@ changelog_status comparison_visit(void *context, changelog_change change, change
     changelog_status found = replica_take(copy, (replica_leaf *)part, live, &kept, error);
     if (found == CHANGELOG_OK)
         compare_cells(state, &part->layout, kept.cells, live, change);
+    else if (state->no_beginning == NULL)
+        add_fault(state, &state->missing, &part->layout, change, "missing from the target");
     else if (leaf_has_beginning(part))
         add_fault(state, &state->missing, &part->layout, change, "missing from the log");
     else
@@ -97,7 +104,7 @@ static changelog_status count_extra(void *context, replica_row *row, changelog_e
     (void)error;
     for (uint64_t i = 0; i < row->copies; i++)
         if (begin_fault(state, &state->extra, state->scanned, row->label.text))
-            text_add(&state->keys, ": only in the log\n");
+            text_format(&state->keys, ": only in the %s\n", copy_name(state));
     return CHANGELOG_OK;
 }
 
@@ -136,9 +143,9 @@ static void add_doubts(cl_buffer *out, comparison *state)
 static void add_faults(cl_buffer *out, const comparison *state)
 {
     text_format(out,
-                "DIFFERS: %" PRIu64 " different, %" PRIu64 " missing from the log, %" PRIu64
-                " only in the log, %" PRIu64 " equal\n",
-                state->different, state->missing, state->extra, state->equal);
+                "DIFFERS: %" PRIu64 " different, %" PRIu64 " missing from the %s, %" PRIu64
+                " only in the %s, %" PRIu64 " equal\n",
+                state->different, state->missing, copy_name(state), state->extra, copy_name(state), state->equal);
     text_add_bytes(out, state->keys.text, state->keys.size);
     if (count_faults(state) > state->most_keys)
         text_format(out, "    and %" PRIu64 " more; --max-keys shows them\n",

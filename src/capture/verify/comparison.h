@@ -10,7 +10,7 @@ typedef enum verdict { VERDICT_MATCH, VERDICT_DIFFERENT, VERDICT_UNVERIFIED, VER
 typedef struct comparison {
     replica *copy;
     const leaf_entry *table;
-    const char *no_beginning; /* why rows may be older than the log */
+    const char *no_beginning; /* why rows may be older than the log; NULL for a target */
     uint64_t most_keys;
 
     uint64_t equal;

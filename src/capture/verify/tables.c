@@ -4,6 +4,7 @@
 #include "capture/verify/verify.h"
 #include "common/program/escape.h"
 #include "common/program/notice.h"
+#include "lib/objects.h"
 
 enum { TABLE_ID, TABLE_NAME, RELATION_ID };
 
@@ -36,7 +37,7 @@ static const char *why_no_beginning(const subject *about)
 static changelog_status compare(verification *run, const PGresult *listed, int first, int end,
                                 comparison *state, changelog_error *error)
 {
-    change_visit visit = {comparison_visit, state, .until = UINT64_MAX};
+    change_visit visit = {comparison_visit, state, .until = UINT64_MAX, .selection = run->replay.selection};
 
     for (int i = first; i < end; i++)
         CL_TRY(
@@ -49,7 +50,7 @@ static changelog_status verify_table(verification *run, const PGresult *listed, 
 {
     leaf_entry *table = effects_table(&run->copy.rules, result_id(listed, first, TABLE_ID));
     CL_AUTO(comparison)
-    state = {&run->copy, table, why_no_beginning(&run->about),
+    state = {&run->copy, table, run->target.read ? NULL : why_no_beginning(&run->about),
              .most_keys = (uint64_t)run->most_keys};
     CL_AUTO(cl_buffer) lines = {0};
     changelog_error obstacle;
@@ -127,6 +128,24 @@ static changelog_status report_former_table(verification *run, const leaf_entry 
     return CHANGELOG_OK;
 }
 
+/* A target has a description of each table, also of those that its filters leave out. */
+static bool passes_filters(const verification *run, uint32_t id)
+{
+    const leaf_entry *table = leaf_find(&run->copy.rules.leaves, id);
+    bool is_described = false;
+
+    for (const leaf_entry *part = table; part != NULL && run->replay.selection != NULL;
+         part = leaf_after(table, part)) {
+        const changelog_table *shape = part->layout.shape;
+
+        if (shape != NULL && cl_selection_wants(run->replay.selection,
+                                                (cl_lineage){shape->description.relations, CHANGELOG_ROOT + 1}))
+            return true;
+        is_described |= shape != NULL;
+    }
+    return !is_described;
+}
+
 changelog_status verify_tables(verification *run, changelog_error *error)
 {
     const leaf_set *leaves = &run->copy.rules.leaves;
@@ -140,7 +159,7 @@ changelog_status verify_tables(verification *run, changelog_error *error)
 
         while (end < PQntuples(listed) && result_id(listed, end, TABLE_ID) == id)
             end++;
-        if (replica_wants(&run->copy, id))
+        if (replica_wants(&run->copy, id) && passes_filters(run, id))
             CL_TRY(verify_table(run, listed, first, end, error));
     }
     for (size_t i = 0; i < leaves->count; i++)

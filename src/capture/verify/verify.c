@@ -111,6 +111,8 @@ static changelog_status meet(verification *run, changelog_error *error)
 changelog_status verify_log(verification *run, changelog_error *error)
 {
     CL_TRY(prepare(run, error));
+    if (run->target.read != NULL)
+        CL_TRY(verify_seed(run, error));
     /* The bulk of the log is replayed before anything holds back the server's vacuum. */
     CL_TRY(changes_of_log(run->about.path, &run->replay, error));
     CL_TRY(copy_slot(run, error));
@@ -122,5 +124,7 @@ void verification_free(verification *run)
 {
     replica_free(&run->copy);
     cl_arena_free(&run->lists);
+    cl_arena_free(&run->row);
+    changelog_reader_free(run->filtered);
     subject_free(&run->about);
 }

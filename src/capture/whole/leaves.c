@@ -189,7 +189,7 @@ static changelog_status on_reshape(effects *rules, leaf_entry *part, const layou
     kept_leaf *leaf = (kept_leaf *)part;
     uint32_t former_set = leaf->set;
 
-    if (leaf->set == 0 || same_description(before->shape, part->layout.shape))
+    if (leaf->set == 0 || descriptions_are_equal(before->shape, part->layout.shape))
         return CHANGELOG_OK;
     if (!rows_survive(all, leaf, before->shape, origins))
         return kept_leaf_forget(all, leaf, error);
@@ -210,7 +210,7 @@ static void derive(const kept_leaves *all, kept_leaf *leaf)
     bool watched[CL_MAX_COLUMNS];
     const cl_pattern *missing;
 
-    if (leaf->shown != NULL && same_description(leaf->shown, shown)) {
+    if (leaf->shown != NULL && descriptions_are_equal(leaf->shown, shown)) {
         changelog_table_release(shown);
         return;
     }

@@ -9,6 +9,7 @@ import time
 
 import pytest
 
+from apply.harness import Copy
 from repair.harness import assert_copies_equal_source, lake_of
 from repair.migrations import Migrations
 
@@ -23,15 +24,15 @@ SELECTIONS = [
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_copies_end_equal(db, capture, new_capture, record_property, seed):
+def test_copies_end_equal(db, capture, play, seed):
     capture.flags += SELECTIONS[seed % 4]
     if seed // 4 % 2:
         db.sql("CREATE EXTENSION pg_changelog; SELECT pg_changelog_enable_ddl()")
-    play(Migrations(db, random.Random(seed)), seed, capture, new_capture, record_property)
+    play(Migrations(db, random.Random(seed)), capture)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_copies_from_pgoutput_end_equal(db, new_hosted, new_capture, record_property, seed):
+def test_copies_from_pgoutput_end_equal(db, new_hosted, play, seed):
     work = Migrations(db, random.Random(seed))
     if seed // 4 % 2:
         work.kinds += ["add_column", "drop_column", "rename_column", "insert"]
@@ -41,15 +42,31 @@ def test_copies_from_pgoutput_end_equal(db, new_hosted, new_capture, record_prop
         via_root = f"publish_via_partition_root = {seed % 4 == 3}"
         db.sql(f"CREATE PUBLICATION whole FOR ALL TABLES WITH ({via_root})")
     capture = new_hosted(db, publications="whole" if seed % 4 > 1 else "feed")
-    play(work, seed, capture, new_capture, record_property)
+    play(work, capture)
 
 
-def play(work, seed, capture, new_capture, record_property):
+@pytest.fixture
+def play(seed, create_database, new_capture, record_property):
+    def run(work, capture):
+        copy = Copy(capture, create_database())
+        migrate(work, seed, capture, copy)
+        record_property("done", {**work.done, "reload": len(capture.reloads())})
+        copy.once()
+        tables = assert_copies_equal_source(capture, new_capture)
+        if tables:
+            copy.verify()
+        if not any("=" in flag for flag in capture.flags):
+            copy.assert_equal()
+
+    return run
+
+
+def migrate(work, seed, capture, copy):
     chance = random.Random(seed)
     if seed % 3 == 2:
         capture.flags += ["--whole-rows", "*.*"]
     capture.once()
-    running = None
+    running = applying = None
     for _ in range(STEPS):
         work.step()
         roll = chance.random()
@@ -67,9 +84,16 @@ def play(work, seed, capture, new_capture, record_property):
         elif roll > 0.985:
             # A table may be waiting for its reload, which makes the status 1.
             lake_of(capture).run("sync", "--once", status=None)
+        elif roll > 0.93 and applying:
+            applying.kill()
+            applying = None
+        elif roll > 0.96:
+            applying = copy.start()
+        elif roll > 0.93:
+            copy.once(status=None)
     work.finish()
     if running:
         running.kill()
     capture.once()
-    record_property("done", {**work.done, "reload": len(capture.reloads())})
-    assert_copies_equal_source(capture, new_capture)
+    if applying:
+        applying.kill()

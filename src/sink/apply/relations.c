@@ -1,0 +1,394 @@
+#include "sink/apply/relations.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "common/program/units.h"
+#include "state/description.h"
+
+enum { FOUND_KIND, FOUND_PARENT, FOUND_IN_PARTITIONED, FOUND_ROOT_SCHEMA, FOUND_ROOT_NAME };
+
+static short_text displaced_name(const copied_table *entry)
+{
+    short_text name;
+
+    snprintf(name.text, sizeof(name.text), "changelog_displaced_%" PRIu32, entry->base.id);
+    return name;
+}
+
+bool relation_is_displaced(const copied_table *entry)
+{
+    return entry->place.name != NULL && strcmp(entry->place.name, displaced_name(entry).text) == 0;
+}
+
+static cl_buffer place_in_sql(const copied_table *entry)
+{
+    return name_in_sql(entry->place.schema, entry->place.name);
+}
+
+/* No row if there is none. */
+static changelog_status look_up(target *copy, const table_name *place, PGresult **found,
+                                changelog_error *error)
+{
+    CL_AUTO(cl_buffer) literal = name_as_literal(place->schema, place->name);
+
+    CL_TRY(server_query(
+        copy->db, found, error,
+        "SELECT c.relkind, inhparent::regclass, c.relispartition, nspname, r.relname "
+        "FROM pg_class AS c LEFT JOIN pg_inherits ON inhrelid = c.oid AND inhseqno = 1 "
+        "LEFT JOIN pg_class AS r ON r.oid = coalesce(pg_partition_root(c.oid), inhparent) "
+        "LEFT JOIN pg_namespace AS n ON n.oid = r.relnamespace WHERE c.oid = to_regclass(%s)",
+        literal.text));
+    if (PQntuples(*found) == 0 || strchr("rp", PQgetvalue(*found, 0, FOUND_KIND)[0]) != NULL)
+        return CHANGELOG_OK;
+    return cl_refuse(error, "in the target, \"%s\" is not a table", place->name);
+}
+
+static changelog_status give_name(target *copy, copied_table *entry, const char *name,
+                                  changelog_error *error)
+{
+    CL_AUTO(cl_buffer) from = place_in_sql(entry);
+    CL_AUTO(cl_buffer) to = name_in_sql(NULL, name);
+
+    if (strcmp(entry->place.name, name) == 0)
+        return CHANGELOG_OK;
+    CL_TRY(target_alter(copy, entry, error, "ALTER TABLE IF EXISTS %s RENAME TO %s", from.text,
+                        to.text));
+    table_name_set(&entry->place, entry->place.schema, name);
+    return CHANGELOG_OK;
+}
+
+/* An index moves with its table, and may meet one of its name that a former table has left there. */
+static changelog_status free_index_names(target *copy, const copied_table *entry, const char *schema,
+                                         changelog_error *error)
+{
+    CL_AUTO(cl_buffer) table = name_as_literal(entry->place.schema, entry->place.name);
+    CL_AUTO(cl_buffer) literal = sql_literal(schema);
+    AUTO_RESULT *renames = NULL;
+
+    CL_TRY(server_query(copy->db, &renames, error,
+                        "SELECT string_agg(format('ALTER INDEX %%s RENAME TO changelog_index_%%s', "
+                        " i.oid::regclass, i.oid), '; ') FROM pg_index JOIN pg_class AS i "
+                        "ON i.oid = indexrelid WHERE indrelid = %s::regclass "
+                        "AND to_regclass(format('%%I.%%I', %s, relname)) IS NOT NULL",
+                        table.text, literal.text));
+    return server_run(copy->db, error, "%s", PQgetvalue(renames, 0, 0));
+}
+
+static changelog_status move(target *copy, copied_table *entry, const table_name *to,
+                             changelog_error *error)
+{
+    if (strcmp(entry->place.schema, to->schema) != 0) {
+        CL_TRY(give_name(copy, entry, displaced_name(entry).text, error));
+        CL_TRY(target_create_schema(copy, to->schema, error));
+        CL_TRY(free_index_names(copy, entry, to->schema, error));
+
+        CL_AUTO(cl_buffer) from = place_in_sql(entry);
+        CL_AUTO(cl_buffer) schema = name_in_sql(NULL, to->schema);
+        CL_TRY(target_alter(copy, entry, error, "ALTER TABLE %s SET SCHEMA %s", from.text,
+                            schema.text));
+        table_name_set(&entry->place, to->schema, entry->place.name);
+    }
+    return give_name(copy, entry, to->name, error);
+}
+
+static copied_table *holder_of(const target *copy, const char *schema, const char *name)
+{
+    for (size_t i = 0; i < copy->rules.leaves.count; i++)
+        if (table_name_is(&target_entry(copy, i)->place, schema, name))
+            return target_entry(copy, i);
+    return NULL;
+}
+
+static doomed_table *doomed_at(const target *copy, size_t index)
+{
+    return index < copy->doomed.size / sizeof(doomed_table) ? (doomed_table *)copy->doomed.data + index
+                                                            : NULL;
+}
+
+void relation_doom(target *copy, copied_table *entry, const changelog_table *shape)
+{
+    doomed_table doomed = {table_of(entry)->base.id, entry->place, entry->columns, shape};
+
+    target_discard_rows(copy, entry);
+    target_touch(copy, entry, true);
+    entry->is_ready = false;
+    if (entry->place.name == NULL)
+        return;
+    changelog_table_retain(shape);
+    text_add_bytes(&copy->doomed, (const char *)&doomed, sizeof(doomed));
+    entry->place = (table_name){0};
+    entry->columns = (definitions){0};
+    entry->parent = 0;
+}
+
+/* Tables that refer to each other can go only together, but alone they tell which one is held. */
+static changelog_status drop(target *copy, size_t first, size_t count, changelog_error *error)
+{
+    const doomed_table *blamed = NULL;
+    CL_AUTO(cl_buffer) names = {0};
+
+    for (size_t i = first; i < first + count; i++) {
+        if (doomed_at(copy, i)->place.name == NULL)
+            continue;
+        blamed = doomed_at(copy, i);
+
+        CL_AUTO(cl_buffer) name = name_in_sql(blamed->place.schema, blamed->place.name);
+        text_format(&names, "%s%s", names.size > 0 ? ", " : "", name.text);
+    }
+    if (blamed == NULL)
+        return CHANGELOG_OK;
+    return target_blame(
+        copy, target_alter(copy, NULL, error, "DROP TABLE IF EXISTS %s", text_string(&names)),
+        blamed->table_id, blamed->place.schema, blamed->place.name);
+}
+
+changelog_status relations_drop_doomed(target *copy, changelog_error *error)
+{
+    size_t count = copy->doomed.size / sizeof(doomed_table);
+    bool is_careful = false;
+
+    for (size_t i = 0; i < count; i++)
+        is_careful |= id_list_has(&copy->careful, doomed_at(copy, i)->table_id);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count &&
+               (!is_careful || doomed_at(copy, end)->table_id == doomed_at(copy, first)->table_id))
+            end++;
+        CL_TRY(drop(copy, first, end - first, error));
+    }
+    for (size_t i = 0; i < count; i++)
+        doomed_table_free(doomed_at(copy, i));
+    copy->has_dropped |= count > 0;
+    copy->doomed.size = 0;
+    return CHANGELOG_OK;
+}
+
+/* They are known by their names alone, since their ids are another table's. */
+static void take_columns(copied_table *entry, const definitions *others)
+{
+    CL_AUTO(cl_buffer) columns = {0};
+
+    for (size_t i = 0; i < others->count; i++) {
+        definition column = others->all[i];
+
+        column.id = 0;
+        definition_write(&columns, &column);
+    }
+    definitions_load(&entry->columns, cl_buffer_span(&columns));
+}
+
+static void inherit(target *copy, copied_table *entry, doomed_table *doomed)
+{
+    take_columns(entry, &doomed->columns);
+    if (entry->base.layout.shape != NULL && doomed->shape != NULL) {
+        former_shape_free(&copy->former);
+        copy->former = (former_shape){changelog_table_retain(doomed->shape), NULL, true};
+    }
+    doomed_table_free(doomed);
+}
+
+static changelog_status displace(target *copy, copied_table *holder, changelog_error *error)
+{
+    holder->named_at = copy->position;
+    copy->has_displaced = true;
+    return give_name(copy, holder, displaced_name(holder).text, error);
+}
+
+/* A table that is behind asks for the names of its past, and must not take them from the present. */
+static changelog_status make_room(target *copy, copied_table *entry, table_name *wanted,
+                                  changelog_error *error)
+{
+    copied_table *holder = holder_of(copy, wanted->schema, wanted->name);
+    doomed_table *doomed;
+
+    if (holder != NULL && holder->named_at > copy->position)
+        table_name_set(wanted, wanted->schema, displaced_name(entry).text);
+    else if (holder != NULL)
+        CL_TRY(displace(copy, holder, error));
+    for (size_t i = 0; (doomed = doomed_at(copy, i)) != NULL; i++) {
+        if (!table_name_is(&doomed->place, wanted->schema, wanted->name))
+            continue;
+        if (entry->place.name != NULL)
+            return relations_drop_doomed(copy, error);
+        inherit(copy, entry, doomed);
+    }
+    entry->named_at = copy->position;
+    target_touch(copy, entry, true);
+    return CHANGELOG_OK;
+}
+
+changelog_status relation_claim(target *copy, copied_table *entry, const char *schema,
+                                const char *name, table_name *free_name, changelog_error *error)
+{
+    AUTO_RESULT *found = NULL;
+
+    table_name_set(free_name, schema, name);
+    if (entry->place.name != NULL) {
+        CL_TRY(look_up(copy, &entry->place, &found, error));
+        if (PQntuples(found) == 0) {
+            table_name_free(&entry->place);
+            definitions_free(&entry->columns);
+            entry->parent = 0;
+            if (entry->base.may_have_rows)
+                target_set_gap(copy, entry, "its table in the target was dropped or renamed");
+        }
+    }
+    if (!table_name_is(&entry->place, schema, name))
+        CL_TRY(make_room(copy, entry, free_name, error));
+    if (entry->place.name != NULL) {
+        CL_TRY(move(copy, entry, free_name, error));
+    } else {
+        CL_TRY(look_up(copy, free_name, &found, error));
+        if (PQntuples(found) > 0)
+            table_name_set(&entry->place, free_name->schema, free_name->name);
+        entry->is_emptied = false;
+        entry->wants_sequences = copy->has_new_columns = true;
+    }
+    entry->is_partitioned = PQntuples(found) > 0 && PQgetvalue(found, 0, FOUND_KIND)[0] == 'p';
+    return CHANGELOG_OK;
+}
+
+static changelog_status detach(target *copy, copied_table *leaf, const PGresult *found,
+                               changelog_error *error)
+{
+    CL_AUTO(cl_buffer) name = place_in_sql(leaf);
+
+    leaf->parent = 0;
+    target_touch(copy, leaf, true);
+    if (PQntuples(found) == 0 || PQgetisnull(found, 0, FOUND_PARENT))
+        return CHANGELOG_OK;
+
+    const char *parent = PQgetvalue(found, 0, FOUND_PARENT);
+    if (result_flag(found, 0, FOUND_IN_PARTITIONED))
+        return target_alter(copy, leaf, error, "ALTER TABLE %s DETACH PARTITION %s", parent,
+                            name.text);
+    return target_alter(copy, leaf, error, "ALTER TABLE %s NO INHERIT %s", name.text, parent);
+}
+
+changelog_status relation_detach(target *copy, copied_table *leaf, changelog_error *error)
+{
+    const copied_table *former = (copied_table *)leaf_find(&copy->rules.leaves, leaf->parent);
+    AUTO_RESULT *found = NULL;
+
+    if (leaf->parent == 0)
+        return CHANGELOG_OK;
+    if (former != NULL)
+        take_columns(leaf, &former->columns);
+    CL_TRY(look_up(copy, &leaf->place, &found, error));
+    return detach(copy, leaf, found, error);
+}
+
+changelog_status relation_check_parent(target *copy, copied_table *leaf, bool is_adopted,
+                                       changelog_error *error)
+{
+    const copied_table *table = table_of(leaf);
+    AUTO_RESULT *found = NULL;
+
+    if (leaf->place.name == NULL || leaf->parent == table->base.id ||
+        (leaf == table && leaf->parent == 0 && !is_adopted))
+        return CHANGELOG_OK;
+    if (leaf == table && leaf->parent != 0)
+        return relation_detach(copy, leaf, error);
+    CL_TRY(look_up(copy, &leaf->place, &found, error));
+
+    const copied_table *root = holder_of(copy, PQgetvalue(found, 0, FOUND_ROOT_SCHEMA),
+                                         PQgetvalue(found, 0, FOUND_ROOT_NAME));
+    if (leaf == table)
+        return root != NULL && root != leaf && result_flag(found, 0, FOUND_IN_PARTITIONED)
+                   ? detach(copy, leaf, found, error)
+                   : CHANGELOG_OK;
+    if (root == table) {
+        leaf->parent = table->base.id;
+        definitions_free(&leaf->columns);
+        target_touch(copy, leaf, true);
+        return CHANGELOG_OK;
+    }
+    if (is_adopted && root == NULL && leaf->columns.count == 0)
+        return cl_refuse(error, "the target has a table \"%s\" that is no partition of it",
+                         leaf->place.name);
+    relation_doom(copy, leaf, NULL);
+    return relations_drop_doomed(copy, error);
+}
+
+/* Whether the source's latest look has the partition under this table. */
+static bool has_bounds(const target *copy, uint32_t id, uint32_t table_id)
+{
+    const definition *part = definitions_find(&copy->known.tables.records, id);
+
+    return part != NULL && part->uses != 0 &&
+           (part->uses == table_id || has_bounds(copy, part->uses, table_id));
+}
+
+/* The partitioned tables between the leaf and its table are created too, if the target lacks them. */
+static changelog_status create_partition(target *copy, const copied_table *table, uint32_t id,
+                                         const table_name *name, changelog_error *error)
+{
+    const definition *part = definitions_find(&copy->known.tables.records, id);
+    const definition *above = definitions_find(&copy->known.tables.records, part->uses);
+    table_name parent = table->place;
+
+    if (part->uses != table->base.id) {
+        AUTO_RESULT *found = NULL;
+
+        parent = (table_name){(char *)above->schema, (char *)above->name};
+        CL_TRY(look_up(copy, &parent, &found, error));
+        if (PQntuples(found) == 0 && above->more[0] == '\0')
+            return cl_refuse(error, "the target lacks \"%s\", which is partitioned by an expression; "
+                                    "create it there as in the source", above->name);
+        if (PQntuples(found) == 0)
+            CL_TRY(create_partition(copy, table, above->id, &parent, error));
+    }
+
+    CL_AUTO(cl_buffer) own_sql = name_in_sql(name->schema, name->name);
+    CL_AUTO(cl_buffer) parent_sql = name_in_sql(parent.schema, parent.name);
+    CL_TRY(target_create_schema(copy, name->schema, error));
+    return target_alter(copy, NULL, error, "CREATE TABLE %s PARTITION OF %s %s%s%s", own_sql.text,
+                        parent_sql.text, part->text, part->more[0] ? " PARTITION BY " : "", part->more);
+}
+
+changelog_status relation_create_leaf(target *copy, copied_table *leaf, const table_name *name,
+                                      changelog_error *error)
+{
+    const copied_table *table = table_of(leaf);
+    CL_AUTO(cl_buffer) own_sql = name_in_sql(name->schema, name->name);
+    CL_AUTO(cl_buffer) parent_sql = place_in_sql(table);
+
+    if (table->is_partitioned) {
+        CL_TRY(outline_await(&copy->known, copy->position, error));
+        if (!has_bounds(copy, leaf->base.id, table->base.id))
+            return copy->known.covered >= copy->position
+                       ? CHANGELOG_OK
+                       : cl_refuse(error, "the log does not have the bounds of \"%s\" yet; run "
+                                          "changelog capture on it", name->name);
+        CL_TRY(create_partition(copy, table, leaf->base.id, name, error));
+    } else {
+        CL_TRY(target_create_schema(copy, name->schema, error));
+        CL_TRY(server_run(copy->db, error, "CREATE TABLE %s () INHERITS (%s)", own_sql.text,
+                          parent_sql.text));
+    }
+    table_name_set(&leaf->place, name->schema, name->name);
+    leaf->parent = table->base.id;
+    leaf->is_emptied = true;
+    target_touch(copy, leaf, true);
+    return CHANGELOG_OK;
+}
+
+/* TRUNCATE would lock readers out, and show older snapshots an empty table. */
+changelog_status relation_empty(target *copy, copied_table *entry, changelog_error *error)
+{
+    AUTO_RESULT *found = NULL;
+
+    target_discard_rows(copy, entry);
+    if (entry->place.name == NULL || entry->is_emptied)
+        return CHANGELOG_OK;
+    CL_TRY(look_up(copy, &entry->place, &found, error));
+    if (PQntuples(found) == 0)
+        return CHANGELOG_OK;
+
+    CL_AUTO(cl_buffer) name = place_in_sql(entry);
+    bool is_partitioned = PQgetvalue(found, 0, FOUND_KIND)[0] == 'p';
+    CL_TRY(target_check_triggers(copy, name.text, error));
+    target_touch(copy, entry, false);
+    entry->is_emptied = entry->base.first_leaf == NULL && !is_partitioned;
+    return server_run(copy->db, error, "DELETE FROM %s%s", is_partitioned ? "" : "ONLY ", name.text);
+}
