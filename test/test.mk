@@ -30,7 +30,7 @@ test-integration: all venv
 
 # The tests whose outcome depends on the server's version.
 test-plugin: test-regress cli venv
-	$(PYTEST) test/plugin
+	$(PYTEST) test/plugin test/pgoutput/test_routes.py
 
 # SKIP_TESTED_VERSION=1 leaves out the server's own major version, which `make test` covers.
 TESTED_VERSION = $(if $(SKIP_TESTED_VERSION),$(PG_MAJOR))

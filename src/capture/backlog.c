@@ -7,6 +7,7 @@
 
 enum {
     SMALLEST_PART_OF_WINDOW = 64,
+    SMALLEST_PART_TO_SHARE = 16,
     /*
      * Each call reads again from the slot's restart_lsn, which trails by about a window, or by more
      * behind a long transaction. A limit on that keeps the total work linear.
@@ -17,11 +18,24 @@ enum {
 
 #define NO_GOAL UINT64_MAX
 
+/*
+ * pgoutput keeps the server far busier than the reading of WAL does, and capture waits meanwhile.
+ * So a second connection decodes the latter half of each window, from a temporary copy of the slot.
+ */
+typedef struct second_half {
+    channel from;
+    uint64_t end; /* 0 unless it has been asked for, and is not yet read */
+    bool has_failed;
+} second_half;
+
 typedef struct backlog {
     capture *run;
+    const server_identity *server;
     channel from;
+    second_half ahead;
+    channel *reading;
     uint64_t goal;       /* or NO_GOAL */
-    uint64_t window_end; /* 0 between windows */
+    uint64_t window_end; /* of what is being read; 0 between windows */
     bool begun;
     bool arrived;
 } backlog;
@@ -41,6 +55,42 @@ static bool advances_safely(int version)
 static changelog_status confirm(backlog *drain, changelog_error *error)
 {
     return slot_advance(drain->from.db, drain->run->slot, intake_position(&drain->run->log), error);
+}
+
+static bool may_share(const backlog *drain, uint64_t size)
+{
+    return drain->run->source->is_stock && !drain->ahead.has_failed &&
+           size > (uint64_t)drain->run->window / SMALLEST_PART_TO_SHARE;
+}
+
+static changelog_status ask_for_second_half(backlog *drain, uint64_t end, changelog_error *error)
+{
+    channel *from = &drain->ahead.from;
+    char copy[SLOT_NAME_SIZE];
+
+    CL_TRY(server_connect(&drain->run->address, SERVER_REPLICATION, &from->db, error));
+    CL_TRY(server_check_same(from->db, drain->server, error));
+    CL_TRY(slot_copy(from->db, drain->run->slot, "changelog_ahead", copy, error));
+    CL_TRY(slot_advance(from->db, copy, drain->window_end, error));
+    return from->source->peek(from, copy, end, error);
+}
+
+/* Without a free slot or connection, the first one does all the work. */
+static changelog_status ask_for_window(backlog *drain, uint64_t position, uint64_t size,
+                                       changelog_error *error)
+{
+    bool shares = may_share(drain, size);
+
+    drain->reading = &drain->from;
+    drain->window_end = position + (shares ? size / 2 : size);
+    CL_TRY(drain->run->source->peek(&drain->from, drain->run->slot, drain->window_end, error));
+    if (shares && ask_for_second_half(drain, position + size, error) == CHANGELOG_OK) {
+        drain->ahead.end = position + size;
+    } else if (shares) {
+        drain->ahead.has_failed = true;
+        channel_free(&drain->ahead.from);
+    }
+    return CHANGELOG_OK;
 }
 
 static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_error *error)
@@ -70,8 +120,7 @@ static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_err
         return wake_after(wake, FLUSH_POLL_MS);
     if (slot.confirmed < position)
         CL_TRY(confirm(drain, error));
-    drain->window_end = position + CL_MIN(left, window);
-    return run->source->peek(&drain->from, run->slot, drain->window_end, error);
+    return ask_for_window(drain, position, CL_MIN(left, window), error);
 }
 
 /* Between calls the slot is free, so only a check afterwards shows that nobody else took a part. */
@@ -81,10 +130,15 @@ static changelog_status end_window(backlog *drain, changelog_error *error)
 
     CL_TRY(check_slot_unmoved(run, drain->from.db, error));
     CL_TRY(intake_sync(&run->log, drain->window_end, error));
+    drain->window_end = drain->ahead.end;
+    drain->ahead.end = 0;
+    drain->reading = &drain->ahead.from;
+    if (drain->window_end != 0)
+        return CHANGELOG_OK;
+    channel_free(&drain->ahead.from);
     CL_TRY(capture_trim(run, false, error));
     CL_TRY(confirm(drain, error));
     retry_progressed(&run->tries);
-    drain->window_end = 0;
     return CHANGELOG_OK;
 }
 
@@ -96,36 +150,41 @@ static changelog_status step(void *self, wakeup *wake, changelog_error *error)
     if (drain->window_end == 0)
         return begin_window(drain, wake, error);
 
-    changelog_status status = channel_next(&drain->from, &message, error);
+    changelog_status status = channel_next(drain->reading, &message, error);
     if (status == CHANGELOG_OK && message.frame.size > 0)
         return intake_append(&drain->run->log, message.frame, error);
     if (status == CHANGELOG_AGAIN)
-        return wake_on_input(wake, drain->from.db);
+        return wake_on_input(wake, drain->reading->db);
     return status == CHANGELOG_END ? end_window(drain, error) : status;
 }
 
 static void backlog_free(backlog *drain)
 {
     channel_release(&drain->from);
+    channel_free(&drain->ahead.from);
 }
 
 changelog_status backlog_drain(capture *run, session *control, const server_identity *server,
                                bool *arrived, changelog_error *error)
 {
     CL_AUTO(plugin_options) options = capture_state_options(&run->log.state);
+    channel unconnected = {run->source, .options = &options, .address = &run->address,
+                           .book = &run->book};
     CL_AUTO(backlog)
-    drain = {.run = run,
-             .from = {run->source, control, .options = &options, .address = &run->address,
-                      .book = &run->book},
-             .goal = run->once ? run->goal : NO_GOAL};
+    drain = {
+        run, server, unconnected, {.from = unconnected}, .goal = run->once ? run->goal : NO_GOAL};
     changelog_status status = CHANGELOG_OK;
 
+    drain.from.db = control;
     if (run->window > 0 && !server->standby &&
         advances_safely(PQserverVersion(control->connection)))
         status = loop_run(&(activity){step, &drain}, 1, error);
     intake_reconnect(&run->log);
     *arrived = drain.arrived;
-    if (status == CHANGELOG_OK || status == CL_ERROR_BUSY || control->sqlstate[0] == '\0')
+
+    const session *second = drain.ahead.from.db;
+    bool was_refused = control->sqlstate[0] != '\0' || (second && second->sqlstate[0] != '\0');
+    if (status == CHANGELOG_OK || status == CL_ERROR_BUSY || !was_refused)
         return status;
     /* Streaming needs no temporary file, and delivers all that precedes a plugin's error. */
     notice_warning("could not catch up through SQL, so streaming instead: %s", error->message);

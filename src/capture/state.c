@@ -31,9 +31,10 @@ enum {
 };
 
 static const char *const note_names[NOTES] = {
-    "system",       "database",    "timeline",     "slot",           "slot-start", "options",
-    "added-tables", "no-snapshot", "snapshot",     "request",        "taken",      "repair",
-    "shift",        "new-source",  "first-system", "first-database", "plugin",     "whole-rows", "id",
+    "system",         "database",     "timeline",    "slot",       "slot-start",
+    "options",        "added-tables", "no-snapshot", "snapshot",   "request",
+    "taken",          "repair",       "shift",       "new-source", "first-system",
+    "first-database", "plugin",       "whole-rows",  "id",
 };
 
 #define COPIED "copied "

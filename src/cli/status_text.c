@@ -76,7 +76,8 @@ static void add_repair(cl_buffer *out, const repair_item *item)
                     count_text((uint64_t)item->reloads, "time").text, words->remedy);
 }
 
-static void add_subscriber(cl_buffer *out, const char *log, const changelog_subscriber_state *reader)
+static void add_subscriber(cl_buffer *out, const char *log,
+                           const changelog_subscriber_state *reader)
 {
     sink_counts counts;
 
@@ -90,7 +91,8 @@ static void add_subscriber(cl_buffer *out, const char *log, const changelog_subs
                     lsn_text(reader->position).text, size_text((int64_t)reader->lag_bytes).text,
                     reader->lag_bytes ? duration_text(reader->lag_micros).text : "caught up");
     if (counts_read(log, reader->name, &counts))
-        text_format(out, "  applied       %s, %s\n", count_text((uint64_t)counts.changes, "change").text,
+        text_format(out, "  applied       %s, %s\n",
+                    count_text((uint64_t)counts.changes, "change").text,
                     count_text((uint64_t)counts.conflicts, "conflict").text);
 }
 

@@ -140,7 +140,8 @@ bool counts_read(const char *log, const char *subscriber, sink_counts *counts)
     char *rest;
 
     if (cl_folder_open(&folder, log, &ignored) != CHANGELOG_OK ||
-        cl_folder_read(&folder, file_of(&path, subscriber, "counts"), &text, &ignored) != CHANGELOG_OK)
+        cl_folder_read(&folder, file_of(&path, subscriber, "counts"), &text, &ignored) !=
+            CHANGELOG_OK)
         return false;
     counts->changes = strtoll(text_string(&text), &rest, 10);
     counts->conflicts = strtoll(rest, NULL, 10);

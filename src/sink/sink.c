@@ -41,7 +41,8 @@ void sink_report_wait(sink *self, const changelog_error *cause)
         store_health(self);
 }
 
-changelog_status sink_set_aside(sink *self, uint32_t table_id, const char *name, changelog_error *error)
+changelog_status sink_set_aside(sink *self, uint32_t table_id, const char *name,
+                                changelog_error *error)
 {
     cl_prefix(error, "table %s is set aside", name);
     if (health_set(&self->health, table_id, error)) {
@@ -290,7 +291,8 @@ static changelog_status open_input(sink *self, changelog_error *error)
 /* However the reading ended, the whole transactions before that point are worth keeping. */
 static changelog_status commit_the_rest(sink *self, changelog_error *error)
 {
-    bool has_news = self->reached > self->committed || self->position.behind_count > 0 || self->pace.finishes;
+    bool has_news =
+        self->reached > self->committed || self->position.behind_count > 0 || self->pace.finishes;
 
     if (self->subscription.name == NULL)
         return CHANGELOG_OK;

@@ -55,7 +55,7 @@ typedef struct sink_pace {
     int64_t quiet_ms;       /* commit this often when there are no changes */
     int64_t aside_ms;       /* try the tables that are set aside again this often */
     bool finishes; /* at the input's end, commit anyway, and try them while any comes further */
-    uint64_t hold_until;    /* commit nothing before this position has been reached */
+    uint64_t hold_until; /* commit nothing before this position has been reached */
 } sink_pace;
 
 /* A sink begins its own struct with this one. It sets the first group, and zeroes the rest. */
@@ -81,7 +81,8 @@ struct sink {
     uint64_t progress_at_end; /* when it last came to the input's end */
 };
 
-/* Returns CL_ERROR_STOPPED if a signal ended the run, and fails if a table ends aside or with a gap. */
+/* Returns CL_ERROR_STOPPED if a signal ended the run, and fails if a table ends aside or with a
+ * gap. */
 changelog_status sink_run(sink *self, changelog_error *error);
 void sink_free(sink *self);
 
@@ -95,7 +96,8 @@ void sink_report_wait(sink *self, const changelog_error *cause);
  */
 changelog_status sink_set_aside(sink *self, uint32_t table_id, const char *name,
                                 changelog_error *error);
-/* Takes over the list of the tables that get their changes, but are known to lack rows or values. */
+/* Takes over the list of the tables that get their changes, but are known to lack rows or values.
+ */
 void sink_report_gaps(sink *self, health *gaps);
 
 #endif

@@ -69,4 +69,6 @@ class Copy:
             assert (held - wanted, wanted - held) == (Counter(), Counter()), name
         if not tables:
             everything = TABLES.replace("AND NOT relispartition", "")
-            assert dict(self.target.sql(everything)).keys() <= dict(self.source.sql(everything)).keys()
+            assert (
+                dict(self.target.sql(everything)).keys() <= dict(self.source.sql(everything)).keys()
+            )

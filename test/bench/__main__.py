@@ -14,7 +14,18 @@ from contextlib import ExitStack
 from datetime import date
 from pathlib import Path
 
-from bench import apply, drain, encodings, growth, identity, live, pipeline, reading, repairs, whole_rows
+from bench import (
+    apply,
+    drain,
+    encodings,
+    growth,
+    identity,
+    live,
+    pipeline,
+    reading,
+    repairs,
+    whole_rows,
+)
 from bench.section import Report, Settings
 from bench.workload import WORKLOADS, Recordings
 from support.programs import BUILD, PG_CONFIG, changelog, forget_libpq_variables, run

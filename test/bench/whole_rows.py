@@ -8,12 +8,12 @@ from bench.consumers import capture_command, timed
 from bench.section import Report, Settings, markdown_table, scratch_folder, scratch_server
 from bench.workload import FOLDER, WORKLOADS, scaled
 from support.database import Database
-from support.programs import changelog
+from support.programs import CHANGELOG, changelog, run
 from support.slot import Slot
 
 SIZES = (1_000_000, 10_000_000)
 # So many that the journal is merged into the database at least once.
-ROUNDS = 30
+ROUNDS = 8
 FLAGS = {"plain": (), "whole": ("--whole-rows", "accounts, tellers, branches")}
 NOTE = f"""The workload is oltp, with its updates spread evenly over so many accounts. It runs {ROUNDS}
 times, and each capture drains each run. The seconds are their sum, so they include every merge."""
@@ -85,4 +85,4 @@ def _check(database: Database, log: Path) -> None:
     changes = changelog("cat", log, "--format", "jsonl", "--tables", "tellers").stdout
     if changes.count('"reason":"snapshot"') != 1 or '"exact":false' in changes:
         raise RuntimeError("--whole-rows lacked a row")
-    changelog("verify", "-d", database.name, "--log", log, env=database.env)
+    run(CHANGELOG, "verify", "-d", database.name, "--log", log, env=database.env)

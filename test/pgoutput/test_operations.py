@@ -163,3 +163,32 @@ def test_from_a_standby(start_server, new_hosted):
     db.sql("ALTER TABLE t ADD a int DEFAULT 1; DELETE FROM t WHERE id = 1")
     wait_for(lambda: any(change["op"] == "delete" for change in capture.changes()))
     command(capture, "verify")
+
+
+@pytest.mark.parametrize("has_free_slot", [True, False])
+def test_two_connections_share_a_backlog(db, hosted, has_free_slot):
+    numbered_table(db, "t", 0)
+    hosted.once()
+    for number in range(300):
+        db.sql("INSERT INTO t VALUES (%s, repeat('x', 900))", number)
+        if number % 40 == 0:
+            db.sql(f"ALTER TABLE t ADD c{number} int DEFAULT {number}")
+    free = "current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)"
+    with db.connect() as taker:
+        if not has_free_slot:
+            taker.cursor().execute(
+                "SELECT pg_create_physical_replication_slot('taken_' || g, false, true) "
+                f"FROM generate_series(1, {free}) AS g"
+            )
+        before = len(db.server.log())
+        hosted.once("--catch-up-window", "64kB")
+        taker.cursor().execute(
+            "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots "
+            "WHERE slot_name LIKE 'taken%'"
+        )
+    taker.close()
+    assert ('decoding for slot "changelog_ahead' in db.server.log()[before:]) == has_free_slot
+    assert [c["after"]["id"] for c in hosted.changes() if c["op"] == "insert"] == [
+        str(number) for number in range(300)
+    ]
+    command(hosted, "verify", *hosted.flags[:2])

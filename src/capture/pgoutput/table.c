@@ -224,7 +224,8 @@ changelog_status table_translate(const table_context *context, sent_table *table
 
     translation former = table->made;
     /* An equal description need not be written again. */
-    if (former.shape != NULL && made.shape != NULL && descriptions_are_equal(former.shape, made.shape)) {
+    if (former.shape != NULL && made.shape != NULL &&
+        descriptions_are_equal(former.shape, made.shape)) {
         changelog_table_release(made.shape);
         made.shape = changelog_table_retain(former.shape);
     }

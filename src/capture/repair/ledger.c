@@ -280,8 +280,11 @@ static changelog_status apply_frame(ledger *book, changelog_change change, chang
         note_move(book, table, former, change);
     else if (former == NULL && (change_is(change, "attach") || change_is(change, "detach")))
         note_move(book, table, table->base.table, change);
-    if (changelog_change_op(change) != CHANGELOG_DDL || change_is(change, "create"))
-        table->newborn = changelog_change_op(change) == CHANGELOG_DDL;
+    /* CREATE TABLE AS is announced after its rows. */
+    if (change_is(change, "create"))
+        table->newborn = shape != NULL || !table->base.may_have_rows;
+    else if (changelog_change_op(change) != CHANGELOG_DDL)
+        table->newborn = false;
     return CHANGELOG_OK;
 }
 

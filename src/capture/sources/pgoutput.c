@@ -103,21 +103,27 @@ static changelog_status snapshot(channel *from, snapshot_range range, changelog_
     return CHANGELOG_OK;
 }
 
-/* Descriptions go on from those in the log, so the ledger must have read it all. */
-static changelog_status begin_stream(channel *from, const char *slot, changelog_error *error)
+static changelog_status prepare_stream(channel *from, changelog_error *error)
 {
-    CL_AUTO(cl_arena) fields = {0};
-    ledger *book = from->book;
-
     CL_TRY(prepare(from, error));
 
     stock_channel *own = from->own;
+    return from->book ? server_identify(from->db, &own->ask.server, error) : CHANGELOG_OK;
+}
+
+/* Descriptions go on from those in the log, so the ledger must have read it all. */
+static changelog_status begin_stream(channel *from, changelog_error *error)
+{
+    CL_AUTO(cl_arena) fields = {0};
+    stock_channel *own = from->own;
+    ledger *book = from->book;
+    cl_start start;
+
     if (book != NULL) {
         CL_TRY(ledger_catch_up(book, error));
-        CL_TRY(server_identify(from->db, &own->ask.server, error));
+        start = start_of(&own->ask.server, book->log->state.slot, from->options, &fields);
     }
 
-    cl_start start = start_of(&own->ask.server, slot, from->options, &fields);
     table_context context = {&own->ask, &own->options, book, .turn = book ? book->turns : 0};
     own->stream = stream_new(context, book ? &start : NULL, from->db, &own->frames);
     return inquiry_refresh(&own->ask, error);
@@ -136,7 +142,7 @@ static changelog_status peek(channel *from, const char *slot, uint64_t end, chan
     const char *encoding = encoding_to_recode(from->db);
 
     from->reading = READING_WINDOW;
-    CL_TRY(begin_stream(from, slot, error));
+    CL_TRY(prepare_stream(from, error));
     text_add(&settings, TEXT_SETTINGS("SET LOCAL"));
     if (encoding != NULL)
         text_format(&settings, "SET LOCAL client_encoding = '%s'; ", encoding);
@@ -164,7 +170,8 @@ static changelog_status follow(channel *from, const char *slot, uint64_t lsn,
     const char *encoding = encoding_to_recode(from->db);
 
     from->reading = READING_STREAM;
-    CL_TRY(begin_stream(from, slot, error));
+    CL_TRY(prepare_stream(from, error));
+    CL_TRY(begin_stream(from, error));
     CL_TRY(server_run(from->db, error, TEXT_SETTINGS("SET")));
 
     CL_AUTO(plugin_options) told = options_for_server(from);
@@ -209,6 +216,9 @@ static changelog_status next(channel *from, source_message *message, changelog_e
 
     if (from->reading == READING_TABLE)
         return next_of_table(own, message, error);
+    /* A window may have been asked for before the log had the one that precedes it. */
+    if (own->stream == NULL)
+        CL_TRY(begin_stream(from, error));
     for (int i = 0; i < MESSAGES_PER_CALL && frame_queue_is_empty(&own->frames) && own->end == 0;
          i++) {
         replication_message sent = {0};

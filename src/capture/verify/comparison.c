@@ -145,7 +145,8 @@ static void add_faults(cl_buffer *out, const comparison *state)
     text_format(out,
                 "DIFFERS: %" PRIu64 " different, %" PRIu64 " missing from the %s, %" PRIu64
                 " only in the %s, %" PRIu64 " equal\n",
-                state->different, state->missing, copy_name(state), state->extra, copy_name(state), state->equal);
+                state->different, state->missing, copy_name(state), state->extra, copy_name(state),
+                state->equal);
     text_add_bytes(out, state->keys.text, state->keys.size);
     if (count_faults(state) > state->most_keys)
         text_format(out, "    and %" PRIu64 " more; --max-keys shows them\n",

@@ -32,9 +32,9 @@ static changelog_status take_leaf(void *context, const changelog_table *shape, c
                                   changelog_error *error)
 {
     effects *rules = &((verification *)context)->copy.rules;
-    leaf_entry *part =
-        effects_leaf(rules, changelog_table_id(shape, CHANGELOG_LEAF),
-                     changelog_table_id(shape, rules->leaves_are_tables ? CHANGELOG_LEAF : CHANGELOG_ROOT));
+    leaf_entry *part = effects_leaf(
+        rules, changelog_table_id(shape, CHANGELOG_LEAF),
+        changelog_table_id(shape, rules->leaves_are_tables ? CHANGELOG_LEAF : CHANGELOG_ROOT));
 
     ((replica_leaf *)part)->defect = defect;
     return effects_reshape(rules, part, shape, error);

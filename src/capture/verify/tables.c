@@ -37,7 +37,8 @@ static const char *why_no_beginning(const subject *about)
 static changelog_status compare(verification *run, const PGresult *listed, int first, int end,
                                 comparison *state, changelog_error *error)
 {
-    change_visit visit = {comparison_visit, state, .until = UINT64_MAX, .selection = run->replay.selection};
+    change_visit visit = {comparison_visit, state, .until = UINT64_MAX,
+                          .selection = run->replay.selection};
 
     for (int i = first; i < end; i++)
         CL_TRY(
@@ -138,8 +139,9 @@ static bool passes_filters(const verification *run, uint32_t id)
          part = leaf_after(table, part)) {
         const changelog_table *shape = part->layout.shape;
 
-        if (shape != NULL && cl_selection_wants(run->replay.selection,
-                                                (cl_lineage){shape->description.relations, CHANGELOG_ROOT + 1}))
+        if (shape != NULL &&
+            cl_selection_wants(run->replay.selection,
+                               (cl_lineage){shape->description.relations, CHANGELOG_ROOT + 1}))
             return true;
         is_described |= shape != NULL;
     }

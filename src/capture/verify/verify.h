@@ -19,7 +19,7 @@ typedef struct verification {
     replica copy;
     cl_arena lists, row;
     changelog_reader *filtered; /* holds the filters of the target, or is NULL */
-    change_visit replay; /* `until` becomes the position of the comparison */
+    change_visit replay;        /* `until` becomes the position of the comparison */
     char slot_copy[SLOT_NAME_SIZE];
     uint64_t verdicts[VERDICTS];
 } verification;

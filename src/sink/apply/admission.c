@@ -105,8 +105,8 @@ static void add_filters(followed_log *followed, const subscription *own)
         const char *value = changelog_subscriber_filter(own->held, pair[0]);
 
         if (value != NULL && strcmp(pair[0], "messages") != 0)
-            text_format(&followed->filters, "%s--%s '%s'", followed->filters.size ? " " : "", pair[0],
-                        value);
+            text_format(&followed->filters, "%s--%s '%s'", followed->filters.size ? " " : "",
+                        pair[0], value);
     }
     text_string(&followed->filters);
 }
@@ -118,7 +118,8 @@ changelog_status admission_connect(target *copy, server_address *address, const 
     bool ignored;
 
     if (own->held == NULL)
-        return cl_fail(error, CL_ERROR_REFUSED, "For a second target, name another with --subscriber.",
+        return cl_fail(error, CL_ERROR_REFUSED,
+                       "For a second target, name another with --subscriber.",
                        "another apply, or another program, is using subscriber \"%s\"", own->name);
     CL_TRY(admission_read_log(own->log, &followed, error));
     add_filters(&followed, own);
@@ -130,7 +131,8 @@ changelog_status admission_connect(target *copy, server_address *address, const 
     CL_TRY(check_not_source(copy->db, own->log, error));
     CL_TRY(lock(copy->db, has_run, error));
     if (copy->db->pid != 0)
-        CL_TRY(try_setting(copy->db, "SET client_connection_check_interval = 500", &ignored, error));
+        CL_TRY(
+            try_setting(copy->db, "SET client_connection_check_interval = 500", &ignored, error));
     CL_TRY(try_setting(copy->db, "SET LOCAL session_replication_role = replica", &copy->is_replica,
                        error));
     return store_open(copy, &followed, own->name, holder, error);
@@ -144,5 +146,6 @@ changelog_status admission_begin(target *copy, const char *modes, changelog_erro
                       "SET LOCAL standard_conforming_strings = on; SET LOCAL row_security = off; "
                       "SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0; "
                       "SET LOCAL work_mem = '64MB'; SET CONSTRAINTS ALL DEFERRED; %s",
-                      modes, copy->is_replica ? "SET LOCAL session_replication_role = replica" : "");
+                      modes,
+                      copy->is_replica ? "SET LOCAL session_replication_role = replica" : "");
 }

@@ -134,7 +134,8 @@ static changelog_status blame_commit(target *copy, changelog_status status)
 
     for (size_t i = 0; schema != NULL && name != NULL && i < target_touched_count(copy); i++)
         if (table_name_is(&target_touched(copy, i)->place, schema, name))
-            return target_blame(copy, status, table_of(target_touched(copy, i))->base.id, schema, name);
+            return target_blame(copy, status, table_of(target_touched(copy, i))->base.id, schema,
+                                name);
     return status;
 }
 
@@ -190,7 +191,8 @@ static changelog_status handle_failure(apply_sink *apply, changelog_status statu
         apply->doubts_types = session_failed_with(copy->db, INVALID_TEXT);
         return SINK_RESTART;
     }
-    status = session_failed_with(copy->db, INVALID_TEXT) ? await_labels(apply, &other) : CHANGELOG_OK;
+    status =
+        session_failed_with(copy->db, INVALID_TEXT) ? await_labels(apply, &other) : CHANGELOG_OK;
 
     const table_position *behind = position_find(&base->position, copy->culprit);
     if (status == CHANGELOG_OK)
@@ -200,7 +202,8 @@ static changelog_status handle_failure(apply_sink *apply, changelog_status statu
         *error = other;
     if (status != CHANGELOG_OK || learned)
         return status < CHANGELOG_OK ? status : SINK_RESTART;
-    base->pace.aside_ms = behind ? CL_MIN(2 * base->pace.aside_ms, LONGEST_ASIDE_MS) : SHORTEST_ASIDE_MS;
+    base->pace.aside_ms =
+        behind ? CL_MIN(2 * base->pace.aside_ms, LONGEST_ASIDE_MS) : SHORTEST_ASIDE_MS;
     return sink_set_aside(base, copy->culprit, text_string(&copy->culprit_name), error);
 }
 
@@ -281,7 +284,8 @@ static void begin(sink *base, const changelog_transaction *txn)
  * A transaction of the server can lock only so many tables. One of capture's own may touch more,
  * but can be applied twice, and so may be committed in parts.
  */
-static changelog_status mind_locks(apply_sink *apply, changelog_change change, changelog_error *error)
+static changelog_status mind_locks(apply_sink *apply, changelog_change change,
+                                   changelog_error *error)
 {
     sink *base = &apply->base;
     size_t touched = target_touched_count(&apply->copy);
@@ -306,7 +310,8 @@ static changelog_status check_options(apply_sink *apply, changelog_error *error)
     return strcmp(options.text, apply->copy.options.text) == 0 ? CHANGELOG_OK : SINK_RESTART;
 }
 
-static changelog_status try_change(apply_sink *apply, changelog_change change, changelog_error *error)
+static changelog_status try_change(apply_sink *apply, changelog_change change,
+                                   changelog_error *error)
 {
     target *copy = &apply->copy;
 
@@ -370,12 +375,11 @@ apply_sink apply_sink_new(void)
                                    .commit = commit,
                                    .close = close_attempt};
 
-    return (apply_sink){.base = {&type,
-                                 .pace = {.quiet_ms = QUIET_MS,
-                                          .aside_ms = SHORTEST_ASIDE_MS,
-                                          .finishes = true}},
-                        .holder = random_number(),
-                        .reported_counts = {-1, -1}};
+    return (apply_sink){
+        .base = {&type,
+                 .pace = {.quiet_ms = QUIET_MS, .aside_ms = SHORTEST_ASIDE_MS, .finishes = true}},
+        .holder = random_number(),
+        .reported_counts = {-1, -1}};
 }
 
 changelog_status apply_run(apply_sink *apply, changelog_error *error)

@@ -19,7 +19,7 @@ typedef struct apply_sink {
     bool is_own;            /* the source's transaction is one of capture's own */
     bool is_new_own;        /* and none of its changes has come yet */
     bool doubts_types;
-    size_t most_touched;    /* the tables that one transaction of the target can lock */
+    size_t most_touched; /* the tables that one transaction of the target can lock */
     uint64_t stored_position;
     uint64_t tidied_to; /* `covered` when displaced tables were last looked for */
     sink_counts counts, committed_counts, reported_counts, first_counts;

@@ -23,7 +23,8 @@ static const char columns_query[] =
     " format_type(base, -1), (SELECT typtype = 'e' FROM pg_type WHERE oid = base), "
     " attgenerated <> '', attidentity = 'a', "
     " coalesce((SELECT format('OPERATOR(%s.=)', opcnamespace::regnamespace) "
-    "  FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS k (number, class), pg_opclass AS o "
+    "  FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS k (number, class), pg_opclass AS "
+    "o "
     "  WHERE indrelid = attrelid AND indisunique AND number = attnum AND o.oid = class "
     "  AND base >= 16384 LIMIT 1), '='), "
     " feeds, (SELECT seqincrement > 0 FROM pg_sequence WHERE seqrelid = feeds "
@@ -68,8 +69,9 @@ static bound_column column_at(binding *bound, const PGresult *found, int row,
     changelog_kind kind = changelog_column_kind(changelog_table_column(shape, column.source));
     bool is_text = wire_type_of(kind).id == wire_type_of(CHANGELOG_KIND_TEXT).id;
     column.fits = wire_fits(kind, base);
-    column.can_copy = column.fits || (is_text && (base == JSON_ID || column.is_jsonb ||
-                                                  result_flag(found, row, IS_ENUM)));
+    column.can_copy =
+        column.fits ||
+        (is_text && (base == JSON_ID || column.is_jsonb || result_flag(found, row, IS_ENUM)));
     if (column.fits && !PQgetisnull(found, row, ASCENDS))
         column.sequence = keep(bound, PQgetvalue(found, row, SEQUENCE));
     return column;
@@ -81,7 +83,8 @@ static changelog_status bind_columns(binding *bound, session *db, const char *li
     size_t width = changelog_table_column_count(shape);
     AUTO_RESULT *found = NULL;
 
-    CL_TRY(server_query(db, &found, error, "%s%s::regclass ORDER BY attnum", columns_query, literal));
+    CL_TRY(
+        server_query(db, &found, error, "%s%s::regclass ORDER BY attnum", columns_query, literal));
     bound->count = (size_t)PQntuples(found);
     bound->columns =
         allocated(cl_arena_alloc(&bound->strings, bound->count * sizeof(bound_column)));

@@ -15,8 +15,8 @@ typedef struct bound_column {
     size_t source;         /* its index in the description, or CHANGELOG_NO_COLUMN */
     bool is_generated;
     bool is_identity_always;
-    bool fits;      /* its type is the one that the values travel as */
-    bool can_copy;  /* a binary COPY takes them */
+    bool fits;     /* its type is the one that the values travel as */
+    bool can_copy; /* a binary COPY takes them */
     bool is_jsonb;
     bool ascends; /* its sequence does */
     bool has_advanced;

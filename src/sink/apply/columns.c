@@ -39,9 +39,14 @@ static matching matching_of(target *copy, copied_table *leaf)
     const changelog_table *shape = leaf->base.layout.shape;
     size_t width = leaf->base.layout.width;
 
-    return (matching){copy, leaf, table_of(leaf), shape, width,
+    return (matching){copy,
+                      leaf,
+                      table_of(leaf),
+                      shape,
+                      width,
                       !ids_are_reliable(shape, table_of(leaf)),
-                      .known = (const definition **)allocated(calloc(width + 1, sizeof(definition *)))};
+                      .known =
+                          (const definition **)allocated(calloc(width + 1, sizeof(definition *)))};
 }
 
 static size_t index_in(const changelog_table *shape, const definition *known, bool by_name)
@@ -78,11 +83,12 @@ static void record_column(matching *match, size_t index)
 {
     const changelog_column *column = changelog_table_column(match->shape, index);
 
-    definition_write(&match->records,
-                     &(definition){DEFINES_PART, match->by_name ? 0 : (uint32_t)changelog_column_id(column),
-                                   .name = changelog_column_name(column),
-                                   .uses = changelog_column_type_oid(column, CHANGELOG_TYPE_DECLARED),
-                                   .number = changelog_column_type_modifier(column, CHANGELOG_TYPE_DECLARED)});
+    definition_write(
+        &match->records,
+        &(definition){DEFINES_PART, match->by_name ? 0 : (uint32_t)changelog_column_id(column),
+                      .name = changelog_column_name(column),
+                      .uses = changelog_column_type_oid(column, CHANGELOG_TYPE_DECLARED),
+                      .number = changelog_column_type_modifier(column, CHANGELOG_TYPE_DECLARED)});
 }
 
 static bool has_users_type(const changelog_column *column)
@@ -189,8 +195,8 @@ static int held_row(const matching *match, const char *name)
     return -1;
 }
 
-static changelog_status alter(matching *match, const char *verb, const char *column, const char *rest,
-                              changelog_error *error)
+static changelog_status alter(matching *match, const char *verb, const char *column,
+                              const char *rest, changelog_error *error)
 {
     CL_AUTO(cl_buffer) name = name_in_sql(NULL, column);
 
@@ -206,7 +212,8 @@ static bool another_leaf_has(const matching *match, const definition *known)
     for (const leaf_entry *part = table; part != NULL; part = leaf_after(table, part)) {
         const changelog_table *shape = part->layout.shape;
 
-        if (part != &match->leaf->base && shape != NULL && ((copied_table *)part)->place.name != NULL &&
+        if (part != &match->leaf->base && shape != NULL &&
+            ((copied_table *)part)->place.name != NULL &&
             index_in(shape, known, !ids_are_reliable(shape, match->table)) != CHANGELOG_NO_COLUMN)
             return true;
     }
@@ -311,12 +318,14 @@ static changelog_status add_column(matching *match, size_t index, changelog_erro
     CL_AUTO(cl_buffer) sql = {0};
 
     CL_TRY(add_definition(match, index, &sql, error));
-    if (fill.vector != NULL && changelog_value_state(fill) == CHANGELOG_VALUE && !match->leaf->skips) {
+    if (fill.vector != NULL && changelog_value_state(fill) == CHANGELOG_VALUE &&
+        !match->leaf->skips) {
         CL_AUTO(cl_buffer) name = name_in_sql(NULL, table_column_name(match->shape, index));
 
         text_add(&sql, " DEFAULT ");
         add_literal(&sql, fill);
-        text_format(&sql, "; ALTER TABLE %s ALTER %s DROP DEFAULT", match->relation.text, name.text);
+        text_format(&sql, "; ALTER TABLE %s ALTER %s DROP DEFAULT", match->relation.text,
+                    name.text);
     }
     if (fill.vector != NULL && value_is_known(fill))
         match->copy->former.origins[index].column = index;

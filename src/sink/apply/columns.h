@@ -11,7 +11,8 @@ changelog_status columns_follow(target *copy, copied_table *leaf, changelog_erro
 /* Gives the leaf's own rows the values of the columns that it has gained. */
 changelog_status columns_fill(target *copy, copied_table *leaf, changelog_error *error);
 
-/* Gives the leaf's relation its keys, and takes away the constraints that the source has dropped. */
+/* Gives the leaf's relation its keys, and takes away the constraints that the source has dropped.
+ */
 changelog_status keys_follow(target *copy, copied_table *leaf, changelog_error *error);
 
 #endif

@@ -16,17 +16,18 @@ static changelog_status visit_fetched(const PGresult *rows, const changelog_tabl
 
     for (int row = 0; row < PQntuples(rows) && status == CHANGELOG_OK; row++) {
         for (int i = 0; i < PQnfields(rows); i++)
-            texts[i] = PQgetisnull(rows, row, i) ? (cl_span){0}
-                                                 : (cl_span){(const uint8_t *)PQgetvalue(rows, row, i),
-                                                             (size_t)PQgetlength(rows, row, i)};
+            texts[i] = PQgetisnull(rows, row, i)
+                           ? (cl_span){0}
+                           : (cl_span){(const uint8_t *)PQgetvalue(rows, row, i),
+                                       (size_t)PQgetlength(rows, row, i)};
         status = visitor->row(visitor->context, shape, texts, error);
     }
     free(texts);
     return status;
 }
 
-static changelog_status read_rows(session *db, const copied_table *leaf, const copy_visitor *visitor,
-                                  changelog_error *error)
+static changelog_status read_rows(session *db, const copied_table *leaf,
+                                  const copy_visitor *visitor, changelog_error *error)
 {
     const changelog_table *shape = leaf->base.layout.shape;
     CL_AUTO(cl_buffer) name = name_in_sql(leaf->place.schema, leaf->place.name);
@@ -47,22 +48,24 @@ static changelog_status read_rows(session *db, const copied_table *leaf, const c
 }
 
 /* Rolling back closes the cursor, and releases the table's lock. */
-static changelog_status read_leaf(session *db, const copied_table *leaf, const sink_position *position,
-                                  const copy_visitor *visitor, changelog_error *error)
+static changelog_status read_leaf(session *db, const copied_table *leaf,
+                                  const sink_position *position, const copy_visitor *visitor,
+                                  changelog_error *error)
 {
     const changelog_table *shape = leaf->base.layout.shape;
 
     if (position_find(position, leaf->base.table->id) != NULL)
-        return visitor->leaf(visitor->context, shape, "apply has set it aside, and it is behind", error);
+        return visitor->leaf(visitor->context, shape, "apply has set it aside, and it is behind",
+                             error);
     CL_TRY(visitor->leaf(visitor->context, shape, NULL, error));
     if (leaf->place.name == NULL)
         return CHANGELOG_OK;
 
     changelog_status status = read_rows(db, leaf, visitor, error);
     if (status == CL_ERROR_REFUSED)
-        status = visitor->leaf(visitor->context, shape,
-                               "its table in the target is missing, lacks a column, or cannot be read",
-                               error);
+        status = visitor->leaf(
+            visitor->context, shape,
+            "its table in the target is missing, lacks a column, or cannot be read", error);
     CL_TRY(status);
     return server_run(db, error, "ROLLBACK TO reading");
 }
@@ -79,8 +82,9 @@ static changelog_status read_all(target *copy, const char *log, const copy_visit
     CL_TRY(follow_begin(copy, &followed.options, error));
     CL_TRY(admission_begin(copy, READ_SNAPSHOT, error));
 
-    changelog_status status = server_query(copy->db, &subscriber, error,
-                                           "SAVEPOINT reading; SELECT subscriber FROM changelog.position");
+    changelog_status status =
+        server_query(copy->db, &subscriber, error,
+                     "SAVEPOINT reading; SELECT subscriber FROM changelog.position");
     if (session_failed_with(copy->db, UNDEFINED_TABLE))
         return cl_refuse(error, "apply has never written to it");
     CL_TRY(status);

@@ -35,6 +35,13 @@ static changelog_status on_row(effects *rules, leaf_entry *part, changelog_chang
     return copy->held_bytes < MOST_HELD_BYTES ? CHANGELOG_OK : target_flush_all(copy, error);
 }
 
+/* The server may give the id to another table. */
+static void forget(leaf_entry *part)
+{
+    layout_free(&part->layout);
+    part->has_beginning = part->may_have_rows = false;
+}
+
 /* A leaf that joins a table is created anew there, because it must have that table's columns. */
 static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_change change,
                                  changelog_error *error)
@@ -46,9 +53,10 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
         target_set_gap(copy, entry, NULL);
     target_touch(copy, entry, part->may_have_rows || !entry->is_ready);
     if (change_is(change, "drop") || change_is(change, "attach")) {
-        relation_doom(copy, entry, entry->dropped_shape ? entry->dropped_shape : part->layout.shape);
+        relation_doom(copy, entry,
+                      entry->dropped_shape ? entry->dropped_shape : part->layout.shape);
         if (change_is(change, "drop"))
-            layout_free(&part->layout);
+            forget(part);
         return CHANGELOG_OK;
     }
     return relation_empty(copy, entry, error);
@@ -91,7 +99,8 @@ changelog_status follow_begin(target *copy, const plugin_options *options, chang
     static const effect_handlers handlers = {sizeof(copied_table), on_row, on_row, on_empty,
                                              on_reshape,           NULL,   on_gap};
 
-    copy->rules = (effects){&handlers, copy, .leaves_are_tables = !plugin_options_is_on(options, "partition-root")};
+    copy->rules = (effects){&handlers, copy,
+                            .leaves_are_tables = !plugin_options_is_on(options, "partition-root")};
     copy->options = plugin_options_store(options);
     return effects_watch(&copy->rules, plugin_options_get(options, "watch-columns"), error);
 }
@@ -163,6 +172,7 @@ static changelog_status prepare(target *copy, copied_table *leaf, changelog_chan
     if (empties(change) && (!table_stores_nothing(shape) || !change_is(change, "create"))) {
         CL_TRY(relation_empty(copy, leaf, error));
         target_set_gap(copy, leaf, NULL);
+        leaf->base.may_have_rows = false;
     }
     CL_TRY(skip_to_reloads(copy, table, mark_of(copy, change), error));
     if (table->place.name == NULL)
@@ -180,8 +190,9 @@ static changelog_status prepare(target *copy, copied_table *leaf, changelog_chan
 
     uint64_t alterations = copy->alterations;
     CL_TRY(keys_follow(copy, leaf, error));
-    return copy->alterations == alterations || table_stores_nothing(shape) ? CHANGELOG_OK
-                                                                           : bind(copy, leaf, error);
+    return copy->alterations == alterations || table_stores_nothing(shape)
+               ? CHANGELOG_OK
+               : bind(copy, leaf, error);
 }
 
 static void doom_unwanted(target *copy, copied_table *leaf)
@@ -242,14 +253,16 @@ static changelog_status follow_name(target *copy, copied_table *entry, changelog
 
     if (entry->place.name == NULL || copy->selection.tables || copy->selection.exclude_tables)
         return CHANGELOG_OK;
-    return relation_claim(
-        copy, entry,
-        changelog_batch_ddl(change.batch, is_leaf ? CHANGELOG_DDL_PARTITION_SCHEMA : CHANGELOG_DDL_SCHEMA),
-        changelog_batch_ddl(change.batch, is_leaf ? CHANGELOG_DDL_PARTITION_TABLE : CHANGELOG_DDL_TABLE),
-        &name, error);
+    return relation_claim(copy, entry,
+                          changelog_batch_ddl(change.batch, is_leaf ? CHANGELOG_DDL_PARTITION_SCHEMA
+                                                                    : CHANGELOG_DDL_SCHEMA),
+                          changelog_batch_ddl(change.batch, is_leaf ? CHANGELOG_DDL_PARTITION_TABLE
+                                                                    : CHANGELOG_DDL_TABLE),
+                          &name, error);
 }
 
-static changelog_status follow_bare_ddl(target *copy, changelog_change change, changelog_error *error)
+static changelog_status follow_bare_ddl(target *copy, changelog_change change,
+                                        changelog_error *error)
 {
     copied_table *entry = (copied_table *)leaf_find(&copy->rules.leaves, change_leaf_id(change));
     const leaf_entry *former_table = entry ? entry->base.table : NULL;
@@ -318,10 +331,11 @@ changelog_status follow_change(target *copy, changelog_change change, changelog_
 
     const changelog_table *shape = change_description(change);
     changelog_relation which = copy->rules.leaves_are_tables ? CHANGELOG_LEAF : CHANGELOG_ROOT;
-    return target_blame(
-        copy, status, change_owner(change, copy->rules.leaves_are_tables),
-        shape ? changelog_table_schema(shape, which) : changelog_batch_ddl(change.batch, CHANGELOG_DDL_SCHEMA),
-        shape ? changelog_table_name(shape, which) : changelog_batch_ddl(change.batch, CHANGELOG_DDL_TABLE));
+    return target_blame(copy, status, change_owner(change, copy->rules.leaves_are_tables),
+                        shape ? changelog_table_schema(shape, which)
+                              : changelog_batch_ddl(change.batch, CHANGELOG_DDL_SCHEMA),
+                        shape ? changelog_table_name(shape, which)
+                              : changelog_batch_ddl(change.batch, CHANGELOG_DDL_TABLE));
 }
 
 changelog_status follow_finish(target *copy, changelog_error *error)
@@ -332,7 +346,8 @@ changelog_status follow_finish(target *copy, changelog_error *error)
 
 static bool is_selected(const target *copy, const copied_table *entry)
 {
-    for (const leaf_entry *part = &entry->base; part != NULL; part = leaf_after(&entry->base, part)) {
+    for (const leaf_entry *part = &entry->base; part != NULL;
+         part = leaf_after(&entry->base, part)) {
         const definition *now = definitions_find(&copy->known.tables.records, part->id);
 
         if (now != NULL && now->number)
@@ -353,8 +368,7 @@ void follow_doom_displaced(target *copy, const sink_position *position)
         for (leaf_entry *part = &entry->base; part != NULL; part = leaf_after(&entry->base, part)) {
             target_set_gap(copy, (copied_table *)part, NULL);
             relation_doom(copy, (copied_table *)part, NULL);
-            layout_free(&part->layout);
-            part->may_have_rows = false;
+            forget(part);
         }
     }
 }

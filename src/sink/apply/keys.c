@@ -11,18 +11,21 @@
 typedef const size_t *key_reader(const changelog_table *shape, size_t *count);
 
 /* The column that one of the former description has become, or NULL. */
-static const changelog_column *heir_of(const target *copy, const changelog_table *shape, size_t index)
+static const changelog_column *heir_of(const target *copy, const changelog_table *shape,
+                                       size_t index)
 {
     const changelog_table *former = copy->former.shape;
     const changelog_column *column = changelog_table_column(former, index);
 
-    if (!copy->former.is_of_another_table &&
-        changelog_table_id(former, CHANGELOG_REPORTED) == changelog_table_id(shape, CHANGELOG_REPORTED))
+    if (!copy->former.is_of_another_table && changelog_table_id(former, CHANGELOG_REPORTED) ==
+                                                 changelog_table_id(shape, CHANGELOG_REPORTED))
         return table_column_with_id(shape, changelog_column_id(column));
-    return changelog_table_column(shape, changelog_table_find_column(shape, changelog_column_name(column)));
+    return changelog_table_column(
+        shape, changelog_table_find_column(shape, changelog_column_name(column)));
 }
 
-/* A key's columns under their present names: an array in SQL, and a list. Both are empty for none. */
+/* A key's columns under their present names: an array in SQL, and a list. Both are empty for none.
+ */
 typedef struct key_names {
     cl_buffer array, list;
 } key_names;
@@ -81,12 +84,13 @@ static changelog_status drop_primary_key(target *copy, copied_table *leaf, const
 {
     AUTO_RESULT *found = NULL;
 
-    CL_TRY(server_query(copy->db, &found, error,
-                        "SELECT conrelid::regclass, quote_ident(conname) FROM pg_constraint "
-                        "WHERE contype = 'p' AND conparentid = 0 AND conrelid = ANY (%s::regclass || "
-                        " ARRAY(SELECT pg_partition_ancestors(%s::regclass))) AND " //
-                        HAS_COLUMNS("conrelid", "conkey"),
-                        literal, literal, names->array.text));
+    CL_TRY(
+        server_query(copy->db, &found, error,
+                     "SELECT conrelid::regclass, quote_ident(conname) FROM pg_constraint "
+                     "WHERE contype = 'p' AND conparentid = 0 AND conrelid = ANY (%s::regclass || "
+                     " ARRAY(SELECT pg_partition_ancestors(%s::regclass))) AND " //
+                     HAS_COLUMNS("conrelid", "conkey"),
+                     literal, literal, names->array.text));
     if (PQntuples(found) == 0)
         return CHANGELOG_OK;
     return target_alter(copy, table_of(leaf), error, "ALTER TABLE %s DROP CONSTRAINT %s",
@@ -102,7 +106,7 @@ static changelog_status ensure_key(target *copy, copied_table *leaf, const char 
 
     CL_TRY(server_query(copy->db, &found, error,
                         "SELECT bool_or(indisprimary), bool_or(indisvalid AND indpred IS NULL "
-                        " AND indexprs IS NULL AND " //
+                        " AND indexprs IS NULL AND "                                   //
                         HAS_COLUMNS("indrelid", "(indkey::int2[])[0:indnkeyatts - 1]") //
                         ") FROM pg_index WHERE indrelid = %s::regclass AND indisunique",
                         names->array.text, literal));
@@ -110,11 +114,13 @@ static changelog_status ensure_key(target *copy, copied_table *leaf, const char 
         return CHANGELOG_OK;
     if (is_primary && !result_flag(found, 0, 0))
         return target_alter(copy, leaf, error, "ALTER TABLE %s ADD PRIMARY KEY (%s)%s", table.text,
-                            names->list.text, is_deferrable ? " DEFERRABLE INITIALLY DEFERRED" : "");
+                            names->list.text,
+                            is_deferrable ? " DEFERRABLE INITIALLY DEFERRED" : "");
     if (is_primary)
         return CHANGELOG_OK;
-    return target_alter(copy, leaf, error, "CREATE UNIQUE INDEX changelog_key_%" PRIu32 " ON %s (%s)",
-                        leaf->base.id, table.text, names->list.text);
+    return target_alter(copy, leaf, error,
+                        "CREATE UNIQUE INDEX changelog_key_%" PRIu32 " ON %s (%s)", leaf->base.id,
+                        table.text, names->list.text);
 }
 
 /* pgoutput may not have shown the NOT NULL that came with a key. */
@@ -126,11 +132,12 @@ static changelog_status allow_nulls(target *copy, copied_table *leaf, changelog_
 
     for (size_t i = 0; i < changelog_table_column_count(former); i++) {
         const changelog_column *heir = heir_of(copy, leaf->base.layout.shape, i);
-        bool was_not_null = columns_include(key, count, i) ||
-                            changelog_column_flags(changelog_table_column(former, i)) &
-                                CHANGELOG_COLUMN_NOT_NULL;
+        bool was_not_null =
+            columns_include(key, count, i) ||
+            changelog_column_flags(changelog_table_column(former, i)) & CHANGELOG_COLUMN_NOT_NULL;
 
-        if (heir != NULL && was_not_null && !(changelog_column_flags(heir) & CHANGELOG_COLUMN_NOT_NULL))
+        if (heir != NULL && was_not_null &&
+            !(changelog_column_flags(heir) & CHANGELOG_COLUMN_NOT_NULL))
             CL_TRY(target_allow_nulls(copy, leaf, changelog_column_name(heir), error));
     }
     return CHANGELOG_OK;
@@ -162,5 +169,6 @@ changelog_status keys_follow(target *copy, copied_table *leaf, changelog_error *
         return CHANGELOG_OK;
     if (primary.list.size > 0)
         CL_TRY(ensure_key(copy, leaf, literal.text, &primary, true, error));
-    return key.list.size > 0 ? ensure_key(copy, leaf, literal.text, &key, false, error) : CHANGELOG_OK;
+    return key.list.size > 0 ? ensure_key(copy, leaf, literal.text, &key, false, error)
+                             : CHANGELOG_OK;
 }

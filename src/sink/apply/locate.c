@@ -58,7 +58,8 @@ static bool can_narrow(const statement *batch, size_t part)
         strchr(key_column(batch, part)->type, '(') != NULL)
         return false;
     for (size_t i = 0; i < batch->count; i++)
-        if (wire_is_null(net_cell(batch->net, net_origin(batch->net, statement_row(batch, i), part))))
+        if (wire_is_null(
+                net_cell(batch->net, net_origin(batch->net, statement_row(batch, i), part))))
             return false;
     return true;
 }

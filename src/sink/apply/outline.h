@@ -18,8 +18,8 @@ typedef struct outline_file {
 typedef struct outline {
     const char *log;
     outline_file tables, types, sequences;
-    uint64_t covered;       /* that look has seen all that the log has up to here */
-    definitions passed_on;  /* the sequences as the target has last got them */
+    uint64_t covered;      /* that look has seen all that the log has up to here */
+    definitions passed_on; /* the sequences as the target has last got them */
 } outline;
 
 /* Reads the files that have changed. */

@@ -58,9 +58,10 @@ static changelog_status give_name(target *copy, copied_table *entry, const char 
     return CHANGELOG_OK;
 }
 
-/* An index moves with its table, and may meet one of its name that a former table has left there. */
-static changelog_status free_index_names(target *copy, const copied_table *entry, const char *schema,
-                                         changelog_error *error)
+/* An index moves with its table, and may meet one of its name that a former table has left there.
+ */
+static changelog_status free_index_names(target *copy, const copied_table *entry,
+                                         const char *schema, changelog_error *error)
 {
     CL_AUTO(cl_buffer) table = name_as_literal(entry->place.schema, entry->place.name);
     CL_AUTO(cl_buffer) literal = sql_literal(schema);
@@ -102,8 +103,9 @@ static copied_table *holder_of(const target *copy, const char *schema, const cha
 
 static doomed_table *doomed_at(const target *copy, size_t index)
 {
-    return index < copy->doomed.size / sizeof(doomed_table) ? (doomed_table *)copy->doomed.data + index
-                                                            : NULL;
+    return index < copy->doomed.size / sizeof(doomed_table)
+               ? (doomed_table *)copy->doomed.data + index
+               : NULL;
 }
 
 void relation_doom(target *copy, copied_table *entry, const changelog_table *shape)
@@ -194,7 +196,8 @@ static changelog_status displace(target *copy, copied_table *holder, changelog_e
     return give_name(copy, holder, displaced_name(holder).text, error);
 }
 
-/* A table that is behind asks for the names of its past, and must not take them from the present. */
+/* A table that is behind asks for the names of its past, and must not take them from the present.
+ */
 static changelog_status make_room(target *copy, copied_table *entry, table_name *wanted,
                                   changelog_error *error)
 {
@@ -319,7 +322,8 @@ static bool has_bounds(const target *copy, uint32_t id, uint32_t table_id)
            (part->uses == table_id || has_bounds(copy, part->uses, table_id));
 }
 
-/* The partitioned tables between the leaf and its table are created too, if the target lacks them. */
+/* The partitioned tables between the leaf and its table are created too, if the target lacks them.
+ */
 static changelog_status create_partition(target *copy, const copied_table *table, uint32_t id,
                                          const table_name *name, changelog_error *error)
 {
@@ -333,8 +337,10 @@ static changelog_status create_partition(target *copy, const copied_table *table
         parent = (table_name){(char *)above->schema, (char *)above->name};
         CL_TRY(look_up(copy, &parent, &found, error));
         if (PQntuples(found) == 0 && above->more[0] == '\0')
-            return cl_refuse(error, "the target lacks \"%s\", which is partitioned by an expression; "
-                                    "create it there as in the source", above->name);
+            return cl_refuse(error,
+                             "the target lacks \"%s\", which is partitioned by an expression; "
+                             "create it there as in the source",
+                             above->name);
         if (PQntuples(found) == 0)
             CL_TRY(create_partition(copy, table, above->id, &parent, error));
     }
@@ -343,7 +349,8 @@ static changelog_status create_partition(target *copy, const copied_table *table
     CL_AUTO(cl_buffer) parent_sql = name_in_sql(parent.schema, parent.name);
     CL_TRY(target_create_schema(copy, name->schema, error));
     return target_alter(copy, NULL, error, "CREATE TABLE %s PARTITION OF %s %s%s%s", own_sql.text,
-                        parent_sql.text, part->text, part->more[0] ? " PARTITION BY " : "", part->more);
+                        parent_sql.text, part->text, part->more[0] ? " PARTITION BY " : "",
+                        part->more);
 }
 
 changelog_status relation_create_leaf(target *copy, copied_table *leaf, const table_name *name,
@@ -358,8 +365,10 @@ changelog_status relation_create_leaf(target *copy, copied_table *leaf, const ta
         if (!has_bounds(copy, leaf->base.id, table->base.id))
             return copy->known.covered >= copy->position
                        ? CHANGELOG_OK
-                       : cl_refuse(error, "the log does not have the bounds of \"%s\" yet; run "
-                                          "changelog capture on it", name->name);
+                       : cl_refuse(error,
+                                   "the log does not have the bounds of \"%s\" yet; run "
+                                   "changelog capture on it",
+                                   name->name);
         CL_TRY(create_partition(copy, table, leaf->base.id, name, error));
     } else {
         CL_TRY(target_create_schema(copy, name->schema, error));
@@ -390,5 +399,6 @@ changelog_status relation_empty(target *copy, copied_table *entry, changelog_err
     CL_TRY(target_check_triggers(copy, name.text, error));
     target_touch(copy, entry, false);
     entry->is_emptied = entry->base.first_leaf == NULL && !is_partitioned;
-    return server_run(copy->db, error, "DELETE FROM %s%s", is_partitioned ? "" : "ONLY ", name.text);
+    return server_run(copy->db, error, "DELETE FROM %s%s", is_partitioned ? "" : "ONLY ",
+                      name.text);
 }

@@ -56,8 +56,9 @@ void report_commit(apply_sink *apply)
             continue;
 
         CL_AUTO(cl_buffer) name = name_of(leaf);
-        notice_warning("table %s had %s: a row was missing or there already, and the source has won",
-                       name.text, count_text((uint64_t)leaf->new_conflicts, "conflict").text);
+        notice_warning(
+            "table %s had %s: a row was missing or there already, and the source has won",
+            name.text, count_text((uint64_t)leaf->new_conflicts, "conflict").text);
         apply->counted_at = 0;
     }
     if (copy->has_new_gaps)

@@ -13,11 +13,12 @@ static changelog_status advance(session *db, const char *sequence, const char *n
 {
     CL_AUTO(cl_buffer) literal = sql_literal(sequence);
 
-    return server_run(db, error,
-                      "SELECT setval(seqrelid, n) FROM %s, pg_sequence, (SELECT (%s)::int8) AS v (n) "
-                      "WHERE seqrelid = %s::regclass AND n BETWEEN seqmin AND seqmax "
-                      "AND CASE WHEN seqincrement > 0 THEN n >= last_value ELSE n <= last_value END",
-                      sequence, number, literal.text);
+    return server_run(
+        db, error,
+        "SELECT setval(seqrelid, n) FROM %s, pg_sequence, (SELECT (%s)::int8) AS v (n) "
+        "WHERE seqrelid = %s::regclass AND n BETWEEN seqmin AND seqmax "
+        "AND CASE WHEN seqincrement > 0 THEN n >= last_value ELSE n <= last_value END",
+        sequence, number, literal.text);
 }
 
 changelog_status sequence_advance(session *db, const char *sequence, int64_t number,
@@ -46,9 +47,10 @@ static changelog_status number_column(target *copy, copied_table *owner, const c
     CL_AUTO(cl_buffer) literal = sql_literal(sequence);
     CL_AUTO(cl_buffer) last = {0};
 
-    CL_TRY(server_run(copy->db, error,
-                      "ALTER SEQUENCE %s OWNED BY %s.%s; ALTER TABLE %s ALTER %s SET DEFAULT nextval(%s)",
-                      sequence, table.text, name.text, table.text, name.text, literal.text));
+    CL_TRY(server_run(
+        copy->db, error,
+        "ALTER SEQUENCE %s OWNED BY %s.%s; ALTER TABLE %s ALTER %s SET DEFAULT nextval(%s)",
+        sequence, table.text, name.text, table.text, name.text, literal.text));
     for (leaf_entry *part = &owner->base; part != NULL; part = leaf_after(&owner->base, part))
         ((copied_table *)part)->is_ready = false;
     text_format(&last,
@@ -62,8 +64,9 @@ static changelog_status look_up(target *copy, const copied_table *owner, const d
                                 const definition *sequence, const char *name, PGresult **found,
                                 changelog_error *error)
 {
-    CL_AUTO(cl_buffer) table = name_as_literal(owner ? owner->place.schema : NULL,
-                                               owner ? owner->place.name : "pg_class");
+    CL_AUTO(cl_buffer)
+    table =
+        name_as_literal(owner ? owner->place.schema : NULL, owner ? owner->place.name : "pg_class");
     CL_AUTO(cl_buffer) attribute = sql_literal(column ? column->name : "oid");
     CL_AUTO(cl_buffer) literal = sql_literal(name);
     CL_AUTO(cl_buffer) schema = sql_literal(sequence->schema);
@@ -101,8 +104,8 @@ static changelog_status follow(target *copy, const definition *sequence, copied_
                                changelog_error *error)
 {
     const definition *column = owner ? column_of(owner, sequence) : NULL;
-    CL_AUTO(cl_buffer) name =
-        name_in_sql(column ? owner->place.schema : sequence->schema, sequence->name);
+    CL_AUTO(cl_buffer)
+    name = name_in_sql(column ? owner->place.schema : sequence->schema, sequence->name);
     AUTO_RESULT *found = NULL;
 
     CL_TRY(look_up(copy, column ? owner : NULL, column, sequence, name.text, &found, error));
@@ -130,15 +133,17 @@ changelog_status sequences_follow(target *copy, changelog_error *error)
     for (const definition *sequence = now->all; sequence < now->all + now->count; sequence++) {
         const definition *before = definitions_find(passed, sequence->id);
         copied_table *owner = (copied_table *)leaf_find(&copy->rules.leaves, sequence->uses);
-        bool is_news = before == NULL || !definition_equals(before, sequence) ||
-                       (owner ? owner->wants_sequences : sequence->uses == 0 && copy->has_new_columns);
+        bool is_news =
+            before == NULL || !definition_equals(before, sequence) ||
+            (owner ? owner->wants_sequences : sequence->uses == 0 && copy->has_new_columns);
 
         if (!is_news || (sequence->uses != 0 && (owner == NULL || owner->place.name == NULL)))
             continue;
 
         changelog_status status = follow(copy, sequence, owner, error);
         if (status == CL_ERROR_REFUSED)
-            notice_warning("could not advance the sequence \"%s\": %s", sequence->name, error->message);
+            notice_warning("could not advance the sequence \"%s\": %s", sequence->name,
+                           error->message);
         else
             CL_TRY(status);
     }

@@ -98,8 +98,7 @@ void statement_input_mask(statement *batch, const size_t *columns, size_t count)
 }
 
 /* Between two types, the way through text refuses what a cast would round. */
-void statement_add_value(cl_buffer *sql, char letter, size_t index,
-                         const bound_column *column)
+void statement_add_value(cl_buffer *sql, char letter, size_t index, const bound_column *column)
 {
     text_format(sql, "s.%c%zu%s::%s", letter, index, column->fits ? "" : "::text",
                 column->base_type);

@@ -1,4 +1,5 @@
-/* One statement over many of a leaf's rows. They travel as arrays, and the SQL reads them as `s`. */
+/* One statement over many of a leaf's rows. They travel as arrays, and the SQL reads them as `s`.
+ */
 #ifndef APPLY_STATEMENT_H
 #define APPLY_STATEMENT_H
 
@@ -37,8 +38,7 @@ int statement_input(statement *batch, char letter, size_t index, wire_type type,
 void statement_input_mask(statement *batch, const size_t *columns, size_t count);
 
 /* Appends a column of `s` as a value of the target's column. No cast cuts a value short. */
-void statement_add_value(cl_buffer *sql, char letter, size_t index,
-                         const bound_column *column);
+void statement_add_value(cl_buffer *sql, char letter, size_t index, const bound_column *column);
 /* Appends `s` as an item of FROM. Its column `n` counts the rows from 0. */
 void statement_add_source(statement *batch, cl_buffer *sql);
 

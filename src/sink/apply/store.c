@@ -11,7 +11,8 @@
 
 static const char tables[] =
     "CREATE TABLE changelog.position (format int PRIMARY KEY, source text NOT NULL, "
-    " log_id text NOT NULL, filters text NOT NULL, subscriber text, holder text, position pg_lsn NOT NULL, "
+    " log_id text NOT NULL, filters text NOT NULL, subscriber text, holder text, position pg_lsn "
+    "NOT NULL, "
     " changes bigint NOT NULL DEFAULT 0, conflicts bigint NOT NULL DEFAULT 0, "
     " late_up_to oid NOT NULL, types bytea NOT NULL DEFAULT ''); "
     "CREATE TABLE changelog.behind (table_id oid PRIMARY KEY, position pg_lsn NOT NULL); "
@@ -21,7 +22,18 @@ static const char tables[] =
     " moved_at pg_lsn NOT NULL, description bytea NOT NULL, columns bytea NOT NULL, "
     " fill_columns int[] NOT NULL, fills bytea[] NOT NULL)";
 
-enum { SOURCE = 1, LOG_ID, FILTERS, SUBSCRIBER, HOLDER, POSITION, CHANGES, CONFLICTS, LATE_UP_TO, TYPES };
+enum {
+    SOURCE = 1,
+    LOG_ID,
+    FILTERS,
+    SUBSCRIBER,
+    HOLDER,
+    POSITION,
+    CHANGES,
+    CONFLICTS,
+    LATE_UP_TO,
+    TYPES
+};
 enum {
     TABLE_ID = 1,
     SCHEMA_NAME,
@@ -73,12 +85,13 @@ static changelog_status check_log(const PGresult *stored, const followed_log *lo
     const char *id = PQgetvalue(stored, 0, LOG_ID);
 
     if (PQntuples(stored) != 1 || strcmp(PQgetvalue(stored, 0, 0), FORMAT) != 0)
-        return cl_fail(error, CL_ERROR_REFUSED, "If a newer changelog has written it, use that one.",
+        return cl_fail(error, CL_ERROR_REFUSED,
+                       "If a newer changelog has written it, use that one.",
                        "the target's table changelog.position is not as this version writes it");
     if (strcmp(PQgetvalue(stored, 0, SOURCE), log->source.text) != 0 ||
         (id[0] != '\0' && strcmp(id, log->id.text) != 0))
-        return cl_fail(error, CL_ERROR_REFUSED, AFRESH_HINT, "the target follows another log, of %s",
-                       PQgetvalue(stored, 0, SOURCE));
+        return cl_fail(error, CL_ERROR_REFUSED, AFRESH_HINT,
+                       "the target follows another log, of %s", PQgetvalue(stored, 0, SOURCE));
     if (log->filters.text != NULL && strcmp(PQgetvalue(stored, 0, FILTERS), log->filters.text) != 0)
         return cl_fail(error, CL_ERROR_REFUSED, AFRESH_HINT,
                        "the target was filled with %s%s, and the subscriber has %s%s",
@@ -96,15 +109,15 @@ static changelog_status create(target *copy, const followed_log *log, changelog_
     uint32_t last_id = source->count > 0 ? source->all[source->count - 1].id : UINT32_MAX;
 
     CL_TRY(target_create_schema(copy, "changelog", error));
-    return server_run(copy->db, error,
-                      "%s; INSERT INTO changelog.position (format, source, log_id, filters, position, "
-                      " late_up_to) VALUES (" FORMAT ", %s, '', %s, '%s', '%" PRIu32 "')",
-                      tables, name.text, given.text, lsn_text(log->start).text,
-                      log->start != 0 ? last_id : 0);
+    return server_run(
+        copy->db, error,
+        "%s; INSERT INTO changelog.position (format, source, log_id, filters, position, "
+        " late_up_to) VALUES (" FORMAT ", %s, '', %s, '%s', '%" PRIu32 "')",
+        tables, name.text, given.text, lsn_text(log->start).text, log->start != 0 ? last_id : 0);
 }
 
-changelog_status store_open(target *copy, const followed_log *log, const char *subscriber, uint64_t holder,
-                            changelog_error *error)
+changelog_status store_open(target *copy, const followed_log *log, const char *subscriber,
+                            uint64_t holder, changelog_error *error)
 {
     CL_AUTO(cl_buffer) name = sql_literal(subscriber);
     CL_AUTO(cl_buffer) id = sql_literal(log->id.text);
@@ -117,7 +130,8 @@ changelog_status store_open(target *copy, const followed_log *log, const char *s
     CL_TRY(server_query(copy->db, &found, error, "SELECT * FROM changelog.position FOR UPDATE"));
     CL_TRY(check_log(found, log, error));
     return server_run(copy->db, error,
-                      "UPDATE changelog.position SET holder = '%" PRIx64 "', log_id = %s, subscriber = %s; COMMIT",
+                      "UPDATE changelog.position SET holder = '%" PRIx64
+                      "', log_id = %s, subscriber = %s; COMMIT",
                       holder, id.text, name.text);
 }
 
@@ -127,12 +141,14 @@ static changelog_status load_shape(const PGresult *result, int row, int column,
     CL_AUTO(cl_buffer) bytes = bytes_at(result, row, column);
 
     *shape = NULL;
-    if (bytes.size == 0 || changelog_table_load(bytes.data, bytes.size, shape, error) == CHANGELOG_OK)
+    if (bytes.size == 0 ||
+        changelog_table_load(bytes.data, bytes.size, shape, error) == CHANGELOG_OK)
         return CHANGELOG_OK;
     return cl_prefix(error, "the target's table changelog.tables is damaged");
 }
 
-static changelog_status load_table(target *copy, const PGresult *rows, int row, changelog_error *error)
+static changelog_status load_table(target *copy, const PGresult *rows, int row,
+                                   changelog_error *error)
 {
     copied_table *entry = (copied_table *)effects_table(&copy->rules, result_id(rows, row, 0));
     CL_AUTO(cl_buffer) columns = bytes_at(rows, row, COLUMNS);
@@ -193,7 +209,8 @@ changelog_status store_load(target *copy, const followed_log *log, sink_position
     *counts = (sink_counts){result_number(rows, 0, CHANGES), result_number(rows, 0, CONFLICTS)};
     CL_TRY(server_query(copy->db, &rows, error, "SELECT table_id, position FROM changelog.behind"));
     for (int row = 0; row < PQntuples(rows); row++)
-        position_add(position, result_id(rows, row, 0))->lsn = lsn_from_text(PQgetvalue(rows, row, 1));
+        position_add(position, result_id(rows, row, 0))->lsn =
+            lsn_from_text(PQgetvalue(rows, row, 1));
     copy->had_tables_behind = position->behind_count > 0;
     copy->has_new_gaps = true;
     return load_tables(copy, error);
@@ -204,7 +221,8 @@ changelog_status store_types(target *copy, changelog_error *error)
     CL_AUTO(cl_buffer) bytes = {0};
 
     add_bytes(&bytes, copy->types.bytes.data, copy->types.bytes.size);
-    return server_run(copy->db, error, "UPDATE changelog.position SET types = %s", text_string(&bytes));
+    return server_run(copy->db, error, "UPDATE changelog.position SET types = %s",
+                      text_string(&bytes));
 }
 
 static void add_text(cl_buffer *sql, const char *text)
@@ -227,8 +245,8 @@ static void add_row(cl_buffer *sql, const copied_table *entry)
     const leaf_entry *part = &entry->base;
     const known_fill *fill;
 
-    text_format(sql, "INSERT INTO changelog.tables VALUES ('%" PRIu32 "', '%" PRIu32 "', ", part->id,
-                part->table->id);
+    text_format(sql, "INSERT INTO changelog.tables VALUES ('%" PRIu32 "', '%" PRIu32 "', ",
+                part->id, part->table->id);
     add_text(sql, entry->place.schema);
     add_text(sql, entry->place.name);
     add_text(sql, entry->gap);
@@ -260,7 +278,8 @@ changelog_status store_save(target *copy, const sink_position *position, const s
 
         if (!entry->is_unsaved)
             continue;
-        text_format(&sql, "DELETE FROM changelog.tables WHERE id = '%" PRIu32 "'; ", entry->base.id);
+        text_format(&sql, "DELETE FROM changelog.tables WHERE id = '%" PRIu32 "'; ",
+                    entry->base.id);
         if (!copied_table_is_blank(entry))
             add_row(&sql, entry);
     }

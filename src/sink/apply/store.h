@@ -19,8 +19,8 @@ typedef struct followed_log {
 void followed_log_free(followed_log *log);
 
 /* Creates the tables if need be, and checks that they are for this log. Others are fenced off. */
-changelog_status store_open(target *copy, const followed_log *log, const char *subscriber, uint64_t holder,
-                            changelog_error *error);
+changelog_status store_open(target *copy, const followed_log *log, const char *subscriber,
+                            uint64_t holder, changelog_error *error);
 /* Into a target whose rules are new, and a zeroed position. */
 changelog_status store_load(target *copy, const followed_log *log, sink_position *position,
                             sink_counts *counts, changelog_error *error);

@@ -217,7 +217,7 @@ changelog_status target_create_schema(target *copy, const char *schema, changelo
 bool copied_table_is_blank(const copied_table *entry)
 {
     return entry->place.name == NULL && entry->base.layout.shape == NULL && entry->gap == NULL &&
-           entry->base.first_leaf == NULL;
+           entry->base.first_leaf == NULL && !entry->base.has_beginning;
 }
 
 void copied_table_free(copied_table *entry)
@@ -257,5 +257,6 @@ void target_forget(target *copy)
     cl_buffer_free(&copy->touched);
     cl_buffer_free(&copy->doomed);
     cl_buffer_free(&copy->culprit_name);
-    *copy = (target){copy->db, copy->is_replica, copy->known, copy->ahead, .careful = copy->careful};
+    *copy =
+        (target){copy->db, copy->is_replica, copy->known, copy->ahead, .careful = copy->careful};
 }

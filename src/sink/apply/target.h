@@ -67,23 +67,23 @@ typedef struct target {
     effects rules;
     cl_selection selection; /* the subscriber's filters of tables */
     cl_buffer options;      /* capture's, as `rules` have them */
-    definitions types;   /* those of the source that the target's types have followed */
-    uint32_t late_up_to; /* tables up to this id are older than the log's first change */
-    uint64_t position;   /* of the transaction that is being applied */
-    uint64_t hold_until; /* as in sink_pace */
+    definitions types;      /* those of the source that the target's types have followed */
+    uint32_t late_up_to;    /* tables up to this id are older than the log's first change */
+    uint64_t position;      /* of the transaction that is being applied */
+    uint64_t hold_until;    /* as in sink_pace */
     former_shape former;
     cl_buffer touched; /* pointers to the entries that this transaction of the target has met */
     cl_buffer doomed;
     uint64_t doomed_at;   /* the position at which they were dropped */
     uint64_t alterations; /* how often target_alter has run */
-    size_t held_bytes; /* of rows that wait to be written */
+    size_t held_bytes;    /* of rows that wait to be written */
     bool has_deferred_checks;
     bool has_new_gaps;
     bool has_new_columns;
     bool has_dropped;
     bool has_displaced;
     bool had_tables_behind; /* in the stored position */
-    uint32_t culprit; /* the table that the last failure is due to, or 0 */
+    uint32_t culprit;       /* the table that the last failure is due to, or 0 */
     cl_buffer culprit_name;
 } target;
 
@@ -114,7 +114,8 @@ bool table_name_is(const table_name *place, const char *schema, const char *name
 cl_buffer name_in_sql(const char *schema, const char *name);
 cl_buffer name_as_literal(const char *schema, const char *name);
 
-/* Whether the subscriber's filters select it. A source that is a copy itself keeps its own state. */
+/* Whether the subscriber's filters select it. A source that is a copy itself keeps its own state.
+ */
 bool target_wants(const target *copy, const changelog_table *shape);
 bool target_is_careful(const target *copy, uint32_t table_id);
 /* Counts the entry as a part of this transaction, which stores it too if `changes`. */
@@ -129,7 +130,8 @@ changelog_status target_blame(target *copy, changelog_status status, uint32_t ta
 changelog_status target_flush(target *copy, copied_table *leaf, changelog_error *error);
 changelog_status target_flush_all(target *copy, changelog_error *error);
 void target_discard_rows(target *copy, copied_table *leaf);
-/* Runs DDL. The entry, if there is one, and its leaves are written first, and are not ready after. */
+/* Runs DDL. The entry, if there is one, and its leaves are written first, and are not ready after.
+ */
 changelog_status target_alter(target *copy, copied_table *entry, changelog_error *error,
                               const char *format, ...) CL_PRINTF(4);
 /* Drops NOT NULL from a column of the leaf, or of its table if the leaf has it from there. */

@@ -14,7 +14,8 @@ static changelog_status has_type(target *copy, const char *spelled, bool *has,
     CL_AUTO(cl_buffer) literal = sql_literal(spelled);
     AUTO_RESULT *found = NULL;
 
-    CL_TRY(server_query(copy->db, &found, error, "SELECT to_regtype(%s) IS NOT NULL", literal.text));
+    CL_TRY(
+        server_query(copy->db, &found, error, "SELECT to_regtype(%s) IS NOT NULL", literal.text));
     *has = result_flag(found, 0, 0);
     return CHANGELOG_OK;
 }
@@ -88,7 +89,8 @@ changelog_status types_provide(target *copy, uint32_t id, changelog_error *error
 /* The description has the name of its time, and the target that of the latest look. */
 static void add_present_name(cl_buffer *sql, const definitions *all, const definition *type)
 {
-    const definition *element = type->kind == DEFINES_ARRAY ? definitions_find(all, type->uses) : NULL;
+    const definition *element =
+        type->kind == DEFINES_ARRAY ? definitions_find(all, type->uses) : NULL;
     const definition *named = element ? element : type;
     CL_AUTO(cl_buffer) name = name_in_sql(named->schema, named->name);
 

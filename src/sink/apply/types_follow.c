@@ -29,8 +29,8 @@ static changelog_status attempt(target *copy, bool warns, changelog_error *error
     text_vformat(&sql, format, arguments);
     va_end(arguments);
 
-    changelog_status status = server_run(copy->db, error, "SAVEPOINT attempt; %s; RELEASE attempt",
-                                         text_string(&sql));
+    changelog_status status =
+        server_run(copy->db, error, "SAVEPOINT attempt; %s; RELEASE attempt", text_string(&sql));
     if (status != CL_ERROR_REFUSED)
         return status;
     if (warns)
@@ -70,12 +70,14 @@ static changelog_status rename_type(target *copy, const char *schema, const char
         return CHANGELOG_OK;
     if (strcmp(schema, new_schema) != 0) {
         CL_TRY(target_create_schema(copy, new_schema, error));
-        CL_TRY(attempt(copy, true, error, "ALTER TYPE %s SET SCHEMA %s", from.text, to_schema.text));
+        CL_TRY(
+            attempt(copy, true, error, "ALTER TYPE %s SET SCHEMA %s", from.text, to_schema.text));
     }
     return attempt(copy, true, error, "ALTER TYPE %s RENAME TO %s", moved.text, to.text);
 }
 
-static const definition *part_named(const definitions *all, const definition *type, const char *name)
+static const definition *part_named(const definitions *all, const definition *type,
+                                    const char *name)
 {
     for (const definition *part = type + 1; part < definitions_end_of(all, type); part++)
         if (strcmp(part->name, name) == 0)
@@ -166,9 +168,11 @@ static bool has_label(const PGresult *labels, const char *name)
     return false;
 }
 
-/* A label whose former text is in use again keeps it, because rows may have it in either meaning. */
-static changelog_status follow_label(succession *both, const definition *new, const definition *label,
-                                     const PGresult *labels, changelog_error *error)
+/* A label whose former text is in use again keeps it, because rows may have it in either meaning.
+ */
+static changelog_status follow_label(succession *both, const definition *new,
+                                     const definition *label, const PGresult *labels,
+                                     changelog_error *error)
 {
     const definition *old = same_type(both->before, new);
     const definition *former = old ? part_numbered(both->before, old, label->number) : NULL;
@@ -217,7 +221,8 @@ static changelog_status follow_attributes(succession *both, const definition *ol
         if (was == NULL || was->uses != part->uses)
             CL_TRY(types_provide(both->copy, part->uses, error));
         if (was == NULL)
-            text_format(&sql, "ALTER TYPE %s ADD ATTRIBUTE %s %s; ", type.text, name.text, part->text);
+            text_format(&sql, "ALTER TYPE %s ADD ATTRIBUTE %s %s; ", type.text, name.text,
+                        part->text);
         else if (strcmp(was->name, part->name) != 0)
             text_format(&sql, "ALTER TYPE %s RENAME ATTRIBUTE changelog_%" PRId64 " TO %s; ",
                         type.text, part->number, name.text);
