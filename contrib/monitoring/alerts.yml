@@ -84,6 +84,14 @@ groups:
           summary: "Subscriber {{ $labels.subscriber }} fell off the log, or is damaged"
           description: Move it with changelog subscribers, then resnapshot its tables.
 
+      - alert: ChangelogTablesAside
+        expr: changelog_subscriber_tables_aside > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "A table of subscriber {{ $labels.subscriber }} is set aside or incomplete"
+          description: Run changelog status, which names the table and the cause.
+
       - alert: ChangelogSubscriberBehind
         expr: changelog_subscriber_lag_seconds > 3600
         for: 15m

@@ -5,13 +5,15 @@ import pty
 import random
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from apply.harness import Copy
 from capture.harness import numbered_table
+from ops.test_status import unit_command
 from repair.harness import command
-from support.programs import changelog, wait_until
+from support.programs import changelog, run, wait_until
 
 BANK = """CREATE TABLE accounts (id int PRIMARY KEY, balance int);
     CREATE TABLE moves (amount int);
@@ -188,3 +190,21 @@ def test_progress_on_a_terminal(db, copy):
     os.close(theirs)
     assert "\r\x1b[Kchangelog: applying: " in shown
     assert "\r\x1b[Kchangelog: note: applied 5001 changes" in shown
+
+
+def test_the_command_of_the_systemd_unit_through_tls(db, capture, start_server, tmp_path):
+    server = start_server()
+    server.admin.sql("CREATE DATABASE copy")
+    data = Path(server.admin.value("SHOW data_directory"))
+    files = ["-keyout", data / "server.key", "-out", data / "server.crt"]
+    run("openssl", "req", "-x509", "-nodes", "-newkey", "rsa:2048", "-subj", "/CN=copy", *files)
+    os.chown(data / "server.key", data.stat().st_uid, data.stat().st_gid)
+    server.admin.sql("ALTER SYSTEM SET ssl = on")
+    server.restart()
+    capture.log = tmp_path / "changelog" / "shop"
+    capture.log.parent.mkdir()
+    numbered_table(db, "t", 2)
+    capture.once()
+    argv = unit_command("changelog-apply@.service", "shop", tmp_path)
+    run(*argv, "--once", env=server.env | {"PGSSLMODE": "require"})
+    Copy(capture, server.database("copy")).assert_equal()

@@ -33,15 +33,17 @@ def measure(settings: Settings) -> Report:
     ]
     tables = [
         markdown_table(
-            ["Workload", "Capture, s", "Apply, s", "Subscription, s", "Times faster"], race_rows
+            ["Workload", "Capture, s", "Apply, s", "Subscription, s", "Times faster"], race_rows, 1
         ),
         markdown_table(
             ["Latency", "Median, ms", "99th percentile, ms", "Longest, ms"],
             [["capture and apply", *(f"{1000 * delay:.0f}" for delay in delays)]],
+            labels=1,
         ),
         markdown_table(
             ["Rows in one transaction", "Memory of apply, MB"],
             [[f"{size:,}", f"{megabytes:.0f}"] for size, megabytes in memory.items()],
+            labels=1,
         ),
     ]
     figures = {"races": races, "latency": delays, "memory": memory}

@@ -21,7 +21,10 @@ BASE_CONFIG = 'log = "./log"\nstorage = "./lake"\n'
 # A test has to end, and has no terminal, no /var/lib, no other host and no past.
 ADJUSTMENTS = [
     (r"/var/lib/changelog/shop", "./log"),
-    (r"^(changelog capture|changelog-lake sync)(.*?)( --once| &)?$", r"\1\2 --once"),
+    (
+        r"^(changelog capture|changelog apply|changelog-lake sync)(.*?)( --once| &)?$",
+        r"\1\2 --once",
+    ),
     (r" --follow| --require-active.*", ""),
     (r" --start", " --start --no-loop --endpos $(psql -XAtc 'SELECT pg_current_wal_lsn()')"),
     (r"^changelog drop", "changelog drop --yes"),

@@ -167,12 +167,12 @@ def unit_command(name, slot, state):
     """The words of a unit's ExecStart, with the expansions that systemd would make."""
     units = ROOT / "contrib/systemd"
     [line] = re.findall(r"^ExecStart=(.*)", (units / name).read_text(), re.M)
-    [options] = re.findall(r'^CAPTURE_OPTIONS="(.*)"', (units / "example.env").read_text(), re.M)
+    options = re.findall(r'^(\w+_OPTIONS)="(.*)"', (units / "example.env").read_text(), re.M)
     for old, new in [
         ("/usr/local/bin/changelog", str(CHANGELOG)),
         ("%S", str(state)),
         ("%i", slot),
-        ("$CAPTURE_OPTIONS", options),
+        *((f"${variable}", words) for variable, words in options),
         ("$$", "$"),
     ]:
         line = line.replace(old, new)
