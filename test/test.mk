@@ -1,7 +1,7 @@
 # The demo and the tests. docs/contributing.md says how to run and extend them.
 
 VERSIONS ?= 14 15 16 17 18
-WORKERS ?= 2
+WORKERS ?= 3
 PYTEST = $(VENV)/bin/pytest -q -n $(WORKERS) -o cache_dir=$(abspath $(BUILD))/pytest $(PYTEST_FLAGS)
 
 PACKAGES_demo += $(BUILD_PACKAGES)
@@ -25,12 +25,18 @@ test-regress: plugin
 test-python: all venv
 	$(PYTEST) --ignore=test/integration
 
+# Spark and the brokers keep two cores busy.
+test-integration: WORKERS = 2
 test-integration: all venv
 	$(PYTEST) test/integration
 
 # The tests whose outcome depends on the server's version.
+VERSION_TESTS = $(addprefix test/pgoutput/test_routes.py::,test_random_values 'test_case[generated-columns]') \
+	test/pgoutput/test_operations.py::test_from_a_standby \
+	'test/apply/test_schema.py::test_a_shop[pgoutput-dumped-all]' \
+	'test/apply/test_schema.py::test_a_shop[plugin-empty-all]'
 test-plugin: test-regress cli venv
-	$(PYTEST) test/plugin test/pgoutput/test_routes.py
+	$(PYTEST) test/plugin $(VERSION_TESTS)
 
 # SKIP_TESTED_VERSION=1 leaves out the server's own major version, which `make test` covers.
 TESTED_VERSION = $(if $(SKIP_TESTED_VERSION),$(PG_MAJOR))

@@ -12,7 +12,7 @@ def target(create_database):
 
 
 @pytest.fixture
-def copy(target, capture):
+def copy(target, capture):  # noqa: F811
     return Copy(capture, target)
 
 

@@ -37,14 +37,11 @@ def test_story(db, copy, story):
 @pytest.mark.parametrize("case", CASES)
 def test_shared_case(db, target, tmp_path, case):
     def read(name):
-        gaps = "SELECT 1 FROM changelog.tables AS leaf JOIN changelog.tables AS t ON t.id = leaf.table_id WHERE leaf.gap IS NOT NULL AND t.table_name = %s"
-        if target.sql(gaps, name) or re.search(rf"table public\.{name} is", said):
-            return None
         return read_rows(target, name) if name in table_names(target) else []
 
     for check in play(case, db, tmp_path / "log", repaired=True):
         argv = [CHANGELOG, "apply", "--log", tmp_path / "log", "-d", target.dsn, "--once"]
-        said = run(*argv).stderr
+        run(*argv)
         check.assert_copy(read)
 
 
@@ -57,7 +54,8 @@ def test_random_values(db, copy, identity):
     key = "PRIMARY KEY" if identity == "DEFAULT" else ""
     extra = ", p point" if identity == "NOTHING" else ""
     copy.sync(
-        f"CREATE TABLE t (id int {key}, {columns}{extra}); ALTER TABLE t REPLICA IDENTITY {identity}",
+        f"CREATE TABLE t (id int {key}, {columns}{extra})",
+        f"ALTER TABLE t REPLICA IDENTITY {identity}",
         f"SELECT setseed(0.5); INSERT INTO t SELECT g, {values} FROM generate_series(1, 1500) g",
     )
     if identity != "NOTHING":

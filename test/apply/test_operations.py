@@ -47,7 +47,8 @@ def test_nothing_is_lost_or_repeated(db, capture, start_server, harm):
             target.server.crash()
         else:
             target.sql(
-                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = 'changelog'"
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE "
+                "application_name = 'changelog'"
             )
     until_it_has(target, running, moves)
     running.stop()
@@ -141,7 +142,8 @@ def test_a_new_label_in_a_running_copy(db, copy, target):
     running = copy.start()
     db.sql("ALTER TYPE e ADD VALUE 'b'")
     db.sql(
-        f"INSERT INTO t VALUES ('b'); CREATE TYPE f AS (n int); CREATE TABLE u AS SELECT ROW(1)::f AS v; {TRANSFER}"
+        "INSERT INTO t VALUES ('b'); CREATE TYPE f AS (n int); CREATE TABLE u AS SELECT "
+        f"ROW(1)::f AS v; {TRANSFER}"
     )
     until_it_has(target, running, 1)
     running.stop()
@@ -153,7 +155,8 @@ def test_as_an_ordinary_owner(db, copy, target, owner):
     copy.flags += ["-d", f"{target.dsn} user={owner}"]
     copy.sync(
         BANK,
-        "CREATE SCHEMA s; CREATE TABLE s.d (id serial PRIMARY KEY DEFERRABLE); ALTER TABLE s.d REPLICA IDENTITY FULL",
+        "CREATE SCHEMA s; CREATE TABLE s.d (id serial PRIMARY KEY DEFERRABLE); ALTER "
+        "TABLE s.d REPLICA IDENTITY FULL",
     )
     copy.sync(TRANSFER, "INSERT INTO s.d VALUES (1), (2)")
     copy.sync("UPDATE s.d SET id = 3 - id", "ALTER TABLE s.d ADD n int")

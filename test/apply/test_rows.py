@@ -24,7 +24,10 @@ def test_rows_may_trade_unique_values(db, copy, target, identity):
         f"INSERT INTO t SELECT g, 'e' || g, {LARGE} FROM generate_series(1, 4) AS g",
     )
     own = target.sql("SELECT own FROM t ORDER BY id")
-    swap = "UPDATE t SET {0} = {3} WHERE {0} = {1}; UPDATE t SET {0} = {1} WHERE {0} = {2}; UPDATE t SET {0} = {2} WHERE {0} = {3}"
+    swap = (
+        "UPDATE t SET {0} = {3} WHERE {0} = {1}; UPDATE t SET {0} = {1} WHERE {0} = {2}; "
+        "UPDATE t SET {0} = {2} WHERE {0} = {3}"
+    )
     assert "warning" not in copy.sync(swap.format("email", "'e1'", "'e2'", "'spare'"))
     assert "warning" not in copy.sync(swap.format("id", 3, 4, 0))
     copy.assert_equal("t", extra_columns=True)
@@ -124,8 +127,21 @@ def test_verify_names_the_rows_that_differ(db, copy, target):
     copy.sync()
     target.sql("UPDATE t SET note = 'x' WHERE id = 1; UPDATE t SET id = 9 WHERE id = 2")
     db.sql(
-        "DELETE FROM t WHERE id = 3; ALTER TABLE t ADD n int DEFAULT 1; UPDATE t SET n = 2 WHERE id = 4"
+        "DELETE FROM t WHERE id = 3; ALTER TABLE t ADD n int DEFAULT 1; UPDATE t SET n = "
+        "2 WHERE id = 4"
     )
     said = copy.verify(status=1)
     assert "1 different, 1 missing from the target, 1 only in the target, 1 equal" in said
     assert "id=1: differs in note" in said
+
+
+def test_long_runs_of_inserts_meet_other_changes(db, copy, target):
+    copy.sync("CREATE TABLE a (id serial PRIMARY KEY, body text); CREATE TABLE b (n text)")
+    target.sql("INSERT INTO a VALUES (9000, 'own')")
+    into_a = "INSERT INTO a (body) SELECT repeat('a', 500) FROM generate_series(1, 4000)"
+    into_b = "INSERT INTO b SELECT repeat('b', 500) FROM generate_series(1, 4000)"
+    said = copy.sync(into_a, into_b, "DELETE FROM a WHERE id % 9 = 0", into_a, "TRUNCATE b", into_b)
+    assert "warning" not in said
+    assert "had 1 conflict" in copy.sync(into_a)
+    copy.assert_equal()
+    assert target.value("SELECT nextval('a_id_seq')") == 12001

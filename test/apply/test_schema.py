@@ -9,7 +9,8 @@ from support.programs import run
 SHOP = """
 CREATE SCHEMA sales;
 CREATE TYPE sales.stage AS ENUM ('new', 'paid');
-CREATE TABLE customers (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, email text NOT NULL UNIQUE,
+CREATE TABLE customers (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    email text NOT NULL UNIQUE,
     shout text GENERATED ALWAYS AS (upper(email)) STORED, rank int UNIQUE DEFERRABLE);
 CREATE TABLE sales.orders (id bigserial, day int, stage sales.stage,
     customer int REFERENCES customers ON DELETE CASCADE, PRIMARY KEY (id, day))
@@ -22,16 +23,18 @@ CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql AS
     $$ BEGIN INSERT INTO public.audit VALUES (TG_OP); RETURN NULL; END $$;
 CREATE TRIGGER note AFTER INSERT OR DELETE ON customers FOR EACH ROW EXECUTE FUNCTION note();
 INSERT INTO customers (email, rank) VALUES ('a', 1), ('b', 2), ('c', 3);
-INSERT INTO sales.orders (day, stage, customer) VALUES (1, 'new', 1), (11, 'paid', 2), (2, 'new', 3);
+INSERT INTO sales.orders (day, stage, customer)
+    VALUES (1, 'new', 1), (11, 'paid', 2), (2, 'new', 3);
 """
 MIGRATION = [
     "UPDATE customers SET rank = 3 - rank WHERE rank < 3",
-    "UPDATE customers SET id = DEFAULT, email = 'z' WHERE id = (SELECT max(id) + 9 FROM customers)",
-    "INSERT INTO customers (email) VALUES ('d'); UPDATE customers SET email = 'e' WHERE email = 'd'",
+    "INSERT INTO customers (email) VALUES ('d')",
+    "UPDATE customers SET id = DEFAULT, email = 'e' WHERE email = 'd'",
     "DELETE FROM customers WHERE email = 'c'",
     "UPDATE sales.orders SET day = 12 WHERE day = 1",
     "ALTER TYPE sales.stage ADD VALUE 'sent' BEFORE 'paid'",
-    "CREATE TABLE sales.later PARTITION OF sales.orders FOR VALUES FROM (20) TO (40) PARTITION BY LIST (day);"
+    "CREATE TABLE sales.later PARTITION OF sales.orders FOR VALUES FROM (20) TO (40) "
+    "PARTITION BY LIST (day);"
     "CREATE TABLE sales.later_all PARTITION OF sales.later DEFAULT",
     "INSERT INTO sales.orders (day, stage) VALUES (21, 'sent'), (3, 'new')",
     "ALTER TABLE sales.orders ADD total numeric(6, 2) DEFAULT 1.5",
@@ -70,18 +73,20 @@ def test_a_shop(db, target, capture, new_hosted, route, start, pace):
     assert "warning" not in copy.sync()
     copy.assert_equal()
     assert target.value("SELECT enum_range(NULL::sales.stage)::text") == "{open,sent,paid}"
-    assert target.value("INSERT INTO customers (email) VALUES ('n') RETURNING id") == 6
+    assert target.value("INSERT INTO customers (email) VALUES ('n') RETURNING id") == 7
     assert target.value("SELECT nextval('sales.orders_id_seq')") == 6
 
 
 def test_types_of_every_kind_are_created(db, copy, target):
     copy.sync(
         """CREATE SCHEMA "a'b"; CREATE TYPE "a'b"."E""num" AS ENUM ('x''y', '', 'z\\');
-        CREATE DOMAIN code AS varchar(5) CHECK (VALUE <> ''); CREATE DOMAIN wrapped AS "a'b"."E""num";
+        CREATE DOMAIN code AS varchar(5) CHECK (VALUE <> '');
+        CREATE DOMAIN wrapped AS "a'b"."E""num";
         CREATE TYPE pair AS (c code, "e e" "a'b"."E""num"[]);
         CREATE TYPE words AS RANGE (subtype = text, collation = "C");
         CREATE TABLE t (k wrapped PRIMARY KEY, p pair[], w words, m words_multirange);
-        INSERT INTO t VALUES ('', ARRAY[('a', '{z\\\\}')::pair], '[a,b)', '{[a,b)}'), ('z\\', NULL, NULL, NULL)"""
+        INSERT INTO t VALUES ('', ARRAY[('a', '{z\\\\}')::pair], '[a,b)', '{[a,b)}'),
+            ('z\\', NULL, NULL, NULL)"""
     )
     copy.sync("UPDATE t SET w = '[c,d]'", "DELETE FROM t WHERE p IS NULL")
     copy.assert_equal()
@@ -190,7 +195,8 @@ def test_a_plain_table_goes_into_a_partitioned_one(db, copy, target):
 
 def test_sequences_advance(db, copy, target):
     copy.sync(
-        "CREATE SEQUENCE invoices; CREATE SEQUENCE down INCREMENT -1; CREATE TABLE t (id serial PRIMARY KEY)",
+        "CREATE SEQUENCE invoices; CREATE SEQUENCE down INCREMENT -1; CREATE TABLE t (id "
+        "serial PRIMARY KEY)",
         "SELECT setval('invoices', 40), setval('down', -7); INSERT INTO t DEFAULT VALUES",
     )
     target.sql("SELECT setval('invoices', 90)")

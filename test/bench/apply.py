@@ -18,9 +18,10 @@ from support.slot import Slot
 
 RATE, SECONDS, INTERVAL = 500, 10, "100ms"
 SIZES = (1_000_000, 10_000_000)
-NOTE = f"""The source and both targets are databases of one server, and each time is of one run. The
-subscription has `binary = true`, and its time counts from the start of its worker. Latency is at {RATE}
-transactions a second with `--batch-interval {INTERVAL}`, from a row's insert until a reader sees it."""
+NOTE = f"""The source and both targets are databases of one server, and each time is of one run.
+The subscription has `binary = true`, and its time counts from the start of its worker. Latency is
+at {RATE} transactions a second with `--batch-interval {INTERVAL}`, from a row's insert until a
+reader sees it."""
 
 
 def measure(settings: Settings) -> Report:

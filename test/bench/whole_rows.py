@@ -15,8 +15,9 @@ SIZES = (1_000_000, 10_000_000)
 # So many that the journal is merged into the database at least once.
 ROUNDS = 8
 FLAGS = {"plain": (), "whole": ("--whole-rows", "accounts, tellers, branches")}
-NOTE = f"""The workload is oltp, with its updates spread evenly over so many accounts. It runs {ROUNDS}
-times, and each capture drains each run. The seconds are their sum, so they include every merge."""
+NOTE = f"""The workload is oltp, with its updates spread evenly over so many accounts.
+It runs {ROUNDS} times, and each capture drains each run. The seconds are their sum, so they include
+every merge."""
 
 
 @dataclass

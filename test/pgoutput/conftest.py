@@ -6,7 +6,7 @@ from repair.conftest import capture, new_capture, probe  # noqa: E402, F401
 
 
 @pytest.fixture
-def new_hosted(new_capture):
+def new_hosted(new_capture):  # noqa: F811
     """new_hosted(db, *flags) gives a Capture from pgoutput, as a role of a managed service."""
 
     def create(db, *flags, publications="everything"):

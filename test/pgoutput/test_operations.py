@@ -173,7 +173,10 @@ def test_two_connections_share_a_backlog(db, hosted, has_free_slot):
         db.sql("INSERT INTO t VALUES (%s, repeat('x', 900))", number)
         if number % 40 == 0:
             db.sql(f"ALTER TABLE t ADD c{number} int DEFAULT {number}")
-    free = "current_setting('max_replication_slots')::int - (SELECT count(*) FROM pg_replication_slots)"
+    free = (
+        "current_setting('max_replication_slots')::int - (SELECT count(*) FROM "
+        "pg_replication_slots)"
+    )
     with db.connect() as taker:
         if not has_free_slot:
             taker.cursor().execute(

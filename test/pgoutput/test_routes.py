@@ -57,7 +57,10 @@ def test_case(create_database, compare, name):
 def test_random_values(db, compare):
     columns = ", ".join(f"c{index} {name}" for index, name in enumerate(RANDOM_VALUES))
     values = ", ".join(RANDOM_VALUES.values())
-    work = f"CREATE TABLE t ({columns}); SELECT setseed(0.5); INSERT INTO t SELECT {values} FROM generate_series(1, 3000) g"
+    work = (
+        f"CREATE TABLE t ({columns}); SELECT setseed(0.5); INSERT INTO t SELECT {values} "
+        "FROM generate_series(1, 3000) g"
+    )
     assert len(compare(db, work)) == 3000
 
 

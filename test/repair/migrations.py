@@ -197,7 +197,10 @@ class Migrations:
     def do_add_generated(self):
         name, _ = self.column(table := self.top())
         value = self.pick("id * 2", f"CASE WHEN {name} IS NULL THEN part END")
-        return f"ALTER TABLE {table} ADD g{self.random.randrange(2)} int GENERATED ALWAYS AS ({value}) STORED"
+        return (
+            f"ALTER TABLE {table} ADD g{self.random.randrange(2)} int GENERATED ALWAYS AS "
+            f"({value}) STORED"
+        )
 
     def do_drop_column(self):
         return f"ALTER TABLE {(table := self.top())} DROP {self.column(table)[0]}"

@@ -23,7 +23,8 @@ def some_write(chance):
     return chance.choice(
         [
             f"INSERT INTO t (id, n) VALUES ({low}, 1) ON CONFLICT DO NOTHING",
-            f"INSERT INTO t (id, large) VALUES ({low}, {LARGE.format(word)}) ON CONFLICT DO NOTHING",
+            f"INSERT INTO t (id, large) VALUES ({low}, {LARGE.format(word)}) ON CONFLICT "
+            "DO NOTHING",
             f"UPDATE t SET n = {word} WHERE {rows}",
             f"UPDATE t SET note = nullif('{word}', '0') WHERE {rows}",
             f"UPDATE t SET note = note WHERE {rows}",

@@ -1,4 +1,4 @@
-"""Two schemas that get the same statements. Capture keeps the rows of one, and the other is FULL."""
+"""Two schemas that get the same statements. Capture keeps the rows of one; the other is FULL."""
 
 from pgoutput.harness import assert_same
 from repair.harness import command

@@ -19,8 +19,9 @@ typedef struct bound_column {
     bool can_copy; /* a binary COPY takes them */
     bool is_jsonb;
     bool ascends; /* its sequence does */
-    bool has_advanced;
-    int64_t advanced_to;
+    bool has_numbers;
+    bool is_due; /* the sequence has yet to pass the furthest of them */
+    int64_t furthest;
 } bound_column;
 
 /* Zeroed is none. */
@@ -34,6 +35,12 @@ typedef struct binding {
     int64_t unique_indexes;
     cl_arena strings;
 } binding;
+
+/* Whether the log has a value for it that the target takes. */
+static inline bool is_written(const bound_column *column)
+{
+    return column->source != CHANGELOG_NO_COLUMN && !column->is_generated;
+}
 
 /* `table` is its name in SQL. */
 changelog_status binding_open(binding *bound, session *db, const char *table,

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 
+#include "sink/apply/copy_in.h"
 #include "sink/apply/locate.h"
 #include "sink/apply/sequences.h"
 
@@ -215,20 +216,20 @@ static changelog_status move_rows(statement *batch, changelog_error *error)
 static changelog_status insert_rows(statement *batch, changelog_error *error)
 {
     const bound_column *columns = batch->bound->columns, *end = columns + batch->bound->count;
-    size_t written = 0, copyable = 0;
+    const char *separator = "";
 
-    for (const bound_column *each = columns; each < end; each++) {
-        written += is_written(each);
-        copyable += is_written(each) && each->can_copy;
+    if (copy_in_is_possible(batch->bound)) {
+        CL_TRY(copy_in_begin(batch->db, batch->bound, error));
+        copy_in_rows(batch->db, batch->bound, batch->net);
+        return copy_in_end(batch->db, error);
     }
-    if (written > 0 && copyable == written)
-        return statement_copy(batch, error);
     write_insert(batch, false);
     for (const bound_column *each = columns; each < end; each++) {
         if (!is_written(each))
             continue;
+        text_add(&batch->sql, separator);
         add_input_value(batch, &batch->sql, each);
-        text_add(&batch->sql, --written > 0 ? ", " : "");
+        separator = ", ";
     }
     text_add(&batch->sql, " FROM ");
     statement_add_source(batch, &batch->sql);
@@ -257,12 +258,8 @@ static changelog_status take_step(statement *batch, step which, flush_outcome *o
     }
 }
 
-/* The source's sequence has given out at least the numbers that its rows have. */
-static changelog_status pass_numbers(session *db, bound_column *column, const net_rows *net,
-                                     changelog_error *error)
+static void note_numbers(bound_column *column, const net_rows *net)
 {
-    bool is_due = false;
-
     for (size_t i = 0; i < net->count; i++) {
         const uint8_t *cell = net_cell(net, net_row_at(net, i)->cells[column->source]);
 
@@ -270,14 +267,51 @@ static changelog_status pass_numbers(session *db, bound_column *column, const ne
             continue;
 
         int64_t number = wire_integer(cell);
-        if (!column->has_advanced ||
-            (column->ascends ? number > column->advanced_to : number < column->advanced_to)) {
-            column->advanced_to = number;
-            column->has_advanced = is_due = true;
+        if (!column->has_numbers ||
+            (column->ascends ? number > column->furthest : number < column->furthest)) {
+            column->furthest = number;
+            column->has_numbers = column->is_due = true;
         }
     }
-    return is_due ? sequence_advance(db, column->sequence, column->advanced_to, error)
-                  : CHANGELOG_OK;
+}
+
+static void note_all_numbers(binding *bound, const net_rows *net)
+{
+    for (size_t i = 0; i < bound->count; i++)
+        if (bound->columns[i].sequence != NULL)
+            note_numbers(&bound->columns[i], net);
+}
+
+/* The source's sequences have given out at least the numbers that its rows have. */
+static changelog_status pass_numbers(session *db, binding *bound, changelog_error *error)
+{
+    for (bound_column *each = bound->columns; each < bound->columns + bound->count; each++) {
+        if (each->is_due)
+            CL_TRY(sequence_advance(db, each->sequence, each->furthest, error));
+        each->is_due = false;
+    }
+    return CHANGELOG_OK;
+}
+
+bool flush_can_stream(const binding *bound, const net_rows *net)
+{
+    return !net->is_careful && !net->has_old_rows && copy_in_is_possible(bound);
+}
+
+changelog_status flush_to_stream(session *db, binding *bound, const net_rows *net, bool is_open,
+                                 changelog_error *error)
+{
+    if (!is_open)
+        CL_TRY(copy_in_begin(db, bound, error));
+    copy_in_rows(db, bound, net);
+    note_all_numbers(bound, net);
+    return CHANGELOG_OK;
+}
+
+changelog_status flush_end_stream(session *db, binding *bound, changelog_error *error)
+{
+    CL_TRY(copy_in_end(db, error));
+    return pass_numbers(db, bound, error);
 }
 
 changelog_status flush_rows(session *db, binding *bound, net_rows *net, flush_outcome *outcome,
@@ -290,8 +324,6 @@ changelog_status flush_rows(session *db, binding *bound, net_rows *net, flush_ou
             net_index_origins(net);
         CL_TRY(take_step(&batch, which, outcome, error));
     }
-    for (size_t i = 0; i < net->width; i++)
-        if (bound->by_source[i]->sequence != NULL)
-            CL_TRY(pass_numbers(db, bound->by_source[i], net, error));
-    return CHANGELOG_OK;
+    note_all_numbers(bound, net);
+    return pass_numbers(db, bound, error);
 }

@@ -17,4 +17,13 @@ typedef struct flush_outcome {
 changelog_status flush_rows(session *db, binding *bound, net_rows *net, flush_outcome *outcome,
                             changelog_error *error);
 
+/*
+ * Rows that are only inserted have nothing to gain from waiting. They go into a COPY that stays
+ * open, so that the server stores them while the next ones are read.
+ */
+bool flush_can_stream(const binding *bound, const net_rows *net);
+changelog_status flush_to_stream(session *db, binding *bound, const net_rows *net, bool is_open,
+                                 changelog_error *error);
+changelog_status flush_end_stream(session *db, binding *bound, changelog_error *error);
+
 #endif

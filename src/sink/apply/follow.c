@@ -32,6 +32,7 @@ static changelog_status on_row(effects *rules, leaf_entry *part, changelog_chang
     else if (!net_put(&leaf->rows, change))
         target_set_gap(copy, leaf, "the log lacks a value of one of its rows");
     copy->held_bytes += net_size(&leaf->rows) - size;
+    CL_TRY(target_stream(copy, leaf, error));
     return copy->held_bytes < MOST_HELD_BYTES ? CHANGELOG_OK : target_flush_all(copy, error);
 }
 
@@ -303,8 +304,14 @@ static changelog_status follow(target *copy, changelog_change change, changelog_
 {
     const changelog_table *shape = change_description(change);
     copied_table *leaf = (copied_table *)leaf_find(&copy->rules.leaves, change_leaf_id(change));
+    bool is_row = changelog_change_op(change) <= CHANGELOG_SNAPSHOT;
+    bool is_ready = is_row && leaf != NULL && leaf->is_ready &&
+                    descriptions_are_equal(leaf->base.layout.shape, shape);
+    bool drops = copy->doomed.size > 0 && !spares_doomed(copy, change);
 
-    if (copy->doomed.size > 0 && !spares_doomed(copy, change))
+    if (!is_ready || drops)
+        CL_TRY(target_end_stream(copy, error));
+    if (drops)
         CL_TRY(relations_drop_doomed(copy, error));
     copy->doomed_at = copy->position;
     /* A table that is behind still tells of a leaf that has left it since. */
@@ -312,12 +319,11 @@ static changelog_status follow(target *copy, changelog_change change, changelog_
         return CHANGELOG_OK;
     if (shape == NULL)
         return follow_bare_ddl(copy, change, error);
-    if (leaf == NULL || !leaf->is_ready || changelog_change_op(change) > CHANGELOG_SNAPSHOT ||
-        !descriptions_are_equal(leaf->base.layout.shape, shape)) {
+    if (!is_ready) {
         CL_TRY(describe(copy, change, error));
         leaf = (copied_table *)leaf_find(&copy->rules.leaves, change_leaf_id(change));
     }
-    if (!leaf->base.may_have_rows || changelog_change_op(change) > CHANGELOG_SNAPSHOT)
+    if (!leaf->base.may_have_rows || !is_row)
         target_touch(copy, leaf, true);
     return effects_apply(&copy->rules, change, error);
 }
@@ -340,6 +346,7 @@ changelog_status follow_change(target *copy, changelog_change change, changelog_
 
 changelog_status follow_finish(target *copy, changelog_error *error)
 {
+    CL_TRY(target_end_stream(copy, error));
     CL_TRY(relations_drop_doomed(copy, error));
     return target_flush_all(copy, error);
 }

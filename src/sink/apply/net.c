@@ -29,6 +29,7 @@ void net_clear(net_rows *net)
     cl_buffer_reset(&net->values, 0);
     free(net->buckets);
     net->buckets = NULL;
+    net->has_old_rows = false;
     net->count = net->bucket_count = net->indexed = 0;
 }
 
@@ -148,6 +149,7 @@ static uint32_t take_old_row(net_rows *net, changelog_change change)
     net_row *draft = draft_row(net);
     size_t values_before = net->values.size;
 
+    net->has_old_rows = true;
     for (size_t part = 0; part < net->key_count; part++)
         draft->cells[net->width + part] =
             add_cell(net, net->key[part], changelog_change_before(change, net->key[part]));

@@ -33,6 +33,7 @@ typedef struct net_rows {
     bool is_careful;
 
     size_t count;
+    bool has_old_rows; /* some change was no insert */
     cl_buffer rows;
     cl_buffer values;
     uint32_t *buckets;

@@ -43,13 +43,4 @@ void statement_add_value(cl_buffer *sql, char letter, size_t index, const bound_
 void statement_add_source(statement *batch, cl_buffer *sql);
 
 changelog_status statement_run(statement *batch, PGresult **result, changelog_error *error);
-/* Sends the rows' new values by COPY instead. Every written column must allow that. */
-changelog_status statement_copy(statement *batch, changelog_error *error);
-
-/* Whether the log has a value for it that the target takes. */
-static inline bool is_written(const bound_column *column)
-{
-    return column->source != CHANGELOG_NO_COLUMN && !column->is_generated;
-}
-
 #endif

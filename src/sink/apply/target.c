@@ -96,9 +96,43 @@ void target_discard_rows(target *copy, copied_table *leaf)
     net_clear(&leaf->rows);
 }
 
+static changelog_status blame_leaf(target *copy, changelog_status status, const copied_table *leaf)
+{
+    const copied_table *table = table_of(leaf);
+
+    return target_blame(copy, status, table->base.id, table->place.schema, table->place.name);
+}
+
+changelog_status target_end_stream(target *copy, changelog_error *error)
+{
+    copied_table *leaf = copy->streaming;
+
+    if (leaf == NULL)
+        return CHANGELOG_OK;
+    copy->streaming = NULL;
+    copy->has_deferred_checks |= leaf->bound.has_deferrable_key && !copy->is_replica;
+    return blame_leaf(copy, flush_end_stream(copy->db, &leaf->bound, error), leaf);
+}
+
+/* Another leaf needs more to take the stream over, since that waits for the server. */
+changelog_status target_stream(target *copy, copied_table *leaf, changelog_error *error)
+{
+    enum { BYTES_TO_GO_ON = 64 << 10, BYTES_TO_BEGIN = 1 << 20 };
+    bool is_open = copy->streaming == leaf;
+
+    if (net_size(&leaf->rows) < (is_open ? BYTES_TO_GO_ON : BYTES_TO_BEGIN) ||
+        !flush_can_stream(&leaf->bound, &leaf->rows))
+        return CHANGELOG_OK;
+    if (!is_open)
+        CL_TRY(target_end_stream(copy, error));
+    CL_TRY(flush_to_stream(copy->db, &leaf->bound, &leaf->rows, is_open, error));
+    copy->streaming = leaf;
+    target_discard_rows(copy, leaf);
+    return CHANGELOG_OK;
+}
+
 changelog_status target_flush(target *copy, copied_table *leaf, changelog_error *error)
 {
-    const table_name *place = &table_of(leaf)->place;
     flush_outcome outcome = {0};
 
     if (leaf->rows.count == 0)
@@ -107,7 +141,7 @@ changelog_status target_flush(target *copy, copied_table *leaf, changelog_error 
 
     changelog_status status = flush_rows(copy->db, &leaf->bound, &leaf->rows, &outcome, error);
     net_clear(&leaf->rows);
-    CL_TRY(target_blame(copy, status, table_of(leaf)->base.id, place->schema, place->name));
+    CL_TRY(blame_leaf(copy, status, leaf));
     copy->has_deferred_checks |= leaf->bound.has_deferrable_key && !copy->is_replica;
     /* After a gap, it is no news that a row is missing. */
     if (outcome.conflicts > 0 && leaf->gap == NULL) {
@@ -123,6 +157,7 @@ changelog_status target_flush(target *copy, copied_table *leaf, changelog_error 
 
 changelog_status target_flush_all(target *copy, changelog_error *error)
 {
+    CL_TRY(target_end_stream(copy, error));
     for (size_t i = 0; i < target_touched_count(copy); i++)
         CL_TRY(target_flush(copy, target_touched(copy, i), error));
     return CHANGELOG_OK;

@@ -74,9 +74,10 @@ typedef struct target {
     former_shape former;
     cl_buffer touched; /* pointers to the entries that this transaction of the target has met */
     cl_buffer doomed;
-    uint64_t doomed_at;   /* the position at which they were dropped */
-    uint64_t alterations; /* how often target_alter has run */
-    size_t held_bytes;    /* of rows that wait to be written */
+    uint64_t doomed_at;      /* the position at which they were dropped */
+    uint64_t alterations;    /* how often target_alter has run */
+    copied_table *streaming; /* the leaf whose COPY is open, or NULL */
+    size_t held_bytes;       /* of rows that wait to be written */
     bool has_deferred_checks;
     bool has_new_gaps;
     bool has_new_columns;
@@ -126,6 +127,10 @@ void target_set_gap(target *copy, copied_table *leaf, const char *cause);
 changelog_status target_blame(target *copy, changelog_status status, uint32_t table_id,
                               const char *schema, const char *name);
 
+/* Sends the leaf's rows at once if they are many, and all new. Its COPY then stays open. */
+changelog_status target_stream(target *copy, copied_table *leaf, changelog_error *error);
+/* Call this before anything else is sent to the target. */
+changelog_status target_end_stream(target *copy, changelog_error *error);
 /* Writes the rows that wait. */
 changelog_status target_flush(target *copy, copied_table *leaf, changelog_error *error);
 changelog_status target_flush_all(target *copy, changelog_error *error);
