@@ -18,7 +18,7 @@ typedef struct scanner {
 
 static inline bool take(scanner *in, char wanted)
 {
-    bool found = in->at < in->end && *in->at == wanted;
+    bool found = in->at < in->end && *in->at == (uint8_t)wanted;
 
     in->at += found;
     return found;

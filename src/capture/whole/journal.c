@@ -46,7 +46,7 @@ static changelog_status find_range(journal *self, journal_range range, uint64_t 
                                    changelog_error *error)
 {
     struct stat file;
-    block_head head;
+    block_head head = {0};
 
     if (fstat(fileno(self->file), &file) != 0)
         return file_fail(self->name, "read", error);

@@ -333,6 +333,13 @@ static changelog_status add_column(matching *match, size_t index, changelog_erro
                         match->relation.text, text_string(&sql));
 }
 
+static void note_lost_column(target *copy, leaf_entry *table)
+{
+    for (leaf_entry *part = table; part != NULL; part = leaf_after(table, part))
+        if (part->may_have_rows)
+            target_set_gap(copy, (copied_table *)part, "a column was dropped in the target");
+}
+
 static changelog_status follow_column(matching *match, size_t index, changelog_error *error)
 {
     const changelog_column *column = changelog_table_column(match->shape, index);
@@ -344,11 +351,10 @@ static changelog_status follow_column(matching *match, size_t index, changelog_e
         return retype(match, column, row, error);
     if (row >= 0)
         return CHANGELOG_OK;
-    for (leaf_entry *part = &match->table->base; known != NULL && part != NULL;
-         part = leaf_after(&match->table->base, part))
-        if (part->may_have_rows)
-            target_set_gap(match->copy, (copied_table *)part, "a column was dropped in the target");
-    return add_column(match, index, error);
+    CL_TRY(add_column(match, index, error));
+    if (known != NULL)
+        note_lost_column(match->copy, &match->table->base);
+    return CHANGELOG_OK;
 }
 
 changelog_status columns_follow(target *copy, copied_table *leaf, changelog_error *error)

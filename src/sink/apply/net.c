@@ -10,17 +10,18 @@ typedef cell_ref key_reader(const net_rows *net, const net_row *row, size_t part
 
 void net_open(net_rows *net, const layout *columns, bool is_careful)
 {
-    net_free(net);
-    *net = (net_rows){.width = columns->width,
-                      .kinds = allocated(calloc(columns->width + 1, sizeof(changelog_kind))),
-                      .has_key = columns->has_key,
-                      .key = allocated(calloc(columns->width + 1, sizeof(size_t))),
-                      .is_careful = is_careful};
+    changelog_kind *kinds = allocated(calloc(columns->width + 1, sizeof(changelog_kind)));
+    size_t *key = allocated(calloc(columns->width + 1, sizeof(size_t)));
+    size_t key_count = 0;
+
     for (size_t i = 0; i < columns->width; i++) {
-        net->kinds[i] = changelog_column_kind(changelog_table_column(columns->shape, i));
+        kinds[i] = changelog_column_kind(changelog_table_column(columns->shape, i));
         if (columns->roles[i].identifies)
-            net->key[net->key_count++] = i;
+            key[key_count++] = i;
     }
+    net_free(net);
+    *net = (net_rows){columns->width, kinds, columns->has_key,
+                      key_count,      key,   .is_careful = is_careful};
 }
 
 void net_clear(net_rows *net)
