@@ -11,7 +11,7 @@ PACKAGES_test-valgrind += $(BUILD_PACKAGES) python3-venv valgrind
 PACKAGES_test-versions += $(filter-out postgresql,$(BUILD_PACKAGES)) python3-venv
 
 .PHONY: demo test test-unit test-regress test-python test-plugin test-versions test-valgrind \
-	test-integration
+	test-long test-integration
 demo:
 	@echo "Building in $(BUILD)"
 	@$(MAKE) --silent --no-print-directory all
@@ -22,8 +22,17 @@ test: test-unit test-regress test-python
 test-regress: plugin
 	scripts/regress $(PLUGIN_BUILD)/regress $(REGRESS)
 
+# These need nothing more than the others, but would take `make test` past ten minutes.
+LONG_TESTS = test/pgoutput test/whole_rows test/apply/test_cases.py test/lake/test_random.py \
+	test/lake/test_delivery.py test/repair/test_stories.py test/repair/test_new_source.py \
+	$(patsubst %,test/capture/test_%.py,faults durability busy_tables)
+
 test-python: all venv
-	$(PYTEST) --ignore=test/integration
+	$(PYTEST) $(addprefix --ignore=,test/integration $(LONG_TESTS))
+
+PACKAGES_test-long += $(PACKAGES_test)
+test-long: all python-package
+	$(PYTEST) $(LONG_TESTS)
 
 # Spark and the brokers keep two cores busy.
 test-integration: WORKERS = 2

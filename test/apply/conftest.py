@@ -1,6 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("apply.harness", "repair.harness")
+pytest.register_assert_rewrite("apply.harness", "repair.harness", "ops.site", "plugin.promises")
 
 from apply.harness import Copy  # noqa: E402
 from pgoutput.conftest import capture, new_capture, new_hosted, probe  # noqa: E402, F401

@@ -28,12 +28,16 @@ ADJUSTMENTS = [
     (r" --follow| --require-active.*", ""),
     (r" --start", " --start --no-loop --endpos $(psql -XAtc 'SELECT pg_current_wal_lsn()')"),
     (r"^changelog drop", "changelog drop --yes"),
+    # Its status is 1 while it has statements to print.
+    (r"^changelog doctor .*pgoutput$", r"{ \g<0> || true; } | grep 'CREATE PUBLICATION'"),
     (r"--at '.*'", "--at latest"),
     (r"host=db ", ""),
     (r"id=7", "id=1"),
     (r"-U changelog", ""),
 ]
-COMMAND = re.compile(r"^(?:    (?:\$ )?|\$ )((?:changelog|changelog-lake|pg_recvlogical) .*)", re.M)
+COMMAND = re.compile(
+    r"^(?:    (?:\$ )?|\$ )((?:changelog|changelog-lake|pg_recvlogical|psql -d) .*)", re.M
+)
 STATEMENT = re.compile(r"^    (SELECT .*;)$", re.M)
 
 C_PROGRAM = """

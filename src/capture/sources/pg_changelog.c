@@ -60,8 +60,8 @@ static changelog_status prepare(channel *from, changelog_error *error)
     cl_refuse(error, "copying tables needs the extension pg_changelog in database \"%s\"",
               PQdb(db->connection));
     return cl_hint(error,
-                   "As a superuser, on the primary, run in that database: "
-                   "CREATE EXTENSION pg_changelog; On a managed service, use --plugin pgoutput.");
+                   "On a managed service, use --plugin pgoutput. Elsewhere, as a superuser on the "
+                   "primary, run in that database: CREATE EXTENSION pg_changelog;");
 }
 
 static changelog_status rehearse(channel *from, changelog_error *error)

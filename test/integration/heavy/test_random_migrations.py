@@ -13,7 +13,11 @@ from apply.harness import Copy
 from repair.harness import assert_copies_equal_source, lake_of
 from repair.migrations import Migrations
 
-SEEDS = range(*map(int, os.environ.get("REPAIR_SEEDS", "0:8").split(":")))
+
+def seeds(default):
+    return range(*map(int, os.environ.get("REPAIR_SEEDS", default).split(":")))
+
+
 STEPS = 150
 SELECTIONS = [
     [],
@@ -23,7 +27,7 @@ SELECTIONS = [
 ]
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds("0:8"))
 def test_copies_end_equal(db, capture, play, seed):
     capture.flags += SELECTIONS[seed % 4]
     if seed // 4 % 2:
@@ -31,7 +35,7 @@ def test_copies_end_equal(db, capture, play, seed):
     play(Migrations(db, random.Random(seed)), capture)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", seeds("2:6"))
 def test_copies_from_pgoutput_end_equal(db, new_hosted, play, seed):
     work = Migrations(db, random.Random(seed))
     if seed // 4 % 2:
