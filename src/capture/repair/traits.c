@@ -2,10 +2,7 @@
 
 static bool has_column(const changelog_table *shape, uint32_t id)
 {
-    for (size_t i = 0; shape != NULL && i < changelog_table_column_count(shape); i++)
-        if ((uint32_t)changelog_column_id(changelog_table_column(shape, i)) == id)
-            return true;
-    return false;
+    return shape != NULL && table_column_with_id(shape, (int32_t)id) != NULL;
 }
 
 /* Columns are numbered by the table that they are reported under. */

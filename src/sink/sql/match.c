@@ -1,10 +1,9 @@
 #include "sink/sql/match.h"
 
 #include "sink/sql/quote.h"
+#include "state/definitions.h"
 
 /* PostgreSQL's own types have lower OIDs. */
-enum { FIRST_USER_OID = 16384 };
-
 /*
  * For a column of an index, whether `=` with a constant is sure to work. An extension's operators
  * are not on our search path, and regclass and its like would read the constant as an OID.
