@@ -27,8 +27,7 @@ static changelog_status replace(const definer *self, const char *suffix, cl_buff
 
     if (written->size == 0 && file_read(file, written, error) < 0)
         return error->code;
-    if (written->size == bytes->size &&
-        (bytes->size == 0 || memcmp(written->data, bytes->data, bytes->size) == 0))
+    if (cl_spans_equal(cl_buffer_span(written), cl_buffer_span(bytes)))
         return CHANGELOG_OK;
     written->size = 0;
     CL_TRY(file_write(file, cl_buffer_span(bytes), error));

@@ -27,9 +27,14 @@ static inline cl_span cl_span_of(const char *text)
     return (cl_span){(const uint8_t *)text, text ? strlen(text) : 0};
 }
 
+static inline bool cl_spans_equal(cl_span a, cl_span b)
+{
+    return a.size == b.size && (a.size == 0 || memcmp(a.data, b.data, a.size) == 0);
+}
+
 static inline bool cl_span_is(cl_span span, const char *text)
 {
-    return span.size == strlen(text) && (span.size == 0 || memcmp(span.data, text, span.size) == 0);
+    return cl_spans_equal(span, cl_span_of(text));
 }
 
 /*

@@ -91,8 +91,7 @@ const definition *definitions_end_of(const definitions *set, const definition *t
 
 bool definitions_equal(const definitions *a, const definitions *b)
 {
-    return a->bytes.size == b->bytes.size &&
-           (a->bytes.size == 0 || memcmp(a->bytes.data, b->bytes.data, a->bytes.size) == 0);
+    return cl_spans_equal(cl_buffer_span(&a->bytes), cl_buffer_span(&b->bytes));
 }
 
 bool definition_equals(const definition *a, const definition *b)
