@@ -44,8 +44,7 @@ static changelog_status change(sink *base, changelog_change row, changelog_error
     if (is_other && index == FIRST_REFUSED && self->refusals > 0) {
         self->refusals--;
         cl_refuse(error, "the row does not fit");
-        return sink_set_aside(base, changelog_table_id(table, CHANGELOG_REPORTED),
-                              changelog_table_name(table, CHANGELOG_REPORTED), error);
+        return sink_set_aside(base, OTHER_ID, "public.other", error);
     }
     /* Once each, and in order. */
     assert_int_equal(index, self->open.rows[is_other]++);
