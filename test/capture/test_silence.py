@@ -73,6 +73,7 @@ def test_each_step_of_capture(db, capture, proxy, through, step):
     assert proxy.trigger is None
     left = "SELECT 1 FROM pg_stat_activity WHERE datname = %s AND state = 'idle in transaction'"
     assert db.sql(left, db.name) == []
+    process.until(capture.reloads, "the snapshot is in the log")
     capture.catch_up(process)
     capture.assert_matches("t")
 
