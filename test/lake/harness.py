@@ -1,7 +1,5 @@
 """A database, its log and a lake, driven through the commands."""
 
-import contextlib
-import io
 import json
 import subprocess
 import sys
@@ -17,7 +15,7 @@ from pg_changelog.lake.replay import Replay
 from pg_changelog.lake.rows import LAST_SEQ
 from pg_changelog.lake.storage import Storage
 
-from support.programs import CommandError, changelog, clean_environment
+from support.programs import changelog, clean_environment, run_here
 
 COMMAND = Path(sys.executable).with_name("changelog-lake")
 
@@ -71,19 +69,7 @@ class Lake:
         changelog("resnapshot", "-d", self.db.dsn, "--log", self.log, table)
 
     def run(self, command, *arguments, status=0):
-        """Runs changelog-lake in this process, which saves loading its engines each time."""
-        out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", newline=""), io.StringIO()
-        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
-            try:
-                code = cli.main([command, str(self.config), *map(str, arguments)])
-            except SystemExit as stopped:
-                code = stopped.code
-        out.flush()
-        printed = out.buffer.getvalue().decode(errors="surrogateescape")
-        if status not in (code, None):
-            said = err.getvalue() + printed
-            raise CommandError(f"changelog-lake {command} exited with {code}:\n{said}")
-        return subprocess.CompletedProcess(command, code, printed, err.getvalue())
+        return run_here(cli.main, command, self.config, *arguments, status=status)
 
     def sync(self, status=0):
         """Captures and syncs all there is, and returns what sync said."""

@@ -1,5 +1,7 @@
 """Where the built programs are, and how to run them."""
 
+import contextlib
+import io
 import json
 import os
 import subprocess
@@ -58,6 +60,24 @@ def run(
         said = done.stderr.decode(errors="replace")
         raise CommandError(f"{' '.join(words)} exited with {done.returncode}:\n{said}")
     return subprocess.CompletedProcess(words, done.returncode, out, err)
+
+
+def run_here(
+    main: Callable[[list[str]], int], *argv: object, status: int | None = 0
+) -> subprocess.CompletedProcess[str]:
+    """Like `run`, for a command in Python. It runs in this process, which saves loading it."""
+    words = [str(word) for word in argv]
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8", newline=""), io.StringIO()
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+        try:
+            code = main(words)
+        except SystemExit as stopped:
+            code = int(stopped.code or 0)
+    out.flush()
+    printed = out.buffer.getvalue().decode(errors="surrogateescape")
+    if status is not None and code != status:
+        raise CommandError(f"{' '.join(words)} exited with {code}:\n{err.getvalue()}{printed}")
+    return subprocess.CompletedProcess(words, code, printed, err.getvalue())
 
 
 def changelog(

@@ -1,22 +1,13 @@
 """The command line of `changelog-lake`."""
 
 import argparse
-import os
-import sys
 from collections.abc import Sequence
-from typing import NoReturn
 
-from pg_changelog import Error, __version__
+from pg_changelog._command import Parser, run_command
 from pg_changelog.lake import config
-from pg_changelog.lake.errors import Conflict, LakeError, UsageError, as_lake_error, report
+from pg_changelog.lake.errors import Conflict, LakeError, as_lake_error
 
 _NEEDED = ("deltalake", "duckdb", "psycopg2", "pyarrow")
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        report("error", message, f'try "{self.prog} --help"')
-        sys.exit(2)
 
 
 def _sync(arguments: argparse.Namespace) -> int:
@@ -30,12 +21,11 @@ def _sync(arguments: argparse.Namespace) -> int:
 def _parser() -> argparse.ArgumentParser:
     from pg_changelog.lake import query
 
-    parser = _Parser(
+    parser = Parser(
         prog="changelog-lake",
         description="Keeps the changes of a pg_changelog log in Delta tables, and queries them.",
     )
-    version = f"changelog-lake (pg_changelog) {__version__}"
-    parser.add_argument("-V", "--version", action="version", version=version)
+    parser.add_version()
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     summary = "write the log's changes to the outputs that CONFIG enables"
     sync = commands.add_parser("sync", help=summary, description=summary)
@@ -57,32 +47,18 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     return arguments
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _run(argv: Sequence[str] | None) -> int:
     try:
         arguments = _parse(argv)
-        status: int = arguments.run(arguments)
-        sys.stdout.flush()
-        return status
-    except UsageError as error:
-        report("error", error.message, error.hint)
-        return 2
-    except (LakeError, Error) as error:
-        report("error", error.message, error.hint)
+        return int(arguments.run(arguments))
     except Conflict as conflict:
-        report("error", f"another writer changed {conflict} meanwhile", "run the command again")
-    except ModuleNotFoundError as error:
-        if error.name not in _NEEDED:
-            raise
-        report(
-            "error", f"{error.name} is not installed", "install this package with its extra [lake]"
-        )
+        message = f"another writer changed {conflict} meanwhile"
+        raise LakeError(message, "run the command again") from None
     except BrokenPipeError:
-        # Python flushes again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except KeyboardInterrupt:
-        return 130
+        raise
     except Exception as error:
-        if not (failure := as_lake_error(error)):
-            raise
-        report("error", failure.message, failure.hint)
-    return 1
+        raise as_lake_error(error) or error from None
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    return run_command("changelog-lake", _NEEDED, lambda: _run(argv))

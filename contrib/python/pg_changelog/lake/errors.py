@@ -1,23 +1,17 @@
 """Errors, and the lines that the command prints on standard error."""
 
-import sys
+from functools import partial
+
+from pg_changelog import _command
 
 RELOAD_HINT = "copy the table again with changelog resnapshot"
 REPAIR_HINT = "capture reloads the table by itself; with --repair off, run changelog resnapshot"
 _ENGINES = ("deltalake", "duckdb", "psycopg2", "pyarrow", "internal")
 
-
-class LakeError(Exception):
-    """`message` names the thing and the cause, and `hint` is the way out."""
-
-    def __init__(self, message: str, hint: str = "") -> None:
-        super().__init__(message)
-        self.message = message
-        self.hint = hint
-
-
-class UsageError(LakeError):
-    """The command exits with 2."""
+LakeError = _command.CommandError
+UsageError = _command.UsageError
+printable = _command.printable
+report = partial(_command.report, "changelog-lake")
 
 
 class Unreplayable(LakeError):
@@ -37,14 +31,3 @@ def as_lake_error(error: Exception) -> LakeError | None:
             " ".join(str(error).split()), "check the storage, and run the command again"
         )
     return None
-
-
-def printable(text: str) -> str:
-    """Escapes control characters, since names from the database are printed on a terminal."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def report(level: str, message: str, hint: str = "") -> None:
-    for label, text in ((level, message), ("hint", hint)):
-        if text:
-            print(f"changelog-lake: {label}: {printable(text)}", file=sys.stderr, flush=True)

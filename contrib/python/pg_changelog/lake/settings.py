@@ -1,6 +1,5 @@
 """Reads TOML as people write it, and checks its keys and values."""
 
-import codecs
 import difflib
 import math
 import re
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pg_changelog import _native, _selection
+from pg_changelog._command import read_text
 from pg_changelog.lake.errors import LakeError, UsageError
 
 Parser = Callable[[Any], Any]
@@ -22,17 +22,9 @@ class AmbiguousUnit(ValueError):
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    text = read_text(path, "a TOML file")
     try:
-        data = path.read_bytes()
-    except OSError as error:
-        raise LakeError(f"cannot read {path}: {error.strerror}", "name a TOML file") from None
-    is_utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = re.sub(r"\r\n?", "\n", data.decode("utf-16" if is_utf16 else "utf-8-sig"))
         return tomllib.loads(text)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise LakeError(f"{path}: line {line} is not UTF-8", "save the file as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
         hint = 'write key = "text" with straight quotes, and true or false in lower case'
         if invisible := re.search("[\u00a0\u200b\u202f\ufeff]", text):
