@@ -8,7 +8,7 @@ C_SOURCES = $(filter %.c,$(C_FILES))
 SHELL_SCRIPTS = $(shell grep -rlE '^.!.*\b(ba)?sh$$' scripts .ci) $(wildcard contrib/*/*.bash)
 
 # Python that needs annotations: all but the tests themselves.
-MYPY_SOURCES += test/support test/bench test/state/shared.py
+MYPY_SOURCES += test/support test/bench test/state/shared.py test/views/tpch.py
 
 # The sources that include the server's headers, and flags that let any one file compile.
 SERVER_SOURCES = $(filter src/plugin/% test/bench/floor/%,$(C_SOURCES))

@@ -23,7 +23,7 @@ test-regress: plugin
 	scripts/regress $(PLUGIN_BUILD)/regress $(REGRESS)
 
 # These need nothing more than the others, but would take `make test` past ten minutes.
-LONG_TESTS = test/pgoutput test/whole_rows test/apply/test_cases.py test/lake/test_random.py \
+LONG_TESTS = test/pgoutput test/whole_rows test/views test/apply/test_cases.py test/lake/test_random.py \
 	test/lake/test_delivery.py test/repair/test_stories.py test/repair/test_new_source.py \
 	$(patsubst %,test/capture/test_%.py,faults durability busy_tables)
 

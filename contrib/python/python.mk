@@ -12,7 +12,7 @@ lint-python: export MYPYPATH = contrib/python
 
 WHEEL_BUILD = $(abspath $(BUILD))/python
 WHEEL_INPUTS := $(shell find contrib/python/pg_changelog contrib/python/native include \
-	src/common src/format src/lib -name '*.py' -o -name '*.pyi' -o -name '*.[ch]') \
+	src/common src/format src/lib -name '*.py' -o -name '*.pyi' -o -name '*.sql' -o -name '*.[ch]') \
 	contrib/python/setup.py contrib/python/pyproject.toml
 
 .PHONY: wheel python-package
@@ -23,7 +23,7 @@ test-python test-integration: python-package
 # The configuration keeps setuptools out of the source folder. It would pack deleted modules too.
 $(WHEEL_BUILD)/built: $(WHEEL_INPUTS) | $(VENV)/.complete
 	@mkdir -p $(@D)
-	@find $(@D) \( -name '*.py' -o -name '*.whl' \) -delete
+	@find $(@D) \( -name '*.py' -o -name '*.sql' -o -name '*.whl' \) -delete
 	@printf '[build]\nbuild_base=%s\n[egg_info]\negg_base=%s\n' '$(@D)' '$(@D)' > $(@D)/setup.cfg
 	DIST_EXTRA_CONFIG='$(@D)/setup.cfg' $(VENV)/bin/pip wheel --quiet --disable-pip-version-check \
 		--no-build-isolation --no-deps --wheel-dir '$(@D)' ./contrib/python

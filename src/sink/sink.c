@@ -23,6 +23,7 @@ static void store_health(const sink *self)
     CL_AUTO(health) both = {0};
     changelog_error error;
 
+    health_add_all(&both, &self->extras);
     health_add_all(&both, &self->gaps);
     health_add_all(&both, &self->health);
     if (own->held != NULL && health_write(own->log, own->name, &both, &error) < 0)
@@ -66,6 +67,23 @@ void sink_report_gaps(sink *self, health *gaps)
         if (id != WHOLE_SINK && position_find(&self->position, id) == NULL)
             health_clear(&self->health, id);
     }
+    store_health(self);
+}
+
+void sink_report_extras(sink *self, const health *now)
+{
+    bool has_changed = false;
+
+    for (size_t i = 0; i < now->count; i++) {
+        if (health_set(&self->extras, now->problems[i].table_id, &now->problems[i].cause)) {
+            notice_warning("%s", now->problems[i].cause.message);
+            has_changed = true;
+        }
+    }
+    if (!has_changed && self->extras.count == now->count)
+        return;
+    health_free(&self->extras);
+    health_add_all(&self->extras, now);
     store_health(self);
 }
 
@@ -386,4 +404,5 @@ void sink_free(sink *self)
     position_free(&self->position);
     health_free(&self->health);
     health_free(&self->gaps);
+    health_free(&self->extras);
 }

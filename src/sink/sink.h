@@ -78,6 +78,7 @@ struct sink {
     backoff retries;
     health health;
     health gaps;
+    health extras;
     uint64_t progress_at_end; /* when it last came to the input's end */
 };
 
@@ -99,5 +100,7 @@ changelog_status sink_set_aside(sink *self, uint32_t table_id, const char *name,
 /* Takes over the list of the tables that get their changes, but are known to lack rows or values.
  */
 void sink_report_gaps(sink *self, health *gaps);
+/* Copies the problems of what the sink derives from its tables. They show only in `status`. */
+void sink_report_extras(sink *self, const health *now);
 
 #endif

@@ -24,6 +24,7 @@ from bench import (
     pipeline,
     reading,
     repairs,
+    views,
     whole_rows,
 )
 from bench.section import Report, Settings
@@ -43,6 +44,7 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
     "identity": identity.measure,
     "whole-rows": whole_rows.measure,
     "apply": apply.measure,
+    "views": views.measure,
 }
 
 

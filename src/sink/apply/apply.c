@@ -8,6 +8,7 @@
 #include "sink/apply/reports.h"
 #include "sink/apply/sequences.h"
 #include "sink/apply/types.h"
+#include "sink/apply/views.h"
 #include "state/description.h"
 
 enum {
@@ -16,6 +17,7 @@ enum {
     LONGEST_ASIDE_MS = 10000,
     CAREFUL_MS = 30000,
     REBIND_MS = 30000, /* so that an index or trigger that someone adds is noticed */
+    TEND_MS = 2000,
     PATIENCE_MS = 60000,
     LOCKS_PER_TABLE = 8,
     CHANGES_PER_PROGRESS = 4096
@@ -79,6 +81,22 @@ static changelog_status recover(sink *base, sink_position *stored, changelog_err
     return CHANGELOG_OK;
 }
 
+/* Without changes, a stream table may still be due: after DDL, or a write by someone else. */
+static changelog_status tend_views(apply_sink *apply, changelog_error *error)
+{
+    target *copy = &apply->copy;
+    CL_AUTO(health) broken = {0};
+
+    if (copy->views_tended_at != 0 && clock_ms() - copy->views_tended_at < TEND_MS)
+        return CHANGELOG_OK;
+    CL_TRY(admission_begin(copy, READ_COMMITTED, error));
+    CL_TRY(views_begin(copy, error));
+    CL_TRY(views_refresh(copy, &broken, error));
+    CL_TRY(server_run(copy->db, error, "COMMIT"));
+    report_views(apply, &broken);
+    return CHANGELOG_OK;
+}
+
 /* Between transactions of the target, it follows what is not in the log's changes. */
 static changelog_status follow_outline(apply_sink *apply, changelog_error *error)
 {
@@ -90,7 +108,8 @@ static changelog_status follow_outline(apply_sink *apply, changelog_error *error
     if (copy->has_dropped)
         CL_TRY(types_drop_retired(copy, error));
     copy->has_dropped = false;
-    return sequences_follow(copy, error);
+    CL_TRY(sequences_follow(copy, error));
+    return tend_views(apply, error);
 }
 
 static changelog_status begin_transaction(apply_sink *apply, changelog_error *error)
@@ -98,7 +117,8 @@ static changelog_status begin_transaction(apply_sink *apply, changelog_error *er
     if (apply->is_in_transaction)
         return CHANGELOG_OK;
     apply->is_in_transaction = true;
-    return admission_begin(&apply->copy, READ_COMMITTED, error);
+    CL_TRY(admission_begin(&apply->copy, READ_COMMITTED, error));
+    return views_begin(&apply->copy, error);
 }
 
 static bool is_kept(leaf_entry *part)
@@ -143,9 +163,14 @@ static changelog_status end_transaction(apply_sink *apply, const sink_position *
                                         changelog_error *error)
 {
     target *copy = &apply->copy;
+    CL_AUTO(health) broken = {0};
 
     CL_TRY(begin_transaction(apply, error));
     CL_TRY(follow_finish(copy, error));
+    /* The server gives no trigger or index to a table whose checks are pending. */
+    if (copy->has_views && copy->has_deferred_checks)
+        CL_TRY(blame_commit(copy, server_run(copy->db, error, "SET CONSTRAINTS ALL IMMEDIATE")));
+    CL_TRY(views_refresh(copy, &broken, error));
     for (size_t i = 0; i < target_touched_count(copy); i++)
         apply->counts.conflicts += target_touched(copy, i)->new_conflicts;
     CL_TRY(store_save(copy, reached, &apply->counts, apply->holder, error));
@@ -154,6 +179,7 @@ static changelog_status end_transaction(apply_sink *apply, const sink_position *
     apply->committed_counts = apply->counts;
     apply->stored_position = reached->lsn;
     report_commit(apply);
+    report_views(apply, &broken);
     untouch(apply);
     return CHANGELOG_OK;
 }

@@ -66,6 +66,12 @@ void report_commit(apply_sink *apply)
     copy->has_new_gaps = false;
 }
 
+void report_views(apply_sink *apply, const health *broken)
+{
+    apply->copy.views_tended_at = clock_ms();
+    sink_report_extras(&apply->base, broken);
+}
+
 /* The target has the numbers, so a failure to store them here is only a warning. */
 void report_counts(apply_sink *apply, bool now)
 {

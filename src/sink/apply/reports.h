@@ -6,6 +6,8 @@
 
 /* After a commit, and before the entries are untouched. */
 void report_commit(apply_sink *apply);
+/* After each refresh of the stream tables that has been committed. */
+void report_views(apply_sink *apply, const health *broken);
 /* Both do nothing unless it is due, or `now`. */
 void report_counts(apply_sink *apply, bool now);
 void report_progress(apply_sink *apply);

@@ -184,7 +184,16 @@ changelog_status target_alter(target *copy, copied_table *entry, changelog_error
     va_start(arguments, format);
     text_vformat(&sql, format, arguments);
     va_end(arguments);
-    return server_run(copy->db, error, "%s", text_string(&sql));
+    if (!copy->has_views)
+        return server_run(copy->db, error, "%s", text_string(&sql));
+
+    CL_AUTO(cl_buffer) literal = sql_literal(text_string(&sql));
+    CL_AUTO(cl_buffer)
+    table = entry && entry->place.name ? name_as_literal(entry->place.schema, entry->place.name)
+                                       : sql_literal("");
+    return server_run(copy->db, error,
+                      "SELECT changelog.alter_under_views(%s, to_regclass(nullif(%s, '')))",
+                      literal.text, table.text);
 }
 
 changelog_status target_allow_nulls(target *copy, copied_table *leaf, const char *column,

@@ -78,6 +78,8 @@ typedef struct target {
     uint64_t alterations;    /* how often target_alter has run */
     copied_table *streaming; /* the leaf whose COPY is open, or NULL */
     size_t held_bytes;       /* of rows that wait to be written */
+    int64_t views_tended_at;
+    bool has_views; /* as of this transaction's views_begin */
     bool has_deferred_checks;
     bool has_new_gaps;
     bool has_new_columns;

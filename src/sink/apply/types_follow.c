@@ -8,6 +8,7 @@
 #include "common/program/notice.h"
 #include "sink/apply/admission.h"
 #include "sink/apply/types.h"
+#include "sink/apply/views.h"
 
 #define RETIRED "changelog_dropped_"
 
@@ -15,6 +16,7 @@ typedef struct succession {
     target *copy;
     const definitions *before, *after;
     id_list retired;
+    bool changes_values;
 } succession;
 
 /* A type that the target's role cannot alter must not keep the others back. */
@@ -182,6 +184,7 @@ static changelog_status follow_label(succession *both, const definition *new,
 
     if (former != NULL && has_label(labels, former->name) &&
         part_named(both->after, new, former->name) == NULL) {
+        both->changes_values = true;
         sql_add_literal(&other, former->name);
         return attempt(both->copy, true, error, "ALTER TYPE %s RENAME VALUE %s TO %s", type.text,
                        text_string(&other), text.text);
@@ -230,6 +233,7 @@ static changelog_status follow_attributes(succession *both, const definition *ol
             text_format(&sql, "ALTER TYPE %s ALTER ATTRIBUTE %s TYPE %s; ", type.text, name.text,
                         part->text);
     }
+    both->changes_values |= sql.size > 0;
     return sql.size > 0 ? attempt(both->copy, true, error, "%s", text_string(&sql)) : CHANGELOG_OK;
 }
 
@@ -288,6 +292,7 @@ changelog_status types_follow(target *copy, bool thorough, changelog_error *erro
     CL_AUTO(succession) both = {copy, &before, .after = &copy->types};
     const definition *all = copy->types.all, *end = all + copy->types.count;
     CL_TRY(admission_begin(copy, READ_COMMITTED, error));
+    CL_TRY(views_begin(copy, error));
     for (size_t i = 0; i < before.count; i++)
         if (is_ours(&before.all[i]))
             CL_TRY(free_name(&both, &before.all[i], error));
@@ -298,6 +303,8 @@ changelog_status types_follow(target *copy, bool thorough, changelog_error *erro
         if (each->kind == DEFINES_ENUM || each->kind == DEFINES_COMPOSITE)
             CL_TRY(follow_parts(&both, each, thorough, error));
     copy->has_dropped |= both.retired.count > 0;
+    if (both.changes_values)
+        CL_TRY(views_doubt_types(copy, error));
     CL_TRY(store_types(copy, error));
     return server_run(copy->db, error, "COMMIT");
 }

@@ -1,0 +1,1 @@
+"""`changelog-views`: compiles queries into the SQL with which apply keeps their results fresh."""
