@@ -1,5 +1,6 @@
 """[auto_cdc]: a slowly changing dimension of type 1 or 2, kept up to date from a history."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ from pg_changelog.lake.partitions import Partitions, Parts
 from pg_changelog.lake.progress import Source
 from pg_changelog.lake.replay import DROPPED, Replay
 from pg_changelog.lake.rows import LAST_SEQ
-from pg_changelog.lake.shapes import Column
+from pg_changelog.lake.shapes import Column, Shape
 from pg_changelog.lake.storage import Storage, from_document, to_document
 
 RESERVED = ("_row_id", "__START_AT", "__END_AT")
@@ -99,6 +100,11 @@ class Dimension:
     def update(self) -> None:
         """Applies what the history has committed since. Raises Unreplayable if it cannot."""
         first, until = (self.lsn + 1, 0), (max(self._history.lsn, self.lsn), LAST_SEQ)
+        if self._history.ends_with_drop and not self._is_type_2:
+            # Work tables come and go by the thousand, and a replay takes long to find no rows.
+            shape = self._history.shape_at(until)
+            self._check_names(shape.columns)
+            return self._overwrite((), self._schema(shape, shape.columns), until[0])
         with engine.connect() as connection:
             replay = Replay(
                 connection,
@@ -121,16 +127,19 @@ class Dimension:
                     "warning",
                     f"{self.url} may lack versions from before a reload: {replay.closed_gap}",
                 )
-            self._check_columns(replay)
+            self._check_names(replay.columns)
+            self._check_tracking(replay)
             (versions.join_versions if self._is_type_2 else versions.keep_row_ids)(replay)
-            schema = self._schema(replay)
+            schema = self._schema(replay.shape, replay.columns)
             query = self._query(replay, last_id)
             if merges:
                 self._merge(replay, query)
             else:
-                self.delta = self.delta or Delta.create(self._storage, self._folder, schema, {})
-                written = self.delta.write(replay.fetch(query, schema), schema)
-                self.delta.overwrite(written, schema, until[0])
+                self._overwrite(replay.fetch(query, schema), schema, until[0])
+
+    def _overwrite(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema, lsn: int) -> None:
+        self.delta = self.delta or Delta.create(self._storage, self._folder, schema, {})
+        self.delta.overwrite(self.delta.write(batches, schema), schema, lsn)
 
     def _adopt_columns(self, replay: Replay) -> None:
         if self.delta:
@@ -153,7 +162,7 @@ class Dimension:
         ):
             return False
         replay.convert(shape)
-        if not self._schema(replay).equals(self.delta.schema, check_metadata=False):
+        if not self._schema(shape, replay.columns).equals(self.delta.schema, check_metadata=False):
             self._adopt_columns(replay)
             return False
         replay.connection.execute("CREATE TABLE touched (key BLOB)")
@@ -195,14 +204,17 @@ class Dimension:
             replay.connection.execute("DELETE FROM state")
         return last_id
 
-    def _check_columns(self, replay: Replay) -> None:
-        name, names = self._history.name, [c.name for c in replay.columns if c.id != DROPPED]
+    def _check_names(self, columns: Sequence[Column]) -> None:
+        name, names = self._history.name, [c.name for c in columns if c.id != DROPPED]
         for column in names:
             if column.lower() in map(str.lower, RESERVED):
                 raise Unreplayable(
                     f'the column "{column}" of {name} is named like one that [auto_cdc] adds',
                     f"give it another name with rename_columns in [{name.section}]",
                 )
+
+    def _check_tracking(self, replay: Replay) -> None:
+        name = self._history.name
         reported, self._untrackable = self._untrackable, replay.untrackable()
         if self._untrackable and self._untrackable != reported and self._is_type_2:
             written, problem = self._untrackable
@@ -212,7 +224,7 @@ class Dimension:
                 f"{problem}; correct track_columns in [auto_cdc] or [{name.section}.auto_cdc]",
             )
 
-    def _schema(self, replay: Replay) -> pa.Schema:
+    def _schema(self, shape: Shape, columns: Sequence[Column]) -> pa.Schema:
         record = {
             **self._source._asdict(),
             "schema": self._history.name.schema,
@@ -220,15 +232,15 @@ class Dimension:
             "history": self._history.folder,
             "scd_type": self._settings.scd_type,
             "sequence_by": self._settings.sequence_by,
-            "table_id": replay.shape.table_id,
-            "column_ids": [column.id for column in replay.columns],
-            "key": replay.shape.key,
+            "table_id": shape.table_id,
+            "column_ids": [column.id for column in columns],
+            "key": shape.key,
             "ends_dropped": True,
         }
         axis = rows.OWN.field(self._settings.sequence_by).type
         return pa.schema(
             [
-                *replay.fields,
+                *(pa.field(column.name, column.arrow) for column in columns),
                 *((name, axis) for name in RESERVED[1:] if self._is_type_2),
                 *map(rows.OWN.field, _SHARED),
                 pa.field("_row_id", pa.int64(), metadata={_RECORD: to_document(record)}),

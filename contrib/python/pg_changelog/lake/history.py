@@ -105,6 +105,11 @@ class History:
         return bool(self._drop)
 
     @property
+    def ends_with_drop(self) -> bool:
+        """Like `is_dropped`, and no rows are known to be missing since."""
+        return self.is_dropped and all(gap.position < self._drop for gap in self.gaps)
+
+    @property
     def _delta(self) -> Delta:
         assert self.delta
         return self.delta

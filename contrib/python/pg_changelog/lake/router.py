@@ -1,5 +1,6 @@
 """Sends each change to the targets of its table's name, and follows renames, drops and gaps."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -49,6 +50,8 @@ class Router:
         self._leaves = targets.progress.leaves
         self._column_names = ColumnNames(config).of
         self._descriptions: list[_Description] = []
+        self._held_at_most = 0
+        """Bytes, in histories and landings. It saves adding them up for each batch."""
 
     def plan(self, table: Table, lsn: int, seq: int) -> Plan | None:
         """The exporter calls this for each description, before it returns the earlier changes."""
@@ -75,8 +78,12 @@ class Router:
                 self._partitions.record(event.description, (event.lsn, event.seq))
         steps: list[tuple[Position, Step]] = []
         moves = list(map(rows.just_before, self._leaf_moves()))
+        by_table: dict[int, set[Position]] = defaultdict(set)
+        for event in events:
+            for concerned in filter(None, (event.table, event.partition)):
+                by_table[concerned.id].add((event.lsn, event.seq))
         for batch in chunk.batches:
-            cuts = moves + [(e.lsn, e.seq) for e in events if _concerns(e, batch.table.id)]
+            cuts = [*moves, *by_table[batch.table.id]]
             cuts += map(rows.just_before, self._partitions.renamings(name_of(batch.table)))
             cuts += [end] if batch.last_lsn > chunk.position else []
             for piece in _cut(pa.record_batch(batch), sorted(cuts)):
@@ -391,6 +398,7 @@ class Router:
             and (new := self._new_rows(batch, name, config.files.of(name), landing)).num_rows
         ):
             landing.append(new)
+        self._held_at_most += 2 * batch.get_total_buffer_size()
         self._bound_memory()
 
     def _new_rows(
@@ -404,18 +412,16 @@ class Router:
 
     def _bound_memory(self) -> None:
         targets = self._targets
-        while sum(writer.held_bytes for writer in targets.writers) > _HELD_BYTES:
-            writer = max(targets.writers, key=lambda writer: writer.held_bytes)
-            with targets.guard(writer.name, writer.url):
-                writer.write(targets.source)
+        while self._held_at_most > _HELD_BYTES:
+            self._held_at_most = sum(writer.held_bytes for writer in targets.writers)
+            if self._held_at_most > _HELD_BYTES:
+                writer = max(targets.writers, key=lambda writer: writer.held_bytes)
+                with targets.guard(writer.name, writer.url):
+                    writer.write(targets.source)
 
 
 def _is_bare_alter(event: Event) -> bool:
     return event.action == "alter" and not event.description
-
-
-def _concerns(event: Event, table_id: int) -> bool:
-    return table_id in (event.table.id, event.partition and event.partition.id)
 
 
 def _cut(batch: pa.RecordBatch, positions: list[Position]) -> Iterator[pa.RecordBatch]:
