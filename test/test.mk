@@ -34,8 +34,6 @@ PACKAGES_test-long += $(PACKAGES_test)
 test-long: all python-package
 	$(PYTEST) $(LONG_TESTS)
 
-# Spark and the brokers keep two cores busy.
-test-integration: WORKERS = 2
 test-integration: all venv
 	$(PYTEST) test/integration
 
