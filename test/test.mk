@@ -76,6 +76,8 @@ $(UNIT_PROGRAMS): %: %.o $(UNIT_SHARED:%.c=$(BUILD)/sanitized/%.o)
 PROGRAM_SOURCES = $(wildcard src/common/program/*.c)
 $(BUILD)/sanitized/test/unit/test_row_store: \
 	$(patsubst %.c,$(BUILD)/sanitized/%.o,src/state/row_store.c $(PROGRAM_SOURCES))
+$(BUILD)/sanitized/test/unit/test_blocks: $(patsubst %.c,$(BUILD)/sanitized/%.o, \
+	src/capture/whole/blocks.c src/capture/whole/recent.c src/state/row_store.c $(PROGRAM_SOURCES))
 $(BUILD)/sanitized/test/unit/test_numbering: \
 	$(patsubst %.c,$(BUILD)/sanitized/%.o,src/capture/catalog/numbering.c $(PROGRAM_SOURCES))
 $(BUILD)/sanitized/test/unit/test_sink: \

@@ -20,19 +20,20 @@ enum {
 
 /*
  * pgoutput keeps the server far busier than the reading of WAL does, and capture waits meanwhile.
- * So a second connection decodes the latter half of each window, from a temporary copy of the slot.
+ * With --whole-rows it is the server that would wait. So a second connection decodes the latter
+ * part of each window, from a temporary copy of the slot.
  */
-typedef struct second_half {
+typedef struct second_part {
     channel from;
     uint64_t end; /* 0 unless it has been asked for, and is not yet read */
     bool has_failed;
-} second_half;
+} second_part;
 
 typedef struct backlog {
     capture *run;
     const server_identity *server;
     channel from;
-    second_half ahead;
+    second_part ahead;
     channel *reading;
     uint64_t goal;       /* or NO_GOAL */
     uint64_t window_end; /* of what is being read; 0 between windows */
@@ -57,13 +58,20 @@ static changelog_status confirm(backlog *drain, changelog_error *error)
     return slot_advance(drain->from.db, drain->run->slot, intake_position(&drain->run->log), error);
 }
 
-static bool may_share(const backlog *drain, uint64_t size)
+/* How much of a window the first connection takes. The sooner it ends, the sooner capture begins.
+ */
+static uint64_t first_part(const backlog *drain, uint64_t size)
 {
-    return drain->run->source->is_stock && !drain->ahead.has_failed &&
-           size > (uint64_t)drain->run->window / SMALLEST_PART_TO_SHARE;
+    const capture *run = drain->run;
+
+    if (drain->ahead.has_failed || size <= (uint64_t)run->window / SMALLEST_PART_TO_SHARE)
+        return size;
+    if (run->source->is_stock)
+        return size / 2;
+    return run->log.rows != NULL ? size / 3 : size;
 }
 
-static changelog_status ask_for_second_half(backlog *drain, uint64_t end, changelog_error *error)
+static changelog_status ask_for_second_part(backlog *drain, uint64_t end, changelog_error *error)
 {
     channel *from = &drain->ahead.from;
     char copy[SLOT_NAME_SIZE];
@@ -79,12 +87,13 @@ static changelog_status ask_for_second_half(backlog *drain, uint64_t end, change
 static changelog_status ask_for_window(backlog *drain, uint64_t position, uint64_t size,
                                        changelog_error *error)
 {
-    bool shares = may_share(drain, size);
+    uint64_t first = first_part(drain, size);
+    bool shares = first < size;
 
     drain->reading = &drain->from;
-    drain->window_end = position + (shares ? size / 2 : size);
+    drain->window_end = position + first;
     CL_TRY(drain->run->source->peek(&drain->from, drain->run->slot, drain->window_end, error));
-    if (shares && ask_for_second_half(drain, position + size, error) == CHANGELOG_OK) {
+    if (shares && ask_for_second_part(drain, position + size, error) == CHANGELOG_OK) {
         drain->ahead.end = position + size;
     } else if (shares) {
         drain->ahead.has_failed = true;

@@ -10,11 +10,13 @@
 #include "common/program/text.h"
 #include "common/settings.h"
 
-typedef enum action { GET, PUT, REMOVE, CLEAR, SCAN, ACTIONS } action;
+typedef enum action { GET, SEEK, PUT, REMOVE, CLEAR, SCAN, ACTIONS } action;
 
 static const char *const statements[ACTIONS] = {
     [GET] = "SELECT content FROM stored WHERE set_id = ? AND key = ?",
-    [PUT] = "REPLACE INTO stored VALUES (?, ?, ?)",
+    [SEEK] = "SELECT content, key FROM stored WHERE set_id = ? AND key >= ? ORDER BY key LIMIT 1",
+    [PUT] = ("INSERT INTO stored VALUES (?1, ?2, ?3) "
+             "ON CONFLICT (set_id, key) DO UPDATE SET content = ?3"),
     [REMOVE] = "DELETE FROM stored WHERE set_id = ? AND key = ?",
     [CLEAR] = "DELETE FROM stored WHERE set_id = ?",
     [SCAN] = "SELECT content FROM stored WHERE set_id = ? ORDER BY key",
@@ -78,6 +80,7 @@ static changelog_status open_file(row_store *store, changelog_error *error)
     return check(store, code, error);
 }
 
+/* A lasting store has large rows, which are better kept apart from the tree of their keys. */
 static changelog_status set_up(row_store *store, int64_t memory, changelog_error *error)
 {
     CL_AUTO(cl_buffer) sql = {0};
@@ -87,8 +90,9 @@ static changelog_status set_up(row_store *store, int64_t memory, changelog_error
                 "PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = %s; "
                 "PRAGMA secure_delete = OFF; PRAGMA cache_size = -%" PRId64 "; BEGIN; "
                 "CREATE TABLE IF NOT EXISTS stored (set_id INTEGER, key BLOB, content BLOB, "
-                " PRIMARY KEY (set_id, key)) WITHOUT ROWID",
-                store->is_temporary ? "OFF" : "TRUNCATE", CL_MIN(memory / 1024 + 1, INT32_MAX));
+                " PRIMARY KEY (set_id, key)) %s",
+                store->is_temporary ? "OFF" : "TRUNCATE", CL_MIN(memory / 1024 + 1, INT32_MAX),
+                store->is_temporary ? "WITHOUT ROWID" : "");
     CL_TRY(check(store, sqlite3_exec(store->db, sql.text, NULL, NULL, NULL), error));
     for (int i = 0; i < ACTIONS; i++)
         CL_TRY(check(store,
@@ -162,15 +166,41 @@ static changelog_status copy_row(void *buffer, cl_span row, changelog_error *err
     return CHANGELOG_AGAIN;
 }
 
+static changelog_status whether_found(changelog_status status)
+{
+    if (status == CHANGELOG_AGAIN)
+        return CHANGELOG_OK;
+    return status == CHANGELOG_OK ? CHANGELOG_END : status;
+}
+
 changelog_status row_store_get(row_store *store, int64_t set, cl_span key, cl_buffer *row,
                                changelog_error *error)
 {
     row->size = 0;
+    return whether_found(run(store, GET, set, &key, 1, copy_row, row, error));
+}
 
-    changelog_status status = run(store, GET, set, &key, 1, copy_row, row, error);
-    if (status == CHANGELOG_AGAIN)
-        return CHANGELOG_OK;
-    return status == CHANGELOG_OK ? CHANGELOG_END : status;
+typedef struct sought {
+    sqlite3_stmt *statement;
+    cl_buffer *key, *row;
+} sought;
+
+static changelog_status copy_row_and_key(void *context, cl_span row, changelog_error *error)
+{
+    const sought *found = context;
+    const char *key = sqlite3_column_blob(found->statement, 1);
+
+    text_add_bytes(found->key, key, (size_t)sqlite3_column_bytes(found->statement, 1));
+    return copy_row(found->row, row, error);
+}
+
+changelog_status row_store_seek(row_store *store, int64_t set, cl_span from, cl_buffer *key,
+                                cl_buffer *row, changelog_error *error)
+{
+    sought found = {store->prepared[SEEK], key, row};
+
+    key->size = row->size = 0;
+    return whether_found(run(store, SEEK, set, &from, 1, copy_row_and_key, &found, error));
 }
 
 changelog_status row_store_put(row_store *store, int64_t set, cl_span key, cl_span row,

@@ -24,6 +24,9 @@ void row_store_close(row_store *store);
 /* Replaces the contents of `row`, or gives CHANGELOG_END if there is none. */
 changelog_status row_store_get(row_store *store, int64_t set, cl_span key, cl_buffer *row,
                                changelog_error *error);
+/* The same for the first row whose key is not less than `from`, and for that key. */
+changelog_status row_store_seek(row_store *store, int64_t set, cl_span from, cl_buffer *key,
+                                cl_buffer *row, changelog_error *error);
 /* Replaces any row with that key. */
 changelog_status row_store_put(row_store *store, int64_t set, cl_span key, cl_span row,
                                changelog_error *error);

@@ -45,10 +45,12 @@ static void grow(recent_rows *rows)
     rows->slots = allocated(calloc(rows->capacity, sizeof(recent_slot)));
     rows->size += (rows->capacity - count) * sizeof(recent_slot);
     for (size_t i = 0; i < count; i++) {
-        const recent_row *row = former[i].row;
+        size_t at = former[i].hash;
 
-        if (row != NULL)
-            *slot_of(rows, former[i].hash, row->set, recent_key(row)) = former[i];
+        while (former[i].row != NULL && rows->slots[at & (rows->capacity - 1)].row != NULL)
+            at++;
+        if (former[i].row != NULL)
+            rows->slots[at & (rows->capacity - 1)] = former[i];
     }
     free(former);
 }
@@ -75,28 +77,43 @@ void recent_put(recent_rows *rows, uint32_t set, cl_span key, cl_span content)
         memcpy((uint8_t *)(slot->row + 1) + key.size, content.data, content.size);
 }
 
+/* It has a copy of the key's beginning, so that most comparisons need not fetch the row. */
+typedef struct ranked_row {
+    uint32_t set;
+    uint8_t prefix[12];
+    const recent_row *row;
+} ranked_row;
+
 static int compare_rows(const void *first, const void *second)
 {
-    const recent_row *a = *(const recent_row *const *)first;
-    const recent_row *b = *(const recent_row *const *)second;
+    const ranked_row *a = first, *b = second;
 
     if (a->set != b->set)
         return a->set < b->set ? -1 : 1;
 
-    int order = memcmp(a + 1, b + 1, CL_MIN(a->key_size, b->key_size));
-    return order ? order : (a->key_size > b->key_size) - (a->key_size < b->key_size);
+    int order = memcmp(a->prefix, b->prefix, sizeof(a->prefix));
+    return order ? order : key_order(recent_key(a->row), recent_key(b->row));
 }
 
 const recent_row **recent_sorted(const recent_rows *rows, uint32_t set)
 {
-    const recent_row **all =
-        (const recent_row **)allocated(calloc(rows->count + 1, sizeof(void *)));
+    ranked_row *ranked = allocated(calloc(rows->count + 1, sizeof(ranked_row)));
     size_t count = 0;
 
-    for (size_t i = 0; i < rows->capacity; i++)
-        if (rows->slots[i].row != NULL && (set == ALL_SETS || rows->slots[i].row->set == set))
-            all[count++] = rows->slots[i].row;
-    qsort((void *)all, count, sizeof(void *), compare_rows);
+    for (size_t i = 0; i < rows->capacity; i++) {
+        const recent_row *row = rows->slots[i].row;
+
+        if (row == NULL || (set != ALL_SETS && row->set != set))
+            continue;
+        ranked[count] = (ranked_row){row->set, .row = row};
+        memcpy(ranked[count++].prefix, row + 1, CL_MIN(row->key_size, sizeof(ranked->prefix)));
+    }
+    qsort(ranked, count, sizeof(ranked_row), compare_rows);
+
+    const recent_row **all = (const recent_row **)allocated(calloc(count + 1, sizeof(void *)));
+    for (size_t i = 0; i < count; i++)
+        all[i] = ranked[i].row;
+    free(ranked);
     return all;
 }
 

@@ -31,6 +31,14 @@ static inline cl_span recent_content(const recent_row *row)
     return (cl_span){(const uint8_t *)(row + 1) + row->key_size, row->size};
 }
 
+/* As SQLite orders them. */
+static inline int key_order(cl_span a, cl_span b)
+{
+    int order = a.size > 0 && b.size > 0 ? memcmp(a.data, b.data, CL_MIN(a.size, b.size)) : 0;
+
+    return order ? order : (a.size > b.size) - (a.size < b.size);
+}
+
 /* NULL if there is none. */
 const recent_row *recent_find(const recent_rows *rows, uint32_t set, cl_span key);
 void recent_put(recent_rows *rows, uint32_t set, cl_span key, cl_span content);

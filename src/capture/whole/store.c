@@ -1,10 +1,8 @@
 #include "capture/whole/store.h"
 
-#include <endian.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "format/crc32c.h"
 #include "format/pack.h"
 
 enum { RECENT_MEMORY = 96 << 20, DATABASE_MEMORY = 16 << 20, LARGEST_JOURNAL = 128 << 20 };
@@ -42,50 +40,26 @@ int64_t kept_store_size(const char *path)
     return size;
 }
 
-/* SQLite would not notice a changed byte in a row, so each ends in a checksum. */
-static changelog_status write_checked(kept_store *store, uint32_t set, cl_span key, cl_span row,
-                                      changelog_error *error)
+static changelog_status merge(kept_store *store, uint32_t set, changelog_error *error)
 {
-    CL_AUTO(cl_buffer) large = {0};
-    cl_buffer *bytes = row.size < DATABASE_MEMORY ? &store->row : &large;
-    uint32_t checksum = htole32(cl_crc32c(set, row));
+    const recent_row **rows = recent_sorted(&store->recent, set);
+    changelog_status status = CHANGELOG_OK;
 
-    if (row.size == 0)
-        return row_store_remove(store->database, set, key, error);
-    bytes->size = 0;
-    text_add_bytes(bytes, (const char *)row.data, row.size);
-    text_add_bytes(bytes, (const char *)&checksum, sizeof(checksum));
-    return row_store_put(store->database, set, key, cl_buffer_span(bytes), error);
-}
-
-static changelog_status check_row(uint32_t set, cl_span *row, changelog_error *error)
-{
-    uint32_t checksum;
-
-    if (row->size > sizeof(checksum)) {
-        row->size -= sizeof(checksum);
-        memcpy(&checksum, row->data + row->size, sizeof(checksum));
-        if (le32toh(checksum) == cl_crc32c(set, *row))
-            return CHANGELOG_OK;
+    for (size_t first = 0, end = 0; rows[first] != NULL && status == CHANGELOG_OK; first = end) {
+        while (rows[end] != NULL && rows[end]->set == rows[first]->set)
+            end++;
+        if (!id_list_has(&store->cleared, rows[first]->set))
+            status = blocks_merge(&store->blocks, rows + first, end - first, error);
     }
-    return cl_fail(error, CHANGELOG_ERROR_DAMAGED, NULL, "a row fails its checksum");
+    free((void *)rows);
+    return status;
 }
 
 static changelog_status spill(kept_store *store, changelog_error *error)
 {
-    const recent_row **rows = recent_sorted(&store->recent, ALL_SETS);
-    changelog_status status = CHANGELOG_OK;
-    bool is_cleared = false;
+    changelog_status status = merge(store, ALL_SETS, error);
 
-    for (size_t i = 0; i < store->recent.count && status == CHANGELOG_OK; i++) {
-        if (i == 0 || rows[i]->set != rows[i - 1]->set)
-            is_cleared = id_list_has(&store->cleared, rows[i]->set);
-        if (!is_cleared)
-            status = write_checked(store, rows[i]->set, recent_key(rows[i]),
-                                   recent_content(rows[i]), error);
-    }
     store->spilled |= store->recent.count > 0;
-    free((void *)rows);
     recent_free(&store->recent);
     store->cleared.count = 0;
     return status;
@@ -101,7 +75,7 @@ static changelog_status apply(kept_store *store, uint32_t set, cl_span key, cl_s
     }
     id_list_add(&store->cleared, set);
     store->spilled = true;
-    return row_store_clear(store->database, set, error);
+    return blocks_clear(&store->blocks, set, error);
 }
 
 static changelog_status replay(void *context, cl_span entries, changelog_error *error)
@@ -139,10 +113,7 @@ changelog_status kept_get(kept_store *store, uint32_t set, cl_span key, cl_span 
         *row = recent_content(recent);
         return row->size > 0 ? CHANGELOG_OK : CHANGELOG_END;
     }
-    cl_buffer_reset(&store->row, DATABASE_MEMORY);
-    CL_TRY(row_store_get(store->database, set, key, &store->row, error));
-    *row = cl_buffer_span(&store->row);
-    return check_row(set, row, error);
+    return blocks_get(&store->blocks, set, key, row, error);
 }
 
 static changelog_status get_number(kept_store *store, const char *name, uint64_t *number,
@@ -181,41 +152,21 @@ changelog_status kept_drop_set(kept_store *store, uint32_t set, changelog_error 
     return kept_put(store, set, cl_span_of(""), cl_span_of(""), error);
 }
 
-typedef struct scan {
-    uint32_t set;
-    row_visitor *visit;
-    void *context;
-} scan;
-
-static changelog_status visit_checked(void *context, cl_span row, changelog_error *error)
-{
-    const scan *reading = context;
-
-    CL_TRY(check_row(reading->set, &row, error));
-    return reading->visit(reading->context, row, error);
-}
-
 changelog_status kept_scan(kept_store *store, uint32_t set, row_visitor *visit, void *context,
                            changelog_error *error)
 {
-    const recent_row **rows = recent_sorted(&store->recent, set);
-    changelog_status status = CHANGELOG_OK;
-
-    for (size_t i = 0; rows[i] != NULL && status == CHANGELOG_OK; i++)
-        status = write_checked(store, set, recent_key(rows[i]), recent_content(rows[i]), error);
-    free((void *)rows);
-    CL_TRY(status);
-    return row_store_scan(store->database, set, visit_checked, &(scan){set, visit, context}, error);
+    CL_TRY(merge(store, set, error));
+    return blocks_scan(&store->blocks, set, visit, context, error);
 }
 
 static changelog_status commit_at(kept_store *store, uint64_t position, changelog_error *error)
 {
     CL_AUTO(cl_buffer) number = packed(position);
 
+    recent_put(&store->recent, NUMBERS_SET, cl_span_of(POSITION), cl_buffer_span(&number));
     CL_TRY(spill(store, error));
-    CL_TRY(write_checked(store, NUMBERS_SET, cl_span_of(POSITION), cl_buffer_span(&number), error));
     store->spilled = false;
-    return row_store_commit(store->database, error);
+    return row_store_commit(store->blocks.database, error);
 }
 
 changelog_status kept_store_settle(kept_store *store, changelog_error *error)
@@ -233,7 +184,7 @@ changelog_status kept_store_open(kept_store *store, const char *path, journal_ra
     uint64_t position = log.after;
     uint64_t last_set = FIRST_SET;
 
-    CL_TRY(row_store_open(name.text, DATABASE_MEMORY, &store->database, error));
+    CL_TRY(row_store_open(name.text, DATABASE_MEMORY, &store->blocks.database, error));
 
     changelog_status found = get_number(store, POSITION, &position, error);
     CL_TRY(CL_MIN(found, CHANGELOG_OK));
@@ -253,10 +204,9 @@ changelog_status kept_store_open(kept_store *store, const char *path, journal_ra
 
 void kept_store_close(kept_store *store)
 {
-    row_store_close(store->database);
+    blocks_close(&store->blocks);
     journal_close(&store->changes);
     recent_free(&store->recent);
     id_list_free(&store->cleared);
-    cl_buffer_free(&store->row);
     *store = (kept_store){0};
 }

@@ -7,10 +7,9 @@
 #ifndef WHOLE_STORE_H
 #define WHOLE_STORE_H
 
+#include "capture/whole/blocks.h"
 #include "capture/whole/journal.h"
-#include "capture/whole/recent.h"
 #include "common/program/id_list.h"
-#include "state/row_store.h"
 
 /* The caller's own set, which always exists. */
 enum { FIRST_SET = 1 };
@@ -18,13 +17,12 @@ enum { FIRST_SET = 1 };
 
 /* Zeroed is closed. It must not be moved once it is open. */
 typedef struct kept_store {
-    row_store *database;
+    block_store blocks;
     journal changes;
     recent_rows recent;
     id_list cleared; /* sets that `recent` may still have rows of */
     uint32_t last_set;
     bool spilled; /* the database has changes that are not committed */
-    cl_buffer row;
 } kept_store;
 
 /* `log.after` is the log's last transaction, and `log.through` how far it is complete. */
