@@ -7,8 +7,8 @@ PYTEST = $(VENV)/bin/pytest -q -n $(WORKERS) -o cache_dir=$(abspath $(BUILD))/py
 PACKAGES_demo += $(BUILD_PACKAGES)
 PACKAGES_test += $(BUILD_PACKAGES) g++ openssl libcmocka-dev python3-venv
 PACKAGES_test-integration += $(BUILD_PACKAGES) python3-venv
-PACKAGES_test-valgrind += $(BUILD_PACKAGES) python3-venv valgrind
-PACKAGES_test-versions += $(filter-out postgresql,$(BUILD_PACKAGES)) python3-venv
+PACKAGES_test-valgrind += $(BUILD_PACKAGES) python3-dev python3-venv valgrind
+PACKAGES_test-versions += $(filter-out postgresql,$(BUILD_PACKAGES)) python3-dev python3-venv
 
 .PHONY: demo test test-unit test-regress test-python test-plugin test-versions test-valgrind \
 	test-long test-integration
@@ -41,13 +41,15 @@ test-integration: all venv
 VERSION_TESTS = $(addprefix test/pgoutput/test_routes.py::,test_random_values 'test_case[generated-columns]') \
 	test/pgoutput/test_operations.py::test_from_a_standby \
 	'test/apply/test_schema.py::test_a_shop[pgoutput-dumped-all]' \
-	'test/apply/test_schema.py::test_a_shop[plugin-empty-all]'
-test-plugin: test-regress cli venv
+	'test/apply/test_schema.py::test_a_shop[plugin-empty-all]' \
+	test/views/test_queries.py::test_everyday_queries test/views/test_queries.py::test_refusals_name_the_construct \
+	$(addprefix test/views/test_ddl.py::,test_partitions_come_and_go test_a_table_that_is_swapped_for_another)
+test-plugin: test-regress cli python-package
 	$(PYTEST) test/plugin $(VERSION_TESTS)
 
 # SKIP_TESTED_VERSION=1 leaves out the server's own major version, which `make test` covers.
 TESTED_VERSION = $(if $(SKIP_TESTED_VERSION),$(PG_MAJOR))
-test-versions: cli venv
+test-versions: cli python-package
 	+scripts/test-versions $(filter-out $(TESTED_VERSION),$(VERSIONS))
 
 # Under Valgrind a server cannot keep short timeouts, and its memory is not its own.

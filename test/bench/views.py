@@ -12,7 +12,7 @@ from typing import NamedTuple
 from bench.consumers import capture_command
 from bench.section import Report, Settings, markdown_table, scratch_folder, scratch_server
 from support.database import Database
-from support.programs import CHANGELOG, run, wait_until
+from support.programs import CHANGELOG, PATIENCE, run
 from support.slot import Slot
 from views import tpch
 
@@ -84,7 +84,10 @@ def _batch(source: Database, target: Database, capture: list[str], number: int) 
     run(*capture, env=source.env)
     started = time.perf_counter()
     target.sql("SELECT pg_advisory_unlock_all()")
-    wait_until(lambda: target.value(reached) > before, "the batch is applied")
+    while target.value(reached) == before:
+        if time.perf_counter() - started > PATIENCE:
+            raise RuntimeError("apply has not finished the batch")
+        time.sleep(0.003)
     return time.perf_counter() - started
 
 

@@ -70,7 +70,7 @@ WITH t (k, n) AS MATERIALIZED (SELECT kind, count(*) FROM events GROUP BY 1) SEL
     = (SELECT max(n) FROM t);
 SELECT count(*) FROM people WHERE born <= date '2026-04-03' - interval '90' day
     AND substring(name FROM 1 FOR 1) IN ('p', 'q') AND id BETWEEN 0.06 - 0.01 AND 9;
-SELECT count(*) FROM ONLY events;
+SELECT count(*) FROM ONLY events WHERE kind <> 'now' /* not 'today' */;
 SELECT kind, count(*) FROM clicks GROUP BY 1;
 -- full
 SELECT id, unnest(tags) FROM people;

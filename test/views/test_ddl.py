@@ -179,6 +179,18 @@ def test_a_write_to_the_copy_is_noticed(shop):
     assert shop.counts("revenue") == (1, 1)
 
 
+def test_a_dropped_trigger_or_index_is_restored(shop):
+    shop.create("revenue", REVENUE)
+    made = """SELECT format('DROP TRIGGER %I ON orders', tgname) FROM pg_trigger
+        WHERE tgrelid = 'orders'::regclass UNION ALL
+        SELECT 'DROP INDEX ' || indexname FROM pg_indexes WHERE indexname ~ '^changelog_view'"""
+    statements = shop.target.sql(made)
+    for (statement,) in statements:
+        shop.target.sql(statement)
+    shop.sync("DELETE FROM orders WHERE id < 5")
+    assert len(shop.target.sql(made)) == len(statements) == 5
+
+
 def test_a_target_that_is_restored_from_a_dump(shop, create_database):
     shop.copy.sync(
         "ALTER TABLE orders DROP customer_id, ADD customer_id int DEFAULT 1, ADD other int"

@@ -134,6 +134,8 @@ REFUSALS = {
     "SELECT random() FROM orders": "random(), which is volatile",
     "SELECT id FROM orders WHERE now() > '2020-01-01'": "now(), which is not immutable",
     "SELECT current_date FROM orders": "CURRENT_DATE",
+    "SELECT date 'Today' - id FROM orders": "the time 'Today'",
+    "SELECT 'now'::text::timestamp FROM orders": "the time 'now'",
     "SELECT ctid FROM orders": "a system column",
     "SELECT to_jsonb(o) FROM orders o": "a whole row",
     "SELECT id FROM orders TABLESAMPLE SYSTEM (5)": "TABLESAMPLE",

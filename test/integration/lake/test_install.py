@@ -7,7 +7,7 @@ import pytest
 from pg_changelog import __version__
 
 from lake.harness import Lake
-from support.programs import BUILD, ROOT, run
+from support.programs import BUILD, ROOT, changelog, run
 
 READ = """
 import importlib.resources, sys, pg_changelog
@@ -30,7 +30,7 @@ def sources(tmp_path):
 
 def from_wheel(sources):
     [wheel] = (BUILD / "python").glob("*-abi3-*.whl")
-    return f"{wheel}[lake]"
+    return f"{wheel}[lake,views]"
 
 
 def from_sdist(sources):
@@ -50,7 +50,7 @@ def from_git(sources):
 
 
 @pytest.mark.parametrize("origin", [from_wheel, from_sdist, from_git])
-def test_install(db, tmp_path, sources, origin):
+def test_install(db, create_database, tmp_path, sources, origin):
     bin = tmp_path / "venv" / "bin"
     run(sys.executable, "-m", "venv", "--without-pip", bin.parent)
     pip = [sys.executable, "-m", "pip", "--python", bin / "python"]
@@ -67,5 +67,10 @@ def test_install(db, tmp_path, sources, origin):
     if origin is from_wheel:
         run(command, "sync", lake.config, "--once")
         assert "1 row, equal" in run(command, "verify", lake.config, "-d", db.dsn).stdout
+        target = create_database()
+        changelog("apply", "--log", lake.log, "-d", target.dsn, "--once")
+        run(bin / "changelog-views", "create", "v", "-d", target.dsn, "--query", "TABLE t")
+        assert target.sql("TABLE v") == [(7,)]
     else:
+        assert "extra [views]" in run(bin / "changelog-views", "list", "-d", "x", status=1).stderr
         assert "extra [lake]" in run(command, "verify", lake.config, status=1).stderr

@@ -4,10 +4,13 @@ import re
 
 from pg_changelog._command import CommandError
 from pg_changelog.views.errors import NotDifferential
+from pg_changelog.views.syntax import tokenize, walk
 from pg_changelog.views.target import Target
 
 _FIRST_USER_OID = 16384
 _CHANGES_ALONE = "so the result would change although no row does"
+
+_MOMENT = re.compile("'(now|today|tomorrow|yesterday)'", re.IGNORECASE)
 
 _NEVER = {
     r"\{SQLVALUEFUNCTION ": (
@@ -36,6 +39,14 @@ _SETTLED = re.compile(
     r"|row_to_json|concat(_ws)?|format|anytextcat|textanycat|quote_(literal|nullable)|extract|time"
     r"|timezone|overlaps|generate_series|make_timestamptz|money|numeric|convert(_from|_to)?|length"
 )
+
+
+def require_no_moment(query: str, definition: str) -> None:
+    """The server turns a date such as 'today' into a constant, or else reads it anew each time."""
+    words = walk(tokenize(query)) if _MOMENT.search(query) else ()
+    for literal in (word for word in words if isinstance(word, str) and _MOMENT.fullmatch(word)):
+        if not re.search(rf"{literal}::(?![\w ]+\)::(time|date))", definition):
+            raise CommandError(f"the query has the time {literal}, {_CHANGES_ALONE}")
 
 
 class Tree:

@@ -8,7 +8,7 @@ import psycopg2
 
 from pg_changelog._command import CommandError
 from pg_changelog.views import registry, sources
-from pg_changelog.views.checks import Tree
+from pg_changelog.views.checks import Tree, require_no_moment
 from pg_changelog.views.errors import NotDifferential
 from pg_changelog.views.graph import Graph, Step, listed
 from pg_changelog.views.planner import Planner
@@ -41,6 +41,7 @@ def create(target: Target, typed: str, query: str, mode: str) -> list[str]:
     definition = target.table(f"changelog.view_{graph.view}_query")
     tree = Tree(target, definition.oid)
     tree.require_repeatable()
+    require_no_moment(query, target.definition(definition.oid))
     target.rows(
         """INSERT INTO changelog.views (id, name, mode, query, query_path, settings)
         VALUES (%s, %s, %s, %s, current_setting('search_path'), %s)""",

@@ -24,8 +24,8 @@ BEGIN
         ARRAY(SELECT indexrelid FROM pg_index WHERE indrelid = ANY (members) ORDER BY 1),
         ARRAY(SELECT oid FROM pg_trigger WHERE tgrelid = ANY (tables) AND tgenabled = 'A'
               ORDER BY 1),
-        ARRAY(SELECT DISTINCT view FROM changelog.view_lookups JOIN changelog.views ON id = view
-              WHERE source = s.id AND (cause IS NULL OR retry_at IS NOT NULL) ORDER BY 1))::text);
+        ARRAY(SELECT DISTINCT view FROM changelog.view_lookups WHERE source = s.id ORDER BY 1)
+    )::text);
 END $$;
 
 -- After a restore from a dump, the OIDs are others, and columns may have other numbers.
@@ -148,9 +148,7 @@ BEGIN
                string_agg(quote_ident(a.attname), ', ' ORDER BY array_position(columns, c.id))
                    AS list
         FROM (SELECT DISTINCT method, columns FROM changelog.view_lookups AS l
-              JOIN changelog.views AS v ON v.id = l.view
-              WHERE l.source = view_bind_indexes.source
-                AND (cause IS NULL OR retry_at IS NOT NULL)) AS l
+              WHERE l.source = view_bind_indexes.source) AS l
         JOIN changelog.view_columns AS c ON c.id = ANY (columns) AND c.number IS NOT NULL
         CROSS JOIN unnest(members) AS member JOIN pg_class ON oid = member AND relkind = 'r'
         JOIN pg_attribute AS a ON attrelid = member AND attname = c.name
