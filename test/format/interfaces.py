@@ -13,6 +13,7 @@ import pg_changelog
 
 from lake.harness import COMMAND
 from support.programs import BUILD, CHANGELOG, ROOT, run
+from views.harness import COMMAND as VIEWS
 
 FROZEN = ROOT / "formats" / "golden" / "interfaces.txt"
 
@@ -89,7 +90,8 @@ def _python():
 
 
 def interfaces():
-    return {*_library(), *_header(), *_flags(CHANGELOG), *_flags(COMMAND), *_sources(), *_python()}
+    flags = (flag for program in (CHANGELOG, COMMAND, VIEWS) for flag in _flags(program))
+    return {*_library(), *_header(), *flags, *_sources(), *_python()}
 
 
 def frozen():
