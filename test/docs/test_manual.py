@@ -36,7 +36,7 @@ ADJUSTMENTS = [
     (r"-U changelog", ""),
 ]
 COMMAND = re.compile(
-    r"^(?:    (?:\$ )?|\$ )((?:changelog|changelog-lake|changelog-views|pg_recvlogical|psql -d) .*)",
+    r"^(?:    (?:\$ )?|\$ )((?:changelog(?:-lake|-views)?|pg_recvlogical|psql -d) .*)",
     re.M,
 )
 STATEMENT = re.compile(r"^    (SELECT .*;)$", re.M)

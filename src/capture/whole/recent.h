@@ -34,7 +34,7 @@ static inline cl_span recent_content(const recent_row *row)
 /* As SQLite orders them. */
 static inline int key_order(cl_span a, cl_span b)
 {
-    int order = a.size > 0 && b.size > 0 ? memcmp(a.data, b.data, CL_MIN(a.size, b.size)) : 0;
+    int order = a.data && b.data ? memcmp(a.data, b.data, CL_MIN(a.size, b.size)) : 0;
 
     return order ? order : (a.size > b.size) - (a.size < b.size);
 }
