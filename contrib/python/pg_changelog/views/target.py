@@ -88,7 +88,8 @@ class Target:
 @contextmanager
 def connect(dbname: str) -> Iterator[Target]:
     given: dict[str, Any] = {"fallback_application_name": PROGRAM} | parameters(dbname)
-    with closing(psycopg2.connect(**given | {"client_encoding": "UTF8"})) as connection:
+    given["client_encoding"] = "UTF8"
+    with closing(psycopg2.connect(**given)) as connection:
         target = Target(connection.cursor())
         target.rows(
             """SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL jit = off;
