@@ -23,7 +23,8 @@ test-regress: plugin
 	scripts/regress $(PLUGIN_BUILD)/regress $(REGRESS)
 
 # These need nothing more than the others, but would take `make test` past ten minutes.
-LONG_TESTS = test/pgoutput test/whole_rows test/views test/apply/test_cases.py test/lake/test_random.py \
+LONG_TESTS = test/pgoutput test/whole_rows test/views test/apply/test_cases.py \
+	$(patsubst %,test/lake/test_%.py,random layout iceberg large_values neighbours) \
 	test/lake/test_delivery.py test/repair/test_stories.py test/repair/test_new_source.py \
 	$(patsubst %,test/capture/test_%.py,faults durability busy_tables)
 
@@ -35,7 +36,19 @@ test-long: all python-package
 	$(PYTEST) $(LONG_TESTS)
 
 test-integration: all venv
-	$(PYTEST) test/integration
+	$(PYTEST) test/integration --ignore=$(CLOUD_TESTS)
+
+# These two would take .ci/run past its time. Building the emulators alone takes minutes.
+CLOUD_TESTS = test/integration/lake/test_clouds.py
+PACKAGES_test-clouds += $(PACKAGES_test)
+PACKAGES_test-iceberg += $(PACKAGES_test)
+.PHONY: test-clouds test-iceberg
+test-clouds: all python-package
+	$(PYTEST) --dist=loadfile $(CLOUD_TESTS)
+
+test-iceberg: all python-package
+	LAKE_FORMAT=iceberg $(PYTEST) test/repair/test_stories.py \
+		$(patsubst %,test/lake/test_%.py,history evolution lists shared_cases query_as_of query_audit)
 
 # The tests whose outcome depends on the server's version.
 VERSION_TESTS = $(addprefix test/pgoutput/test_routes.py::,test_random_values 'test_case[generated-columns]') \

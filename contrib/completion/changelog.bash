@@ -9,7 +9,9 @@ _changelog() {
 
     case ${program##*/}:${command[*]}:$previous:$word in
     changelog:cat:--format:* | changelog:cat:-F:*) words='table jsonl csv sql' ;;
-    changelog:status:--format:* | changelog:status:-f:*) words='text json prometheus' ;;
+    changelog:status:--format:* | changelog:status:-f:* | changelog-lake:status:--format:*)
+        words='text json prometheus'
+        ;;
     changelog:capture:--repair:*) words='auto off' ;;
     changelog-kafka::--format:* | changelog-kafka::-F:*) words='debezium jsonl' ;;
     changelog-lake:as-of:--format:*) words='table jsonl csv parquet' ;;

@@ -7,9 +7,9 @@ import threading
 
 
 class Proxy:
-    def __init__(self, port):
+    def __init__(self, port, own_port=0):
         self.target = ("127.0.0.1", port)
-        self.listener = socket.create_server(("127.0.0.1", 0))
+        self.listener = socket.create_server(("127.0.0.1", own_port))
         self.port = self.listener.getsockname()[1]
         self.refuses_new = False  # New connections are accepted, and then ignored too.
         self.trigger = None  # All that are open fall silent after these bytes have passed.

@@ -1,23 +1,29 @@
 """A database, its log and a lake, driven through the commands."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import unquote
 
 import pyarrow as pa
 from deltalake import DeltaTable
 from pg_changelog import log_state
 from pg_changelog.lake import cli, config, engine
 from pg_changelog.lake.history import all_histories, is_current, open_history
+from pg_changelog.lake.places import Places
 from pg_changelog.lake.progress import Progress
 from pg_changelog.lake.replay import Replay
 from pg_changelog.lake.rows import LAST_SEQ
-from pg_changelog.lake.storage import Storage
+from pyiceberg.catalog import load_catalog
 
-from support.programs import changelog, clean_environment, run_here
+from support.programs import changelog, clean_environment, run, run_here
 
 COMMAND = Path(sys.executable).with_name("changelog-lake")
+FORMAT = os.environ.get("LAKE_FORMAT", "delta")
+"""Of the tests that are not marked `formats`."""
 
 HISTORY = """
 [change_history]
@@ -42,10 +48,26 @@ def values(rows, *names):
     return [tuple(row[name] for name in names) for row in rows]
 
 
-class Lake:
-    """`storage_options` are for the tests' own use of delta-rs."""
+def peak_memory(*argv):
+    """Through a small parent, because a process inherits the peak of the one that starts it."""
+    measure = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    return int(run(sys.executable, "-c", measure, *argv).stdout)
 
-    def __init__(self, db, folder, storage=None, storage_options=None):
+
+class Lake:
+    """`storage_options` are for the tests' own use of delta-rs.
+
+    With the format `iceberg`, every configuration gets that format and the catalog `iceberg`.
+    """
+
+    def __init__(self, db, folder, storage=None, storage_options=None, format=FORMAT):
+        self.format = format
+        self.iceberg = {"type": "sql", "uri": f"sqlite:///{folder}/catalog.db"}
+        self.reader = {}
+        """Further properties, for the tests' own use of pyiceberg."""
         self.db = db
         self.folder = folder
         self.log = folder / "log"
@@ -57,6 +79,9 @@ class Lake:
 
     def configure(self, text, path=None):
         head = f'log = "./log"\nstorage = {json.dumps(self.storage)}\n'
+        if self.format == "iceberg":
+            text = re.sub(r"\[(change_history|auto_cdc)]", '\\g<0>\ntable_format = "iceberg"', text)
+            head += "".join(f'iceberg."{key}" = "{value}"\n' for key, value in self.iceberg.items())
         (path or self.config).write_text(head + text)
 
     def capture(self, *flags):
@@ -74,7 +99,7 @@ class Lake:
     def sync(self, status=0):
         """Captures and syncs all there is, and returns what sync said."""
         self.capture()
-        return self.run("sync", "--once", status=status).stderr
+        return self.run("sync", "--once", "--quiet", status=status).stderr
 
     def start(self, *flags, config=None, **options):
         """`changelog-lake sync` as a process, for the caller to end."""
@@ -84,16 +109,41 @@ class Lake:
     def current_tables(self):
         """The names of the tables whose history has not ended."""
         settings = config.load(self.config)
-        progress = Progress(Storage(settings.storage, settings.s3), settings.subscriber)
+        progress = Progress(Places(settings).storage, settings.subscriber)
         found = all_histories(settings.knowing(progress.partitions, progress.spares), progress)
         return [str(history.name) for history in found if is_current(history, progress)]
 
     def delta(self, target):
         return DeltaTable(f"{self.storage}/main/{target}", storage_options=self.storage_options)
 
+    def catalog(self):
+        return load_catalog("main", **self.iceberg | self.reader)
+
+    def table(self, target):
+        """An Iceberg table, by its folder."""
+        names = (unquote(name.replace("~", "%")) for name in target.split("/"))
+        return self.catalog().load_table(tuple(names))
+
+    def arrow(self, target):
+        """A table, such as `now/orders`, as the format's own library reads it."""
+        if self.format == "iceberg":
+            rows = self.table(target).scan().to_arrow()
+            return rows.rename_columns([n.replace("_lake_row", "_row") for n in rows.column_names])
+        return pa.table(self.delta(target).scan())
+
     def read(self, target):
-        """The rows of a Delta table, such as `now/orders`."""
-        return pa.table(self.delta(target).scan()).to_pylist()
+        return self.arrow(target).to_pylist()
+
+    def files(self, target):
+        """The paths of a table's data files."""
+        if self.format == "iceberg":
+            return {task.file.file_path for task in self.table(target).scan().plan_files()}
+        return set(self.delta(target).file_uris())
+
+    def version(self, target):
+        if self.format == "iceberg":
+            return self.table(target).last_sequence_number
+        return self.delta(target).version()
 
     def history(self, table):
         def order(row):

@@ -6,13 +6,17 @@ import os
 import signal
 import threading
 
-from pg_changelog.lake import cli, router, storage, sync
+from pg_changelog.lake import cli, layout, router, storage, sync
+from pg_changelog.lake.table import Limits
 
 from support.programs import PATIENCE
 
 # Each child is a copy of one process that has loaded the engines and not yet used them.
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["pg_changelog.lake.sync", "pg_changelog.lake.cli"])
+_MODULES = ("sync", "cli", "iceberg.catalogs")
+_CONTEXT.set_forkserver_preload(
+    ["pyiceberg.catalog.sql", *(f"pg_changelog.lake.{name}" for name in _MODULES)]
+)
 
 
 def sync_until_killed(config, step, delay=0.0, chunk_bytes=8 << 20):
@@ -68,4 +72,5 @@ def _run(config, step, delay, chunk_bytes, environment):
 
     storage.Storage.sync = counted
     sync._CHUNK_BYTES = router._HELD_BYTES = chunk_bytes
-    os._exit(cli.main(["sync", config, "--once"]))
+    layout.LIMITS = Limits(rows=4)
+    os._exit(cli.main(["sync", config, "--once", "--quiet"]))

@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 
 import pytest
 from pg_changelog import log_state
@@ -15,8 +14,8 @@ from pg_changelog.lake.history import open_history
 from pg_changelog.lake.storage import Storage
 
 from lake import kills
-from lake.harness import AUTO_CDC, COMMAND, HISTORY
-from support.programs import PATIENCE, changelog, run, wait_until
+from lake.harness import AUTO_CDC, COMMAND, HISTORY, peak_memory
+from support.programs import PATIENCE, changelog, wait_until
 from support.slot import lsn_number
 
 
@@ -24,15 +23,7 @@ def inserted(lake, table):
     return [row["id"] for row in lake.history(table) if row["_change_type"] == "INSERT"]
 
 
-def peak_memory(*argv):
-    """Through a small parent, because a process inherits the peak of the one that starts it."""
-    measure = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    return int(run(sys.executable, "-c", measure, *argv).stdout)
-
-
+@pytest.mark.formats
 def test_a_kill_at_every_step_leaves_whole_transactions_once(db, lake):
     db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (0)")
     lake.sync()
@@ -63,6 +54,7 @@ def test_a_writer_that_is_out_of_date_cannot_commit(db, lake):
         stale.commit([], lsn=stale.lsn + 1)
 
 
+@pytest.mark.formats
 def test_two_writers_at_once_write_each_change_once(db, lake):
     files = '[files]\nenabled = true\npath = "landed"\nformat = "csv"\nbatch_interval = 0'
     kills.race(lake, f"{HISTORY}batch_interval = 0\n{files}", inserts=12)

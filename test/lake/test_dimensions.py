@@ -3,19 +3,18 @@
 import json
 
 import pytest
+from pg_changelog import format_lsn
 
 from lake.harness import AUTO_CDC, HISTORY, unordered, values
+
+pytestmark = pytest.mark.formats
 
 TYPE_2 = f"{AUTO_CDC}scd_type = 2\n"
 TABLE = """CREATE TABLE t (id int PRIMARY KEY, city text, visits int);
     ALTER TABLE t REPLICA IDENTITY FULL; INSERT INTO t VALUES (1, 'Oslo', 0), (2, 'Rome', 0)"""
 
 
-def last_operation(lake):
-    return next(iter(lake.delta("now/t").history(1)))["operation"]
-
-
-def test_type_1_merges_and_needs_no_listed_history(db, lake):
+def test_type_1_keeps_row_ids_and_needs_no_listed_history(db, lake):
     lake.configure(AUTO_CDC)
     db.sql(TABLE)
     lake.sync()
@@ -24,7 +23,6 @@ def test_type_1_merges_and_needs_no_listed_history(db, lake):
     db.sql("INSERT INTO t VALUES (3, 'Bern', 0), (4, '', 0); DELETE FROM t WHERE id = 4")
     lake.sync()
     lake.assert_current("t", "now/t")
-    assert last_operation(lake) == "MERGE"
     after = dict(values(lake.read("now/t"), "id", "_row_id"))
     assert after[1] == ids[1] and after[3] not in ids.values()
     assert [path.name for path in (lake.folder / "lake/main").iterdir()] == ["now"]
@@ -34,15 +32,15 @@ def test_changes_without_effect_move_the_position_and_no_file(db, lake):
     lake.configure(AUTO_CDC)
     db.sql(TABLE)
     lake.sync()
-    files = lake.delta("now/t").file_uris()
+    files = lake.files("now/t")
     for change in (
         "UPDATE t SET city = city",
         "INSERT INTO t VALUES (3); DELETE FROM t WHERE id = 3",
     ):
         db.sql(change)
         lake.sync()
-        assert lake.delta("now/t").file_uris() == files
-        assert lake.delta("now/t").transaction_version("pg_changelog") == lake.capture()
+        assert lake.files("now/t") == files
+        assert f"at {format_lsn(lake.capture())} of" in lake.run("verify", "-d", db.dsn).stdout
 
 
 def test_type_2_starts_versions_only_for_tracked_columns(db, lake):

@@ -3,7 +3,9 @@
 from decimal import Decimal
 
 import pytest
+from pg_changelog.lake import config
 from pg_changelog.lake.errors import Unreplayable
+from pg_changelog.lake.history import open_history
 
 from lake.harness import AUTO_CDC, HISTORY, unordered, values
 
@@ -21,6 +23,7 @@ def with_dimension(lake):
     lake.configure(HISTORY + AUTO_CDC)
 
 
+@pytest.mark.formats
 def test_a_retyped_column_loses_nothing(db, lake):
     db.sql("CREATE TABLE t (id int PRIMARY KEY, code text, price numeric(4,2))")
     db.sql("INSERT INTO t VALUES (1, '007', 2.75)")
@@ -86,6 +89,7 @@ def test_a_forgotten_default_is_unknown_and_not_null(db, lake):
 
 
 @pytest.mark.parametrize("ddl_changes", [False, True])
+@pytest.mark.formats
 def test_histories_follow_names_through_a_swap(db, lake, ddl_changes):
     db.sql("CREATE TABLE a (id int PRIMARY KEY, v text); INSERT INTO a VALUES (1, 'old'), (2, '')")
     db.sql("CREATE TABLE b (id int PRIMARY KEY, v int, w int); INSERT INTO b VALUES (1, 2, 3)")
@@ -213,3 +217,19 @@ def test_partitions_may_have_different_keys(db, lake):
     db.sql("DELETE FROM p WHERE id = 5; DELETE FROM p WHERE id = 10 AND v = '0'")
     lake.sync()
     lake.assert_current("p", "now/p")
+
+
+def test_partitions_with_different_keys_share_one_shape(db, lake):
+    lake.configure(f"{HISTORY}{AUTO_CDC}scd_type = 2")
+    db.sql("""CREATE TABLE t (id int, r int, v int) PARTITION BY LIST (r);
+        CREATE TABLE t0 PARTITION OF t (PRIMARY KEY (id)) FOR VALUES IN (0);
+        CREATE TABLE t1 PARTITION OF t FOR VALUES IN (1); ALTER TABLE t1 REPLICA IDENTITY FULL""")
+    lake.capture()
+    for n in range(10):
+        db.sql("INSERT INTO t VALUES (%s, 0, 0), (1, 1, 0); UPDATE t SET v = v + 1", n)
+    lake.sync()
+    assert len(open_history(config.load(lake.config), "t").shapes) == 1
+    db.sql("DELETE FROM t WHERE v = 5; UPDATE t SET v = -v; ALTER TABLE t1 ADD PRIMARY KEY (v)")
+    db.sql("ALTER TABLE t1 REPLICA IDENTITY DEFAULT; UPDATE t SET id = id + 100 WHERE v < -7")
+    lake.sync()
+    lake.assert_current("t", "now/t")

@@ -5,6 +5,7 @@ import json
 import re
 import shutil
 
+import fastavro
 import pyarrow.parquet as pq
 
 from lake import kills
@@ -95,3 +96,20 @@ def test_a_dropped_or_replaced_table_is_truncated(db, lake):
         ("INSERT", None),
         ("TRUNCATE", "drop"),
     ]
+
+
+def test_avro_loses_nothing_and_takes_any_name(db, lake):
+    lake.configure(f'{FILES}format = "avro"')
+    db.sql(r"""CREATE TABLE t AS SELECT 'é' AS "1 é", 1::int2 AS "_x31_x20_xE9", NULL::bool AS no,
+        (-1e28 - 1e-9)::numeric(38,9) AS big, 1.5::numeric(5,2) AS n,
+        '\x00ff'::bytea AS bytes,
+        '9999-12-31 03:04:05.000006Z'::timestamptz AS at, '0001-01-01'::timestamp AS local,
+        '{2020-01-02,NULL}'::date[] AS days, '-Infinity'::float4 AS f""")
+    lake.sync()
+    with landed(lake)[0].open("rb") as file:
+        reader = fastavro.reader(file)
+        names = {field["name"]: field["doc"] for field in reader.writer_schema["fields"]}
+        row = {names[name]: value for name, value in list(reader)[-1].items()}
+    assert list(names)[:2] == ["_x31_x20_xE9__2", "_x31_x20_xE9"]
+    [expected] = lake.source("t")
+    assert {name: row[name] for name in expected} == expected | {"bytes": b"\0\xff"}

@@ -16,6 +16,7 @@ from support.slot import lsn_number
 LARGE = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 200) n)"
 
 
+@pytest.mark.formats
 def test_each_kind_of_change_and_its_columns(db, lake):
     db.sql("CREATE EXTENSION pg_changelog")
     db.sql("CREATE TABLE t (id int PRIMARY KEY, v text); ALTER TABLE t REPLICA IDENTITY FULL")
@@ -46,9 +47,9 @@ def test_each_kind_of_change_and_its_columns(db, lake):
         datetime.fromisoformat(last["time"]),
     )
 
-    version = lake.delta("cdc/t_changes").version()
+    version = lake.version("cdc/t_changes")
     lake.sync()
-    assert lake.delta("cdc/t_changes").version() == version
+    assert lake.version("cdc/t_changes") == version
 
 
 @pytest.mark.parametrize("before_image", ["true", "false"])
@@ -87,7 +88,8 @@ def test_changes_without_an_identity_give_no_view_until_a_reload(db, lake, key):
     lake.assert_current("t", "now/t")
 
 
-def test_extreme_values_survive_writes_merges_and_filters(db, lake):
+@pytest.mark.formats
+def test_extreme_values_survive_writes_and_filters(db, lake):
     lake.configure(HISTORY + AUTO_CDC)
     db.sql(
         """CREATE TABLE t (d date PRIMARY KEY, n numeric(38,9), at timestamptz, f float8,
@@ -115,10 +117,12 @@ def test_extreme_values_survive_writes_merges_and_filters(db, lake):
             (date.max, big, datetime(1, 1, 1, tzinfo=UTC), [1, None], "1 mon", "24:00:00", None)
         ]
     for target, count in (("now/t", 1), ("cdc/t_changes", 2)):
-        filtered = lake.delta(target).scan(
-            predicate=f"n = arrow_cast('{big}', 'Decimal128(38, 9)')"
-        )
-        assert pa.table(filtered).num_rows == count
+        if lake.format == "iceberg":
+            filtered = lake.table(target).scan(f"n = '{big}'").to_arrow()
+        else:
+            predicate = f"n = arrow_cast('{big}', 'Decimal128(38, 9)')"
+            filtered = pa.table(lake.delta(target).scan(predicate=predicate))
+        assert filtered.num_rows == count
 
 
 def test_names_stay_names(db, lake):
@@ -138,7 +142,8 @@ def test_names_stay_names(db, lake):
     folders = ["~2E~2E~2F~2E~2E~2Fup", "a~252Fb", "Orders", "orders", "~5Fdelta_log"]
     for table, folder in zip(tables, folders, strict=True):
         lake.assert_current(table, f"now/{folder}")
-    logs = {path.relative_to(lake.storage) for path in lake.folder.rglob("_delta_log")}
+    own = "metadata" if lake.format == "iceberg" else "_delta_log"
+    logs = {path.relative_to(lake.storage) for path in lake.folder.rglob(own)}
     assert len(logs) == 10 and all(len(path.parts) == 4 for path in logs)
 
 

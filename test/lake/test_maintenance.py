@@ -12,7 +12,6 @@ from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import Conflict, Unreplayable
 from pg_changelog.lake.history import open_history
 from pg_changelog.lake.storage import Storage
-from pg_changelog.lake.vacuum import vacuum
 
 from lake import kills
 from lake.harness import AUTO_CDC, HISTORY, unordered, values
@@ -162,7 +161,7 @@ def test_vacuum_spares_what_is_restored_while_it_lists(lake, folder, monkeypatch
         return proposed
 
     monkeypatch.setattr(DeltaTable, "vacuum", and_restore)
-    vacuum(Storage(lake.storage, {}), f"main/{T}")
+    Delta.open(Storage(lake.storage, {}), f"main/{T}").vacuum()
     lake.assert_current("t")
 
 
@@ -173,13 +172,13 @@ def test_vacuum_spares_a_file_that_the_log_names_by_its_full_path(lake, folder):
     entry = folder / f"_delta_log/{lake.delta(T).version() + 1:020}.json"
     entry.write_text(json.dumps({"add": {"path": file.as_uri(), **add}}))
     backdate([file])
-    vacuum(Storage(lake.storage, {}), f"main/{T}")
+    Delta.open(Storage(lake.storage, {}), f"main/{T}").vacuum()
     assert file.exists()
 
 
 def test_a_handle_whose_files_and_log_entries_are_gone_conflicts(lake, folder):
     stale = Delta.open(Storage(lake.storage, {}), f"main/{T}")
-    names, other = [file.name for file in stale.files()], lake.delta(T)
+    files, other = stale.files(), lake.delta(T)
     other.alter.set_table_properties(AT_ONCE)
     other.optimize.compact()
     other.vacuum(dry_run=False)
@@ -187,7 +186,7 @@ def test_a_handle_whose_files_and_log_entries_are_gone_conflicts(lake, folder):
     other.create_checkpoint()
     other.cleanup_metadata()
     with pytest.raises(Conflict):
-        list(stale.read(names, stale.schema))
+        list(stale.read(files, stale.schema))
     with pytest.raises(Conflict):
         stale.commit([], lsn=stale.lsn + 1)
 

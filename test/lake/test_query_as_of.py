@@ -8,7 +8,6 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import duckdb
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pg_changelog import format_lsn, parse_lsn
@@ -64,7 +63,7 @@ def test_the_command_and_the_manuals_query_give_each_past_state(db, lake, identi
     lake.sync()
 
     connection = duckdb.connect()
-    connection.register("orders_changes", pa.table(lake.delta("cdc/orders_changes").scan()))
+    connection.register("orders_changes", lake.arrow("cdc/orders_changes"))
     for number, (lsn, moment, expected) in enumerate(states):
         assert as_of(lake, "orders", moment.isoformat() if number % 2 else lsn) == expected
         found = connection.sql(manual_query(0), params={"lsn": parse_lsn(lsn)}).to_arrow_table()

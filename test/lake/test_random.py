@@ -104,6 +104,7 @@ def positions(rows):
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LAKE_SEEDS", 1))))
 @pytest.mark.parametrize("identity", ["DEFAULT", "FULL"])
+@pytest.mark.formats
 def test_views_and_dimensions_equal_the_source(db, lake, identity, seed):
     rng = random.Random(f"{identity} {seed}")
     workload = Workload(db, rng, identity)

@@ -30,7 +30,6 @@ def test_floats_have_no_bounds_in_any_file(db, lake):
     lake.delta("now/t").alter.set_table_properties(every_column)
     db.sql("UPDATE t SET f = 2 WHERE id = 1")
     lake.sync()
-    assert next(iter(lake.delta("now/t").history(1)))["operation"] == "MERGE"
     view = lake.folder / "view.parquet"
     lake.run("as-of", "t", "--at", "latest", "--format", "parquet", "-o", view)
 

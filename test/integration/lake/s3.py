@@ -1,45 +1,20 @@
 """SeaweedFS from conda-forge, as an S3 server on loopback."""
 
 import contextlib
-import fcntl
 import json
-import os
-import socket
-import subprocess
 import urllib.request
-from pathlib import Path
 
 from pyarrow import fs
 
-from support.programs import run, wait_until
+from integration.lake.tools import free_ports, installed, running
+from support.programs import run
 
 KEY, SECRET, REGION, BUCKET = "test-key", "test-secret", "us-east-1", "bucket"
 
 _VERSION = "4.18"
 _PORTS = [
     f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")
-]
-
-
-def _install():
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pg_changelog"
-    prefix = cache / f"seaweedfs-{_VERSION}"
-    cache.mkdir(parents=True, exist_ok=True)
-    with (cache / "seaweedfs.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (prefix / ".complete").exists():
-            channel = ["--override-channels", "--channel", "conda-forge"]
-            run(
-                "micromamba", "create", "-yq", "--prefix", prefix, *channel, f"seaweedfs={_VERSION}"
-            )
-            (prefix / ".complete").touch()
-    return prefix / "bin/weed"
-
-
-def _free_ports():
-    with contextlib.ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in _PORTS]
-        return {name: each.getsockname()[1] for name, each in zip(_PORTS, sockets, strict=True)}
+] + ["s3.port.iceberg"]
 
 
 def connect(endpoint):
@@ -52,21 +27,20 @@ def connect(endpoint):
     )
 
 
-def _takes_files(endpoint):
-    try:
-        urllib.request.urlopen(f"{endpoint}/healthz").close()
-        connect(endpoint).create_dir(BUCKET)
-        with connect(endpoint).open_output_stream(f"{BUCKET}/ready") as file:
-            file.write(b"ready")
-    except OSError:
-        return False
-    return True
+def _make_bucket(endpoint):
+    urllib.request.urlopen(f"{endpoint}/healthz").close()
+    connect(endpoint).create_dir(BUCKET)
+    with connect(endpoint).open_output_stream(f"{BUCKET}/ready") as file:
+        file.write(b"ready")
 
 
 @contextlib.contextmanager
 def serve(folder):
-    """Yields the endpoint, at which BUCKET exists."""
-    weed, ports = _install(), _free_ports()
+    """Yields the endpoint, at which BUCKET exists, and that of the Iceberg REST catalog."""
+    channel = ["--override-channels", "--channel", "conda-forge"]
+    install = ["micromamba", "create", "-yq", "--prefix", "{}", *channel, f"seaweedfs={_VERSION}"]
+    weed = installed(f"seaweedfs-{_VERSION}", install) / "bin/weed"
+    ports = dict(zip(_PORTS, free_ports(len(_PORTS)), strict=True))
     credentials = [{"accessKey": KEY, "secretKey": SECRET}]
     user = {"name": "test", "credentials": credentials, "actions": ["Admin"]}
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
@@ -82,14 +56,14 @@ def serve(folder):
         "s3": "true",
         "s3.config": "s3.json",
         "s3.localSocket": "s3.socket",
-        "s3.port.iceberg": 0,
     }
     argv = [weed, "server", *(f"-{name}={value}" for name, value in settings.items())]
-    endpoint, log = f"http://127.0.0.1:{ports['s3.port']}", folder / "log"
-    with log.open("w") as out, subprocess.Popen(argv, cwd=folder, stdout=out, stderr=out) as server:
-        try:
-            wait_until(lambda: server.poll() is not None or _takes_files(endpoint), "SeaweedFS")
-            assert server.poll() is None, log.read_text()
-            yield endpoint
-        finally:
-            server.kill()
+    endpoint, catalog = (f"http://127.0.0.1:{ports[n]}" for n in ("s3.port", "s3.port.iceberg"))
+    with running(argv, folder, lambda: _make_bucket(endpoint)):
+        master, filer = (
+            f"-{part}=127.0.0.1:{ports[f'{part}.port']}.{ports[f'{part}.port.grpc']}"
+            for part in ("master", "filer")
+        )
+        for_tables = b"s3tables.bucket -create -name warehouse -account admin\n"
+        run(weed, "shell", master, filer, stdin=for_tables)
+        yield endpoint, catalog

@@ -5,13 +5,17 @@ are generated from the catalog's OpenAPI description.
 """
 
 import json
+import re
 import threading
 import urllib.parse
+import uuid
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from deltalake import DeltaTable, Field
 from unitycatalog.client.models import CreateCatalog, CreateSchema, CreateTable
+from unitycatalog.delta.internal.serde.delta_data_type_module import _parse_type
+from unitycatalog.delta.models.delta_assert_table_uuid import DeltaAssertTableUUID
 
 from lake.harness import AUTO_CDC, HISTORY, Lake
 
@@ -30,13 +34,27 @@ class Handler(BaseHTTPRequestHandler):
             found = (entries.get if self.command == "GET" else entries.pop)(name, None)
             return (200, found) if found else (404, {})
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if kind == "delta":
+            return self.set_columns(".".join(name.split("/")[2::2]), body)
+        if not re.fullmatch(r"[a-zA-Z0-9_@-]{1,255}", body["name"]):
+            return 400, {"message": "Name cannot contain a period, space, or control characters"}
         assert MODELS[kind].from_dict(body).to_dict() == body
         parent = ".".join(body[key] for key in ("catalog_name", "schema_name") if key in body)
         name = f"{parent}.{body['name']}".lstrip(".")
         if name in entries or (parent and parent not in entries):
             return 400, {}
-        entries[name] = body
+        entries[name] = body | {"table_id": str(uuid.uuid4())}
         return 200, body
+
+    def set_columns(self, name, body):
+        if not self.server.sets_columns:
+            return 404, {}
+        entry, [requirement], [update] = self.server.entries[name], *body.values()
+        assert DeltaAssertTableUUID(**requirement).uuid == entry["table_id"]
+        assert update["action"] == "set-columns"
+        fields = enumerate(_parse_type(update["columns"]).fields)
+        entry["columns"] = [{"position": n, "name": f.name, "type_text": ""} for n, f in fields]
+        return 200, {}
 
     def do_GET(self):
         status, body = self.answer()
@@ -54,7 +72,7 @@ class Handler(BaseHTTPRequestHandler):
 def catalog(monkeypatch):
     monkeypatch.setenv("UNITY_CATALOG_TOKEN", TOKEN)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.entries = {}
+        server.entries, server.sets_columns = {}, True
         server.section = f'[unity_catalog]\nurl = "http://127.0.0.1:{server.server_port}/"\n'
         threading.Thread(target=server.serve_forever).start()
         yield server
@@ -90,7 +108,19 @@ def test_tables_are_registered_with_their_delta_schemas(db, lake, catalog):
     assert catalog.entries["main.cdc.t_changes"] is entry
     lake.configure(f"{HISTORY}{catalog.section}update_columns = true")
     lake.sync()
-    assert catalog.entries["main.cdc.t_changes"]["columns"][-1]["name"] == "added"
+    assert catalog.entries["main.cdc.t_changes"] is entry
+    assert entry["columns"][-1]["name"] == "added"
+
+    catalog.sets_columns = False
+    db.sql("ALTER TABLE t ADD later int")
+    lake.sync()
+    assert "later" in [each["name"] for each in catalog.entries["main.cdc.t_changes"]["columns"]]
+
+
+def test_a_name_that_the_catalog_refuses_is_named(db, lake, catalog):
+    db.sql('CREATE TABLE "é$" AS SELECT 1 AS id')
+    said = lake.sync(status=1)
+    assert 'set a target in place of "é$"' in said and "token" not in said
 
 
 def test_a_refusal_is_reported_and_holds_up_no_data(db, lake, catalog, monkeypatch):

@@ -30,7 +30,7 @@ def sources(tmp_path):
 
 def from_wheel(sources):
     [wheel] = (BUILD / "python").glob("*-abi3-*.whl")
-    return f"{wheel}[lake,views]"
+    return f"{wheel}[iceberg,views]"
 
 
 def from_sdist(sources):
@@ -56,7 +56,7 @@ def test_install(db, create_database, tmp_path, sources, origin):
     pip = [sys.executable, "-m", "pip", "--python", bin / "python"]
     run(*pip, "install", "--no-compile", origin(sources))
 
-    lake = Lake(db, tmp_path)
+    lake = Lake(db, tmp_path, format="iceberg")
     lake.capture()
     db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (7)")
     lake.capture()

@@ -1,23 +1,31 @@
 """The lake and landed files on a real S3 server."""
 
-import json
 import socket
+import subprocess
+import threading
 
-import pyarrow.parquet as pq
 import pytest
 from deltalake import DeltaTable
+from pg_changelog.lake.config import load
+from pg_changelog.lake.delta import Delta
+from pg_changelog.lake.errors import Conflict
 from pg_changelog.lake.storage import Storage
 
-from integration.lake import s3
-from lake import kills
+from capture.proxy import Proxy
+from integration.lake import journey, s3
 from lake.harness import AUTO_CDC, COMMAND, HISTORY, Lake
-from support.programs import run
+from support.programs import PATIENCE, run
 
 
 @pytest.fixture(scope="module")
-def endpoint(tmp_path_factory):
-    with s3.serve(tmp_path_factory.mktemp("s3")) as address:
-        yield address
+def seaweed(tmp_path_factory):
+    with s3.serve(tmp_path_factory.mktemp("s3")) as addresses:
+        yield addresses
+
+
+@pytest.fixture
+def endpoint(seaweed):
+    return seaweed[0]
 
 
 @pytest.fixture
@@ -26,7 +34,9 @@ def lake(db, tmp_path, endpoint, monkeypatch):
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", s3.SECRET)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     options = {"aws_endpoint_url": endpoint, "aws_region": s3.REGION, "aws_allow_http": "true"}
-    return Lake(db, tmp_path, f"s3://{s3.BUCKET}/{db.name}", options)
+    lake = Lake(db, tmp_path, f"s3://{s3.BUCKET}/{db.name}", options)
+    lake.reader = {"s3.endpoint": endpoint, "s3.region": s3.REGION}
+    return lake
 
 
 def outputs(lake):
@@ -40,43 +50,83 @@ def outputs(lake):
         {AUTO_CDC}{HISTORY}"""
 
 
-def inserted(rows):
-    return sorted(row["id"] for row in rows if row["_change_type"] == "INSERT")
+def without_files(lake):
+    return outputs(lake).replace("enabled = true", "enabled = false", 1)
 
 
-def test_every_output_through_kills_ddl_and_expiry(db, lake, endpoint):
+@pytest.fixture
+def rest_catalog(db, lake, seaweed):
+    """Its tables outlast a test, so they are dropped afterwards."""
+    lake.format, lake.iceberg = "iceberg", {"type": "rest", "uri": seaweed[1], **lake.reader}
+    yield
+    for namespace in (catalog := lake.catalog()).list_namespaces():
+        for table in catalog.list_tables(namespace):
+            catalog.drop_table(table)
+
+
+@pytest.mark.parametrize("format", ["delta", "iceberg"])
+def test_every_output_through_kills_ddl_and_expiry(db, lake, endpoint, format):
+    lake.format, landed = format, f"{s3.BUCKET}/{db.name}/landed"
+    journey.through_kills_ddl_and_expiry(db, lake, outputs(lake), s3.connect(endpoint), landed, 4)
+
+
+def test_a_rest_catalog(db, lake, endpoint, rest_catalog):
+    """This server takes only plain names."""
+    named = '[table.public."é b".{}]\ntarget_table = "plain{}"\n'.format
+    text = named("change_history", "_changes") + named("auto_cdc", "") + outputs(lake)
+    landed = f"{s3.BUCKET}/{db.name}/landed"
+    journey.through_kills_ddl_and_expiry(db, lake, text, s3.connect(endpoint), landed, 4, "plain")
+
+
+def test_two_writers_at_once_write_each_change_once(lake):
+    journey.with_two_writers(lake, without_files(lake))
+
+
+def test_two_writers_in_a_rest_catalog(lake, rest_catalog):
+    journey.with_two_writers(lake, without_files(lake))
+
+
+@pytest.mark.parametrize("flags", [[], ["--once"]], ids=["following", "once"])
+def test_storage_that_is_away_is_waited_for(db, lake, endpoint, flags):
+    target = int(endpoint.rpartition(":")[2])
+    proxy = Proxy(target)
+    lake.configure(outputs(lake).replace(endpoint, f"http://127.0.0.1:{proxy.port}"))
+    db.sql("CREATE TABLE t AS SELECT 1 AS id")
+    lake.capture()
+    if flags:
+        proxy.close()
+    with lake.start(*flags, stderr=subprocess.PIPE, text=True) as process:
+        limit = threading.Timer(2 * PATIENCE, process.kill)
+        limit.start()
+        try:
+            if not flags:
+                assert any("now/t" in line for line in process.stderr)
+                proxy.close()
+            assert any("trying again in" in line for line in process.stderr)
+            proxy = Proxy(target, proxy.port)
+            if not flags:
+                db.sql("CREATE TABLE u AS SELECT 1 AS id")
+                lake.capture()
+                assert any("now/u" in line for line in process.stderr)
+                process.terminate()
+            assert process.wait() == 0
+            lake.assert_current("t", "now/t")
+        finally:
+            limit.cancel()
+            process.kill()
+            proxy.close()
+
+
+def test_a_commit_that_spark_overwrites_is_noticed(db, lake, endpoint):
     lake.configure(outputs(lake))
-    db.sql('CREATE TABLE t (id int PRIMARY KEY); CREATE TABLE "é b" AS SELECT 1 AS id')
+    db.sql("CREATE TABLE t AS SELECT 1 AS id")
     lake.sync()
-    for step in range(6):
-        db.sql(f"INSERT INTO t VALUES ({step}); ALTER TABLE t ADD c{step} int DEFAULT {step}")
-        db.sql(f"UPDATE t SET c{step} = -1 WHERE id = 0")
-        lake.capture()
-        assert kills.sync_until_killed(lake.config, 2 * step + 1)
-    db.sql("DELETE FROM t WHERE id = 3")
-    lake.sync()
-    lake.assert_current("t", "now/t")
-    lake.assert_current('"é b"', "now/é~20b")
-    assert inserted(lake.history("t")) == list(range(6))
-
-    bucket = s3.connect(endpoint)
-    folder = f"{s3.BUCKET}/{db.name}/landed/public/t"
-    assert inserted(pq.read_table(folder, filesystem=bucket).to_pylist()) == list(range(6))
-
-    db.sql("DELETE FROM t WHERE id = 4")
-    lake.configure(f"{outputs(lake)}retention_days = 0.000000001")
-    lake.sync()
-    assert {row["_truncate_reason"] for row in lake.history("t")} == {"baseline"}
-    lake.assert_current("t", "now/t")
-    printed = lake.run("as-of", "t", "--at", "latest", "--format", "jsonl").stdout
-    assert sorted(json.loads(line)["id"] for line in printed.splitlines()) == [0, 1, 2, 5]
-
-
-def test_two_writers_at_once_write_each_change_once(db, lake):
-    without_files = outputs(lake).replace("enabled = true", "enabled = false", 1)
-    kills.race(lake, f"{without_files}batch_interval = 0", inserts=10)
-    assert inserted(lake.history("t")) == list(range(10))
-    assert sorted(row["id"] for row in lake.read("now/t")) == list(range(10))
+    table = Delta.open(Storage(lake.storage, load(lake.config).clouds["s3"]), "main/now/t")
+    table.commit([], lsn=table.lsn + 1)
+    with table.storage.create(f"main/now/t/_delta_log/{table.version:020}.json") as entry:
+        entry.write(b'{"commitInfo": {"operation": "OPTIMIZE"}}')
+    with pytest.raises(Conflict):
+        table.commit([], lsn=table.lsn + 1)
 
 
 def test_a_wrong_key_is_an_error(db, lake, monkeypatch):

@@ -2,11 +2,12 @@
 
 import json
 import os
+import re
 import time
 import urllib.error
 import urllib.parse
 import urllib.request
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from pg_changelog.lake.errors import LakeError
 
 _API = "/api/2.1/unity-catalog"
 _TOKEN = "UNITY_CATALOG_TOKEN"
+_NAME = re.compile(r"[a-zA-Z0-9_@-]{1,255}")
+_NO_SUCH_ROUTE = (404, 405, 501)
 _TIMEOUT = 30
 _REST_SECONDS = 60
 _TYPE_NAMES = {"integer": "INT"}
@@ -31,10 +34,11 @@ class Catalog:
         """The last timeout and its time. Requests fail at once for a while after it."""
 
     def register(self, target: Target, delta: Delta) -> None:
-        if any("." in part for part in target):
+        if unfit := [part for part in target if not _NAME.fullmatch(part)]:
             raise LakeError(
-                f"Unity Catalog cannot hold {target}, as a part of its name has a dot",
-                "set another target_table for that table",
+                f"Unity Catalog cannot hold {target}, as it takes only names of up to 255 "
+                "ASCII letters, digits, _, @ and -",
+                f'set a target in place of "{unfit[0]}" for that table',
             )
         location = Path(delta.url).as_uri() if delta.storage.is_local else delta.url
         fields = json.loads(delta.table.schema().to_json())["fields"]
@@ -47,6 +51,8 @@ class Catalog:
             )
         if found:
             if not self._updates_columns or _outline(found["columns"]) == _outline(columns):
+                return
+            if self._set_columns(target, found["table_id"], fields):
                 return
             self._call("DELETE", "tables", str(target))
         self._create_parents(target)
@@ -61,6 +67,17 @@ class Catalog:
         }
         self._call("POST", "tables", body=table)
 
+    def _set_columns(self, target: Target, table_id: str, fields: list[dict[str, Any]]) -> bool:
+        """This keeps the entry's grants. Returns False if the server is older than 0.5."""
+        columns = [{**field, "type": _kebab(field["type"]), "metadata": {}} for field in fields]
+        update = {"action": "set-columns", "columns": {"type": "struct", "fields": columns}}
+        body = {
+            "requirements": [{"type": "assert-table-uuid", "uuid": table_id}],
+            "updates": [update],
+        }
+        route = f"delta/v1/catalogs/{target.catalog}/schemas/{target.schema}/tables"
+        return self._call("POST", route, target.table, body, _NO_SUCH_ROUTE) is not None
+
     def _create_parents(self, target: Target) -> None:
         if not self._call("GET", "catalogs", target.catalog):
             self._call("POST", "catalogs", body={"name": target.catalog})
@@ -68,8 +85,15 @@ class Catalog:
             schema = {"name": target.schema, "catalog_name": target.catalog}
             self._call("POST", "schemas", body=schema)
 
-    def _call(self, method: str, kind: str, name: str = "", body: object = None) -> Any:
-        """Returns the answer to a GET, or None if it finds nothing."""
+    def _call(
+        self,
+        method: str,
+        kind: str,
+        name: str = "",
+        body: object = None,
+        absent: Sequence[int] = (),
+    ) -> Any:
+        """Returns what a GET finds, or else True. A status in `absent` gives None."""
         if self._timeout and time.monotonic() - self._timeout[0] < _REST_SECONDS:
             raise self._timeout[1]
         path = f"{kind}/{urllib.parse.quote(name, safe='')}" if name else kind
@@ -81,13 +105,13 @@ class Catalog:
         hint = f"check url in [unity_catalog], and the token in {_TOKEN}"
         try:
             with urllib.request.urlopen(request, timeout=_TIMEOUT) as response:
-                return json.load(response) if method == "GET" else None
+                return json.load(response) if method == "GET" else True
         except urllib.error.HTTPError as error:
-            if error.code == 404 and method == "GET":
+            if error.code in absent or (error.code == 404 and method == "GET"):
                 return None
             answer = error.read(500).decode(errors="replace")
             message = f"Unity Catalog answered {method} {path} with {error.code}: {answer}"
-            raise LakeError(message, hint) from None
+            raise LakeError(message, hint if error.code in (401, 403, 404) else "") from None
         except (OSError, HTTPException, json.JSONDecodeError) as error:
             failure = LakeError(f"cannot use Unity Catalog at {self._url}: {error}", hint)
             if isinstance(getattr(error, "reason", error), TimeoutError):
@@ -109,6 +133,13 @@ def _column(position: int, field: dict[str, Any]) -> dict[str, Any]:
     if modifiers:
         column["type_precision"], column["type_scale"] = map(int, modifiers[:-1].split(","))
     return column
+
+
+def _kebab(type: Any) -> Any:
+    """The catalog's Delta API spells the keys of an array's type in its own way."""
+    if isinstance(type, dict):
+        return {"type": "array", "element-type": type["elementType"], "contains-null": True}
+    return type
 
 
 def _sql_name(type: Any) -> str:

@@ -26,8 +26,13 @@ def unknown(sql_type: str) -> str:
     return f"NULL::STRUCT(v {sql_type}, r VARCHAR)"
 
 
-def pack(value: str, name: str, relation: str) -> str:
-    """Makes a cell from a column of `relation`, which has `_rescued` and `_unknown_columns`."""
+def pack(value: str, name: str, relation: str, is_plain: bool = False) -> str:
+    """Makes a cell from a column of `relation`, which has `_rescued` and `_unknown_columns`.
+
+    If those are all NULL it `is_plain`, which in a wide table saves seconds of planning.
+    """
+    if is_plain:
+        return f"{{'v': {relation}.{value}, 'r': NULL::VARCHAR}}"
     rescued = f"{relation}._rescued::JSON::MAP(VARCHAR, VARCHAR)"
     return (
         f"CASE WHEN list_contains({relation}._unknown_columns, {literal(name)}) THEN NULL "

@@ -7,14 +7,14 @@ from pg_changelog._command import Parser, run_command
 from pg_changelog.lake import config
 from pg_changelog.lake.errors import Conflict, LakeError, as_lake_error
 
-_NEEDED = ("deltalake", "duckdb", "psycopg2", "pyarrow")
+_NEEDED = ("deltalake", "duckdb", "fastavro", "psycopg2", "pyarrow")
 
 
 def _sync(arguments: argparse.Namespace) -> int:
     settings = config.load(arguments.config)
     from pg_changelog.lake.sync import sync  # Loading the engines takes a second.
 
-    sync(settings, arguments.once)
+    sync(settings, arguments.once, arguments.quiet)
     return 0
 
 
@@ -23,7 +23,7 @@ def _parser() -> argparse.ArgumentParser:
 
     parser = Parser(
         prog="changelog-lake",
-        description="Keeps the changes of a pg_changelog log in Delta tables, and queries them.",
+        description="Keeps the changes of a pg_changelog log in Delta or Iceberg tables.",
     )
     parser.add_version()
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -31,6 +31,7 @@ def _parser() -> argparse.ArgumentParser:
     sync = commands.add_parser("sync", help=summary, description=summary)
     sync.add_argument("config", metavar="CONFIG", help="a TOML file")
     sync.add_argument("--once", action="store_true", help="stop after catching up with the log")
+    sync.add_argument("-q", "--quiet", action="store_true", help="print only warnings and errors")
     sync.set_defaults(run=_sync)
     query.add_commands(commands)
     return parser

@@ -1,10 +1,17 @@
 """The names that a table's columns have in the lake."""
 
 from pg_changelog import Table
-from pg_changelog.lake import dimension, rows
+from pg_changelog.lake import revision, rows
 from pg_changelog.lake.config import Config
 from pg_changelog.lake.errors import report
-from pg_changelog.lake.names import Name, free_name, quote, toml_key
+from pg_changelog.lake.names import (
+    ICEBERG_RESERVED,
+    ICEBERG_ROW_ID,
+    Name,
+    free_name,
+    quote,
+    toml_key,
+)
 
 
 class ColumnNames:
@@ -16,10 +23,16 @@ class ColumnNames:
 
     def of(self, name: Name, table: Table) -> list[str]:
         renames = self._config.rename_columns.get(name, {})
-        ours = [*rows.OWN.names, *(dimension.RESERVED if self._config.auto_cdc.of(name) else ())]
+        ours = [*rows.OWN.names, *(revision.RESERVED if self._config.auto_cdc.of(name) else ())]
         holders = {each.lower(): "one that changelog-lake adds" for each in ours}
+        outputs = self._config.history(name), self._config.auto_cdc.of(name)
+        if any(each and each.table_format == "iceberg" for each in outputs):
+            reserved = dict.fromkeys(
+                [*ICEBERG_RESERVED, ICEBERG_ROW_ID], "one that Iceberg reserves"
+            )
+            holders = reserved | holders
         names = [renames.get(column.name, column.name) for column in table.columns]
-        taken = {each.lower() for each in (*ours, *names)}
+        taken = {each.lower() for each in (*holders, *names)}
         for n, column in enumerate(table.columns):
             if holder := holders.get(names[n].lower()):
                 names[n] = free_name(names[n], taken)

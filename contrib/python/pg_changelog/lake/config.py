@@ -14,6 +14,10 @@ from pg_changelog.lake.names import BOOKKEEPING, Name, folder_name
 from pg_changelog.lake.partitions import Partitions
 from pg_changelog.lake.spares import Spares
 
+SCHEMES = {"s3": "s3", "s3a": "s3", "abfss": "abfss", "abfs": "abfss", "az": "az", "gs": "gs"}
+"""Each spelling of an object store's scheme, and the one that we use."""
+CLOUD_SECTIONS = {"s3": "s3", "abfss": "azure", "az": "azure", "gs": "gcs"}
+
 
 class Target(NamedTuple):
     catalog: str
@@ -42,7 +46,8 @@ class Output:
 
 
 @dataclass(frozen=True)
-class DeltaOutput(Output):
+class TableOutput(Output):
+    table_format: str = "delta"
     target_catalog: str = ""
     target_schema: str = ""
     target_table: str = ""
@@ -51,6 +56,9 @@ class DeltaOutput(Output):
     def target(self, name: Name) -> Target:
         wanted = self.wanted_target(name)
         return wanted._replace(table=wanted.table + self.spares.suffix(wanted.folder, name))
+
+    def folder(self, name: Name) -> str:
+        return self.target(name).folder
 
     def wanted_target(self, name: Name) -> Target:
         return Target(
@@ -62,20 +70,19 @@ class DeltaOutput(Output):
 
 
 @dataclass(frozen=True)
-class ChangeHistory(DeltaOutput):
+class ChangeHistory(TableOutput):
     target_table: str = "{source_table}_changes"
     retention_days: float = 90
     capture_before_image: bool = True
 
     def folder(self, name: Name) -> str:
-        target = self.target(name)
         if self.enabled:
-            return target.folder
+            return super().folder(name)
         return f"{BOOKKEEPING}/{folder_name(name.schema)}/{folder_name(name.table)}"
 
 
 @dataclass(frozen=True)
-class AutoCdc(DeltaOutput):
+class AutoCdc(TableOutput):
     target_table: str = "{source_table}"
     scd_type: int = 1
     track_columns: tuple[str, ...] | None = None
@@ -93,6 +100,7 @@ _PARSERS: dict[str, settings.Parser] = {
     "tables": settings.patterns,
     "exclude_tables": settings.patterns,
     "batch_interval": settings.duration,
+    "table_format": settings.one_of("delta", "iceberg"),
     "target_catalog": settings.template,
     "target_schema": settings.template,
     "target_table": settings.template,
@@ -102,13 +110,15 @@ _PARSERS: dict[str, settings.Parser] = {
     "track_columns": settings.texts,
     "sequence_by": settings.one_of("_commit_version", "_commit_timestamp"),
     "path": settings.text,
-    "format": settings.one_of("parquet", "jsonl", "csv"),
+    "format": settings.one_of("parquet", "jsonl", "csv", "avro"),
 }
 _REQUIRED = ("target_catalog", "target_schema", "path")
 _OUTPUTS = {"change_history": ChangeHistory, "auto_cdc": AutoCdc, "files": Files}
 _TOP = {"log": settings.text, "storage": settings.text, "subscriber": settings.text}
 _SERVICES: dict[str, dict[str, settings.Parser]] = {
     "s3": {"endpoint": settings.address, "region": settings.text},
+    "azure": {"endpoint": settings.address, "account": settings.text},
+    "gcs": {"endpoint": settings.address},
     "unity_catalog": {"url": settings.address, "update_columns": settings.boolean},
 }
 _TABLE = {"rename_columns": settings.renames} | dict.fromkeys(_OUTPUTS, settings.as_given)
@@ -119,7 +129,7 @@ _ELSEWHERE = {
         for f in dataclasses.fields(_OUTPUTS[s])
         if f.name in _PARSERS
     },
-    **{key: f"in [{section}]" for section, keys in _SERVICES.items() for key in keys},
+    **{key: f"in [{section}]" for section, keys in reversed(_SERVICES.items()) for key in keys},
     **dict.fromkeys(_TOP, "at the top of the file, before the first section"),
     "rename_columns": "in [table.SCHEMA.TABLE]",
 }
@@ -152,15 +162,21 @@ class Config:
     path: Path
     log: Path
     storage: str
-    """An absolute path, or s3://bucket/prefix."""
+    """An absolute path, or a URL such as s3://bucket/prefix."""
     subscriber: str
     change_history: Section[ChangeHistory]
     auto_cdc: Section[AutoCdc]
     files: Section[Files]
     rename_columns: Mapping[Name, Mapping[str, str]]
     """For each table that has a section."""
-    s3: Mapping[str, str]
+    clouds: Mapping[str, Mapping[str, str]]
+    """The sections [s3], [azure] and [gcs]."""
     unity_catalog: Mapping[str, Any]
+    iceberg: Mapping[str, str]
+
+    def cloud(self, location: str) -> Mapping[str, str]:
+        section = CLOUD_SECTIONS.get(location.partition("://")[0])
+        return self.clouds[section] if section else {}
 
     @property
     def outputs(self) -> dict[str, Section[Any]]:
@@ -170,7 +186,7 @@ class Config:
         """The same, with what the lake has learned of partitions' names and of taken targets."""
 
         def informed(output: Output) -> Output:
-            if isinstance(output, DeltaOutput):
+            if isinstance(output, TableOutput):
                 return dataclasses.replace(output, spares=spares)
             return output
 
@@ -207,7 +223,7 @@ def load(path: str | os.PathLike[str]) -> Config:
 
 
 def _interpret(file: Path, document: dict[str, Any]) -> Config:
-    sections = dict.fromkeys([*_OUTPUTS, *_SERVICES, "table"], settings.as_given)
+    sections = dict.fromkeys([*_OUTPUTS, *_SERVICES, "iceberg", "table"], settings.as_given)
     top = settings.check("the file", document, _TOP | sections, _ELSEWHERE)
     for key in ("log", "storage"):
         if key not in top:
@@ -229,9 +245,21 @@ def _interpret(file: Path, document: dict[str, Any]) -> Config:
         change_history=outputs["change_history"],
         auto_cdc=outputs["auto_cdc"],
         files=outputs["files"],
-        s3=services["s3"],
+        clouds={section: services[section] for section in CLOUD_SECTIONS.values()},
         unity_catalog=services["unity_catalog"],
+        iceberg=_iceberg(file, top.get("iceberg", {})),
     )
+
+
+def _iceberg(file: Path, given: Any) -> dict[str, str]:
+    """pyiceberg's properties, with the paths among them taken as relative to the file."""
+    found = settings.properties("[iceberg]", given)
+    if (database := found.get("uri", "").removeprefix("sqlite:///")) != found.get("uri", ""):
+        found["uri"] = f"sqlite:///{_beside(file, database)}"
+    is_served = found.get("type", "").lower() == "rest" or found.get("uri", "").startswith("http")
+    if "warehouse" in found and not is_served and "://" not in found["warehouse"]:
+        found["warehouse"] = str(_beside(file, found["warehouse"].removeprefix("file:")))
+    return found
 
 
 def _tables(given: Any) -> dict[Name, dict[str, Any]]:
@@ -286,10 +314,11 @@ def _place(file: Path, written: str) -> str:
     scheme, separator, rest = written.partition("://")
     if not separator or scheme.lower() == "file":
         place = str(_beside(file, rest or written))
-    elif scheme.lower() in ("s3", "s3a") and rest.strip("/"):
-        place = f"s3://{rest.strip('/')}"
+    elif scheme.lower() in SCHEMES and rest.strip("/"):
+        place = f"{SCHEMES[scheme.lower()]}://{rest.strip('/')}"
     else:
-        raise LakeError(f"cannot write to {written}", "give a folder, or s3://bucket/prefix")
+        hint = "give a folder, or a bucket and a prefix after s3://, gs://, az:// or abfss://"
+        raise LakeError(f"cannot write to {written}", hint)
     if "%" in place:
         raise LakeError(f"cannot write to {place}: delta-rs reads % as an escape", "rename it")
     return place

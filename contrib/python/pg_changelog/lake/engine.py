@@ -1,8 +1,10 @@
 """DuckDB, which does all the work on rows."""
 
+import itertools
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Any
 
 import duckdb
@@ -12,19 +14,51 @@ Connection = duckdb.DuckDBPyConnection
 _MEGABYTES = (256, 1024, 4096, 16384)
 
 
-@contextmanager
-def connect() -> Iterator[Connection]:
-    """A database that spills to $TMPDIR beyond its memory limit, and downloads nothing."""
-    with tempfile.TemporaryDirectory(prefix="changelog-lake.") as spill:
+class _Instance:
+    """Starting DuckDB takes longer than a small table's batch, so one instance serves them all.
+
+    It spills to $TMPDIR beyond its memory limit, and downloads nothing.
+    """
+
+    def __init__(self) -> None:
+        self._spill = tempfile.TemporaryDirectory(prefix="changelog-lake.")
         settings: dict[str, str | bool | int | float | list[str]] = {
             "memory_limit": f"{_MEGABYTES[0]}MB",
             "threads": 2,  # Each thread needs its own share of the memory limit.
-            "temp_directory": spill,
+            "temp_directory": self._spill.name,
             "autoinstall_known_extensions": False,
         }
-        with duckdb.connect(config=settings) as connection:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            yield connection
+        self.connection = duckdb.connect(config=settings)
+        self.connection.execute("SET GLOBAL TimeZone = 'UTC'")
+        self.users = 0
+
+
+_instances: list[_Instance] = []
+_lock = threading.Lock()
+_numbers = itertools.count()
+
+
+@contextmanager
+def connect() -> Iterator[Connection]:
+    """Gives an empty database. After an error, the next one comes from a new instance."""
+    with _lock:
+        _instances[:] = _instances or [_Instance()]
+        [instance], name = _instances, f"work{next(_numbers)}"
+        instance.users += 1
+        cursor = instance.connection.cursor()
+    try:
+        with closing(cursor):
+            cursor.execute("SET enable_progress_bar = false")
+            yield cursor.execute(f"ATTACH ':memory:' AS {name}; USE {name}")
+    except BaseException:
+        with _lock:
+            _instances[:] = [each for each in _instances if each is not instance]
+        raise
+    with _lock:
+        instance.users -= 1
+        instance.connection.execute(f"DETACH {name}")
+        if not instance.users:
+            instance.connection.execute(f"SET memory_limit = '{_MEGABYTES[0]}MB'")
 
 
 def execute(connection: Connection, statement: str) -> Connection:

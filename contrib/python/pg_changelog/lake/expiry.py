@@ -20,30 +20,31 @@ _BASELINE = "baseline"
 
 def expire(history: History, source: Source, days: float, limit: int) -> None:
     """Keeps every view of the last `days`, and all rows after the LSN `limit`."""
-    delta, now = history.delta, datetime.now(UTC)
-    if not delta or not math.isfinite(days) or days > now.toordinal() - 2:
+    target, now = history.target, datetime.now(UTC)
+    if not target or not math.isfinite(days) or days > now.toordinal() - 2:
         return
     cutoff = now - timedelta(days)
     # A baseline is as large as the table, so it is not worth writing for a few minutes' rows.
     overdue = cutoff - timedelta(min(1, days / 10))
-    oldest = (file.statistics.get("min._commit_timestamp") for file in delta.files())
+    oldest = (file.statistics.get("min._commit_timestamp") for file in target.files())
     if all(time and time >= overdue for time in oldest):
         return
     cut = _find_cut(history, cutoff, overdue, limit)
     if not cut:
         return
-    if delta.is_set("delta.appendOnly", False):
+    if target.is_append_only:
         hint = 'set that property to false, or retention_days = "forever"'
-        return report("warning", f"{delta.url} has delta.appendOnly, so no row of it expires", hint)
-    replaced = [file for file in delta.files() if file.may_hold(0, cut.lsn)]
+        message = f"{target.url} has delta.appendOnly, so no row of it expires"
+        return report("warning", message, hint)
+    replaced = [file for file in target.files() if file.may_hold(0, cut.lsn)]
     schema, is_old = history.schema, rows.up_to((cut.lsn, LAST_SEQ))
-    straddling = (file.name for file in replaced if file.may_hold(cut.lsn + 1, LAST_SEQ))
+    straddling = (file for file in replaced if file.may_hold(cut.lsn + 1, LAST_SEQ))
     kept = (
-        pa.table(batch).filter(~is_old).to_batches() for batch in delta.read(straddling, schema)
+        pa.table(batch).filter(~is_old).to_batches() for batch in target.read(straddling, schema)
     )
-    written = delta.write(itertools.chain.from_iterable(kept), schema)
-    written += delta.write(_baseline(history, source, cut), schema)
-    delta.commit(written, replaced)
+    written = target.write(itertools.chain.from_iterable(kept))
+    written += target.write(_baseline(history, source, cut))
+    target.commit(written, replaced)
 
 
 def _find_cut(history: History, cutoff: datetime, overdue: datetime, limit: int) -> Stamp | None:

@@ -1,4 +1,4 @@
-"""Writes rows as one file of Parquet, JSON Lines or CSV."""
+"""Writes rows as one file of Parquet, JSON Lines, CSV or Avro."""
 
 import shutil
 import tempfile
@@ -18,6 +18,10 @@ def write(table: pa.Table, format: str, sink: pa.NativeFile) -> None:
             table, sink, compression="zstd", write_statistics=bounded_columns(table.schema)
         )
         return
+    if format == "avro":
+        from pg_changelog.lake import avro  # Only this format needs fastavro.
+
+        return avro.write(table, sink)
     columns = ", ".join(
         f"{_as_text(f'raw.v{n}', field.type, format)} AS {quote(field.name)}"
         for n, field in enumerate(table.schema)

@@ -1,5 +1,6 @@
 """A history table: every change to the table of one name."""
 
+import dataclasses
 import itertools
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -7,19 +8,19 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from deltalake.transaction import AddAction
 
 from pg_changelog import Table, _selection
 from pg_changelog.lake import rows
 from pg_changelog.lake.config import Config
-from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import LakeError, report
 from pg_changelog.lake.gaps import Gap
 from pg_changelog.lake.names import Name, Position
+from pg_changelog.lake.places import Places
 from pg_changelog.lake.progress import Progress, Source
 from pg_changelog.lake.rows import LAST_SEQ, Stamp
-from pg_changelog.lake.shapes import Shape, place
-from pg_changelog.lake.storage import Storage, from_document, to_document
+from pg_changelog.lake.shapes import Shape, place, renamed
+from pg_changelog.lake.storage import from_document, to_document
+from pg_changelog.lake.table import DataFile, LakeTable, Place, Written
 
 PROPERTY = "pg_changelog.history"
 
@@ -39,20 +40,21 @@ class TargetTaken(LakeError):
 class History:
     """Appended rows are held, then written, then committed; `scan` sees them at every stage.
 
-    Shapes and new columns are committed just before the rows that need them. If the rows never
+    In Delta, shapes and new columns are committed just before their rows. If the rows never
     follow, the shapes are beyond `lsn`, and the next run ignores them.
     """
 
-    def __init__(self, storage: Storage, folder: str, name: Name) -> None:
-        self._storage = storage
-        self.folder = folder
-        self.url = storage.url(folder)
-        self.delta = Delta.open(storage, folder)
+    def __init__(self, where: Place, name: Name) -> None:
+        self._place = where
+        self.folder = where.folder
+        self.url = where.url
+        self.target = where.open()
         self.stored = self._read_record(name)
         self.name = Name(self.stored["schema"], self.stored["name"]) if self.stored else name
-        if self.delta and not self.delta.lsn:
+        self.has_lost_marker = bool(self.target and not self.target.lsn)
+        if self.target and self.has_lost_marker:
             # Commits hold whole transactions, so the table is complete up to its last row's LSN.
-            self.delta.lsn = self.delta.greatest("_commit_version") or 0
+            self.target.lsn = self.target.greatest("_commit_version") or 0
         shapes = map(Shape.from_json, self.stored.get("shapes", ()))
         self.shapes = [shape for shape in shapes if shape.position[0] <= self.lsn]
         stored_gaps = [*self.stored.get("gaps", ()), *self.stored.get("partition_gaps", ())]
@@ -62,10 +64,12 @@ class History:
         self._drop = tuple(self.stored.get("dropped", ()))
         if self._drop and self._drop[0] > self.lsn:
             self._drop = ()
-        fields = self.delta.schema if self.delta else ()
+        fields = self.target.schema if self.target else ()
         self._types = {f.name: f.type for f in fields if f.name not in rows.OWN.names}
         self._held: list[pa.RecordBatch] = []
-        self._written: list[AddAction] = []
+        self._written: list[DataFile] = []
+        self._replaced: list[DataFile] = []
+        self._pending_rows = 0
         self.held_bytes = 0
         self.pending: int | None = None
         """The first LSN that is not committed."""
@@ -75,16 +79,16 @@ class History:
         self.may_lack_rows = False
 
     def _read_record(self, name: Name) -> dict[str, Any]:
-        if not self.delta:
+        if not self.target:
             return {}
-        record = self.delta.get_property(PROPERTY)
+        record = self.target.get_property(PROPERTY)
         if record is None:
             raise TargetTaken(self.url, "a table that is no history", name, "change_history")
         return from_document(record, self.url)
 
     @property
     def lsn(self) -> int:
-        return self.delta.lsn if self.delta else 0
+        return self.target.lsn if self.target else 0
 
     @property
     def schema(self) -> pa.Schema:
@@ -93,7 +97,7 @@ class History:
     @property
     def start(self) -> int:
         """The first LSN. After expiry it is the baseline's."""
-        lows = [f.statistics.get("min._commit_version") for f in self._delta.files()]
+        lows = [f.statistics.get("min._commit_version") for f in self._target.files()]
         if None in lows:
             batches = self.scan(["_commit_version"])
             lows = [pc.min(batch["_commit_version"]).as_py() for batch in batches]
@@ -110,9 +114,9 @@ class History:
         return self.is_dropped and all(gap.position < self._drop for gap in self.gaps)
 
     @property
-    def _delta(self) -> Delta:
-        assert self.delta
-        return self.delta
+    def _target(self) -> LakeTable:
+        assert self.target
+        return self.target
 
     def shape_at(self, position: Position) -> Shape:
         earlier = (shape for shape in reversed(self.shapes) if shape.position <= position)
@@ -134,9 +138,9 @@ class History:
         schema = pa.schema(whole.field(name) for name in wanted)
         inside = rows.up_to(last) & ~rows.up_to(rows.just_before(first))
         written: Iterator[pa.RecordBatch] = iter(())
-        if self.delta:
-            names = [f.name for f in self.delta.files() if f.may_hold(first[0], last[0])]
-            written = self.delta.read([*names, *(file.path for file in self._written)], schema)
+        if self.target:
+            files = [*([] if self._replaced else self.target.files()), *self._written]
+            written = self.target.read((f for f in files if f.may_hold(first[0], last[0])), schema)
         held = (rows.conform(batch, schema) for batch in tuple(self._held))
         for batch in itertools.chain(written, held):
             yield from pa.table(batch).filter(inside).to_batches()
@@ -161,8 +165,29 @@ class History:
         if not last or not last.fits(table, names):
             shape = Shape.describe(table, names, position, last)
             shape.follows_drop = self.is_dropped
-            self.shapes.append(place(shape, self.shapes, self._types))
+            renames = self._rename_columns(shape, last) if last else {}
+            self.shapes.append(place(shape, self.shapes, self._types, renames.values()))
+        self.shapes[-1].note_key(table)
         self._drop = ()
+
+    def _rename_columns(self, shape: Shape, last: Shape) -> dict[str, str]:
+        """Where the format allows, a column's earlier values move to its new name."""
+        renames = renamed(shape, last, self._types) if self._place.renames_columns else {}
+        if not renames:
+            return {}
+
+        def new(name: str) -> str:
+            return renames.get(name, name)
+
+        if self.target:
+            old = self.target.schema
+            schema = pa.schema(field.with_name(new(field.name)) for field in old)
+            self.target.stage(schema, {new(name): name for name in old.names})
+        self._types = {new(name): type for name, type in self._types.items()}
+        self._held = [b.rename_columns(list(map(new, b.schema.names))) for b in self._held]
+        for each in self.shapes:
+            each.columns = tuple(dataclasses.replace(c, stored=new(c.stored)) for c in each.columns)
+        return renames
 
     def require_owner(self, name: Name, table_id: int) -> None:
         """A table that moves to another schema may keep its history."""
@@ -187,6 +212,7 @@ class History:
     def append(self, batch: pa.RecordBatch) -> None:
         self._held.append(as_stored(batch, self.shapes[-1]))
         self.held_bytes += batch.get_total_buffer_size()
+        self._pending_rows += batch.num_rows
         self.pending = self.pending or batch["_commit_version"][0].as_py()
 
     def note_drop(self, position: Position) -> None:
@@ -195,24 +221,26 @@ class History:
 
     def write(self, source: Source) -> None:
         """Moves the held rows out of memory."""
-        if not self.delta:
+        if not self.target:
             properties = {PROPERTY: self._record(source)}
-            self.delta = Delta.create(self._storage, self.folder, self.schema, properties)
-        self._written += self.delta.write(self._held, self.schema)
+            self.target = self._place.create(self.schema, properties)
+        self._evolve()
+        self._written += self.target.write(self._held)
         self._held, self.held_bytes = [], 0
 
-    def commit(self, source: Source, lsn: int) -> None:
+    def commit(self, source: Source, lsn: int) -> Written:
         """`lsn` must be the end of a transaction, with all rows up to it appended."""
         self.write(source)
-        self._evolve()
-        self.save_record(source)
-        self._delta.commit(self._written, lsn=lsn)
-        self._written, self.pending = [], None
+        properties = {PROPERTY: self._record(source)}
+        self._target.commit(self._written, self._replaced, lsn=lsn, properties=properties)
+        written = Written(self._pending_rows, sum(file.size for file in self._written))
+        self._written, self._replaced, self._pending_rows, self.pending = [], [], 0, None
+        return written
 
     def save_record(self, source: Source) -> None:
         record = self._record(source)
-        if record != self._delta.get_property(PROPERTY):
-            self._delta.set_property(PROPERTY, record)
+        if record != self._target.get_property(PROPERTY):
+            self._target.set_property(PROPERTY, record)
 
     def _record(self, source: Source) -> str:
         committed = sum(shape.position[0] <= self.lsn for shape in self.shapes)
@@ -235,14 +263,21 @@ class History:
         )
 
     def _evolve(self) -> None:
-        """Updates the Delta schema. Widening a column requires writing all rows again."""
-        delta, schema = self._delta, self.schema
-        present = {field.name: field.type for field in delta.schema}
-        if any(present.get(name, type) != type for name, type in self._types.items()):
-            delta.overwrite(delta.write(delta.scan(schema), schema), schema, None)
-            self._written = delta.write(delta.read((f.path for f in self._written), schema), schema)
-        elif added := [field for field in schema if field.name not in present]:
-            delta.add_columns(added)
+        """Gives the table the new columns. In Delta, widening one writes all rows again."""
+        target, schema = self._target, self.schema
+        present = {field.name: field.type for field in target.schema}
+        if all(present.get(field.name) == field.type for field in schema):
+            return
+        origins = {name: name for name in present}
+        # The columns that stay the same keep what another program has noted on them.
+        schema = pa.schema(
+            target.schema.field(f.name) if present.get(f.name) == f.type else f for f in schema
+        )
+        keeps_files = target.keeps_files(schema, origins)
+        target.stage(schema, origins)
+        if not keeps_files:
+            files = [*([] if self._replaced else target.files()), *self._written]
+            self._written, self._replaced = target.write(target.read(files, schema)), target.files()
 
 
 def as_stored(batch: pa.RecordBatch, shape: Shape) -> pa.RecordBatch:
@@ -252,15 +287,15 @@ def as_stored(batch: pa.RecordBatch, shape: Shape) -> pa.RecordBatch:
 
 def open_history(config: Config, table: str) -> History:
     """Opens a history for reading. `table` is the name as a user typed it."""
-    storage = Storage(config.storage, config.s3)
+    places = Places(config)
     # The progress is read first, so that the table is at least as far as the progress says.
-    progress = Progress(storage, config.subscriber)
+    progress = Progress(places.storage, config.subscriber)
     config = config.knowing(progress.partitions, progress.spares)
     [name] = find_tables(table, config, progress, one=True)
     settings = config.history(name)
     if not settings:
         raise LakeError(f"{name} has no history", f"enable [change_history] in {config.path}")
-    history = History(storage, settings.folder(name), name)
+    history = History(places.of(settings, name), name)
     if not history.shapes or history.name != name:
         raise LakeError(
             f"there is no history of {name} in {history.url}",
@@ -279,9 +314,9 @@ def open_history(config: Config, table: str) -> History:
 
 
 def all_histories(config: Config, progress: Progress) -> list[History]:
-    storage = Storage(config.storage, config.s3)
+    places = Places(config)
     names = sorted({each.name for each in progress.first_namings()})
-    found = (History(storage, own.folder(n), n) for n in names if (own := config.history(n)))
+    found = (History(places.of(own, n), n) for n in names if (own := config.history(n)))
     return [history for history in found if history.shapes]
 
 

@@ -15,6 +15,7 @@ from pg_changelog.lake.errors import Conflict
 from pg_changelog.lake.names import BOOKKEEPING, Name, folder_name
 from pg_changelog.lake.progress import Source
 from pg_changelog.lake.storage import Storage
+from pg_changelog.lake.table import Written
 
 _DRAFT = "_draft-"
 
@@ -38,6 +39,7 @@ class Landing:
         self.url = storage.url(self._folder)
         self._held: list[pa.RecordBatch] = []
         self._drafts: list[tuple[str, int]] = []
+        self._written = Written(0, 0)
         self.held_bytes = 0
         self.pending: int | None = None
         """The first LSN that is not committed."""
@@ -70,11 +72,13 @@ class Landing:
             with self._lock():
                 with self._storage.create(f"{self._own}/{draft}") as sink:
                     formats.write(table, self._format, sink)
+                    count, size = self._written
+                    self._written = Written(count + table.num_rows, size + sink.tell())
                 self._storage.sync(f"{self._own}/{draft}")
             self._drafts.append((draft, table["_commit_version"][0].as_py()))
         self._held, self.held_bytes = [], 0
 
-    def commit(self, source: Source, lsn: int) -> None:
+    def commit(self, source: Source, lsn: int) -> Written:
         self.write(source)
         count = self.stored.get("files", 0)
         moves = {
@@ -89,7 +93,9 @@ class Landing:
             self.stored["moves"] = moves
             self._storage.write_document(f"{self._own}/_record", self.stored)
             self._finish_moves()
+        written, self._written = self._written, Written(0, 0)
         self._drafts, self.pending = [], None
+        return written
 
     def _read_record(self) -> dict[str, Any]:
         return self._storage.read_document(f"{self._own}/_record") or {}
@@ -97,7 +103,7 @@ class Landing:
     def _finish_moves(self) -> None:
         for draft, name in self.stored.get("moves", {}).items():
             old, new = f"{self._own}/{draft}", f"{self._folder}/{name}"
-            # On S3 a move is a copy and a deletion, so a kill can leave both.
+            # In an object store a move is a copy and a deletion, so a kill can leave both.
             if self._storage.exists(old) and not self._storage.exists(new):
                 self._storage.make_folder(self._folder)
                 self._storage.move(old, new)

@@ -14,12 +14,31 @@ from pg_changelog.lake.engine import Connection, execute, link_to_roots, value
 _PUTS = "kind IN ('SEED', 'INSERT', 'UPDATE_AFTER')"
 
 
-def order_events(connection: Connection, key: Sequence[int], width: int) -> None:
+def only_inserts(connection: Connection, key: Sequence[int]) -> bool:
+    """Whether `work` is a first copy: inserts that end no row, after any truncates.
+
+    `key` has the cells in which two rows of a partition must differ for that, if any.
+    """
+    [(others, first, emptied)] = execute(
+        connection,
+        """SELECT count(*) FILTER (kind NOT IN ('INSERT', 'TRUNCATE')),
+            min((version, seq, rank)) FILTER (kind = 'INSERT'),
+            max((version, seq, rank)) FILTER (kind = 'TRUNCATE') FROM work""",
+    ).fetchall()
+    if others or (first and emptied and emptied >= first):
+        return False
+    identity = f"hash(part, {', '.join(f'c{n}' for n in key)})"
+    are_distinct = f"SELECT count(*) = count(DISTINCT {identity}) FROM work WHERE kind = 'INSERT'"
+    return not key or bool(value(connection, are_distinct))
+
+
+def order_events(connection: Connection, key: str, has_key: str, width: int) -> None:
+    """`key` and `has_key` are SQL, since they may differ from one partition to the next."""
     execute(
         connection,
         f"""CREATE OR REPLACE TABLE events AS
         SELECT rowid AS place, kind, part, version, seq, started, {_PUTS} AS puts,
-               {cells.key(key)} AS key,
+               {key} AS key, {has_key} AS has_key,
                kind = 'UPDATE_AFTER' AND {cells.any_unknown(range(width))} AS is_partial, rank
         FROM work""",
     )
@@ -34,15 +53,15 @@ def order_events(connection: Connection, key: Sequence[int], width: int) -> None
 
 
 def drop_unmatchable(
-    connection: Connection, has_key: bool, truncates: pa.Table
+    connection: Connection, truncates: pa.Table
 ) -> list[tuple[int | None, int, bool]]:
     """Removes the updates and deletes whose rows cannot be identified.
 
     Returns each partition that has such a change, with the first one's LSN, and whether one of
     `truncates` follows it. A change also counts if its row may be one with an unknown key.
     """
-    blind = f"""kind IN ('UPDATE_BEFORE', 'DELETE') AND key IS NULL OR kind = 'UPDATE_AFTER'
-        AND NOT {has_key}
+    blind = """kind IN ('UPDATE_BEFORE', 'DELETE') AND key IS NULL OR kind = 'UPDATE_AFTER'
+        AND NOT has_key
         AND (NOT has_before OR n - 1 IN (SELECT n FROM events WHERE key IS NULL))"""
     if not value(
         connection,
@@ -71,7 +90,7 @@ def drop_unmatchable(
     return found
 
 
-def link_events(connection: Connection, has_key: bool) -> None:
+def link_events(connection: Connection) -> None:
     """Finds the change that ends each version. Without a key, a delete ends the newest equal row.
 
     Seeds never end each other, since another partition's rows need not be unique in this key.
@@ -84,7 +103,7 @@ def link_events(connection: Connection, has_key: bool) -> None:
                CASE WHEN key IS NOT NULL AND lead(kind) OVER of_row <> 'SEED'
                     THEN lead(n) OVER of_row END AS next,
                CASE WHEN lag(puts) OVER of_row THEN lag(n) OVER of_row END AS prior
-        FROM (SELECT *, {"0" if has_key else stack} AS depth FROM events WHERE kind <> 'TRUNCATE')
+        FROM (SELECT *, if(has_key, 0, {stack}) AS depth FROM events WHERE kind <> 'TRUNCATE')
         WINDOW of_row AS (PARTITION BY key, depth ORDER BY n)""",
     )
     execute(

@@ -10,6 +10,18 @@ Position = tuple[int, int]
 BOOKKEEPING = "_pg_changelog"
 """The folder of the lake's own records. Query engines skip names that begin with _."""
 
+ICEBERG_RESERVED = (
+    "_file",
+    "_pos",
+    "_deleted",
+    "_spec_id",
+    "_partition",
+    "_row_id",
+    "_last_updated_sequence_number",
+)
+"""Spark refuses to read a column of such a name from an Iceberg table."""
+ICEBERG_ROW_ID = "_lake_row_id"
+
 
 class Name(NamedTuple):
     schema: str

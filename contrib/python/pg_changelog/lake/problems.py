@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from pg_changelog.lake.errors import as_lake_error, printable, report
+from pg_changelog.lake.errors import Outage, as_lake_error, printable, report
 
 
 class Problem(NamedTuple):
     table_id: int
     message: str
     hint: str
+    may_pass: bool
 
 
 class Problems:
@@ -28,6 +29,13 @@ class Problems:
     def __bool__(self) -> bool:
         return bool(self._known)
 
+    @property
+    def may_pass(self) -> bool:
+        return any(problem.may_pass for problem in self._known.values())
+
+    def message(self, task: object) -> str | None:
+        return self._known[task].message if task in self._known else None
+
     def clear(self, task: object) -> None:
         self._known.pop(task, None)
 
@@ -35,7 +43,8 @@ class Problems:
         """Raises the error again unless it is a table's own."""
         if not (failure := as_lake_error(error)):
             raise error
-        problem = Problem(table_id, f"{effect}: {failure.message}", failure.hint)
+        may_pass = isinstance(failure, Outage)
+        problem = Problem(table_id, f"{effect}: {failure.message}", failure.hint, may_pass)
         if self._known.get(task) != problem:
             report("warning", problem.message, problem.hint)
         self._known[task] = problem
@@ -54,7 +63,7 @@ class Problems:
         by_table = {each.table_id: each for each in reversed(self._known.values())}
         text = "".join(
             f"{table_id}\t{printable(message)}\t{printable(hint)}\n"
-            for table_id, message, hint in sorted(by_table.values())
+            for table_id, message, hint, _ in sorted(by_table.values())
         )
         if text == self._saved:
             return

@@ -95,10 +95,11 @@ class Progress:
 
     def key(self, url: str) -> str:
         """Returns a target's path relative to the storage, so that a lake can be moved."""
-        if url.startswith("s3://") == self._storage.is_local:
-            return url
-        place, root = (each.removeprefix("s3:/") for each in (url, self._storage.location))
-        return posixpath.relpath(place, root)
+        (scheme, _, place), (ours, _, root) = (
+            each.partition(":/") if not each.startswith("/") else ("", "", each)
+            for each in (url, self._storage.location)
+        )
+        return posixpath.relpath(place, root) if scheme == ours else url
 
     def save(self, source: Source) -> None:
         namings = sorted(naming for each in self._by_id.values() for naming in each)

@@ -1,25 +1,23 @@
 """Applies a history's changes in DuckDB by the rules of formats/apply.md, shape by shape."""
 
-import dataclasses
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from pg_changelog import format_lsn
 from pg_changelog._selection import columns_named
-from pg_changelog.lake import cells, matching, rows, timeline
+from pg_changelog.lake import cells, matching, rows, shapes, timeline
 from pg_changelog.lake.engine import Connection, connect, execute, literal
 from pg_changelog.lake.errors import RELOAD_HINT, REPAIR_HINT, Unreplayable
 from pg_changelog.lake.gaps import Gap, Truncates
 from pg_changelog.lake.history import History
-from pg_changelog.lake.names import Position, free_name
-from pg_changelog.lake.shapes import Column, Shape
-
-DROPPED = 0
-"""The id of a column that only old versions have."""
+from pg_changelog.lake.large import LargeValues
+from pg_changelog.lake.names import Position
+from pg_changelog.lake.shapes import DROPPED, Column, Key, Keys, Shape
 
 LIVE = "(FROM state WHERE end_version IS NULL)"
 
@@ -27,8 +25,6 @@ LIVE = "(FROM state WHERE end_version IS NULL)"
 RANK = """CASE WHEN _change_type = 'TRUNCATE' AND _partition_id IS NULL THEN 0
     WHEN _change_type = 'INSERT' AND _truncate_reason IS NOT NULL THEN 1
     WHEN _change_type IN ('INSERT', 'UPDATE_AFTER') THEN 3 ELSE 2 END"""
-
-_BATCH_ROWS = 2048
 
 
 class Replay:
@@ -40,6 +36,8 @@ class Replay:
     | started, ended     | Its life, in terms of the column `axis`                         |
     | end_version        | NULL while it is live; ended versions stay if `keeps_versions`  |
     | is_quiet           | The update's bitmap shows neither the key nor a `tracked` column |
+
+    Large values in the cells are tokens of `large`. `fetch` gives them back.
     """
 
     shape: Shape
@@ -59,6 +57,7 @@ class Replay:
         bears_gaps: bool = False,
     ) -> None:
         self.connection = connection
+        self.large = LargeValues()
         self._history = history
         self._keeps_versions = keeps_versions
         self._axis = axis
@@ -111,17 +110,21 @@ class Replay:
         return self.fetch(query, pa.schema([*self.fields, *own]))
 
     def fetch(self, query: str, schema: pa.Schema) -> pa.RecordBatchReader:
-        reader = self.connection.sql(query).to_arrow_reader(_BATCH_ROWS)
+        reader = self.large.fetch(self.connection, query)
         return pa.RecordBatchReader.from_batches(schema, (rows.conform(b, schema) for b in reader))
 
     @property
     def fields(self) -> list[pa.Field]:
         return [pa.field(column.name, column.arrow) for column in self.columns]
 
-    def key_of(self, key: Sequence[int]) -> list[int]:
+    def key_of(self, key: Key) -> list[int]:
         """Returns the numbers of the cells with these column ids, or all for an empty key."""
         ids = [column.id for column in self.columns]
         return [ids.index(id) for id in key] or [n for n, id in enumerate(ids) if id != DROPPED]
+
+    def key(self, keys: Keys, part: str = "part") -> str:
+        """SQL for a row's identity, by the key of its partition."""
+        return _by_partition(keys, lambda key: cells.key(self.key_of(key), part))
 
     def tracked_cells(self) -> list[int]:
         """If a name matches no column, all are tracked, so that a typo loses no version."""
@@ -141,14 +144,26 @@ class Replay:
         return None
 
     def load(
-        self, batches: Iterable[pa.RecordBatch], names: Sequence[str | None], statement: str
+        self,
+        batches: Iterable[pa.RecordBatch],
+        names: Sequence[str | None],
+        statement: str,
+        whole: Collection[int] = (),
     ) -> None:
-        """Runs `statement` over the batches, as `incoming`. Cell N is read from `names[N]`."""
-        types = cells.sql_types(self.connection, self.columns)
-        packed = "".join(
-            f", {cells.pack(f'v{n}', column.name, 'raw') if name else cells.null(type)} AS c{n}"
-            for n, (column, name, type) in enumerate(zip(self.columns, names, types, strict=True))
-        )
+        """Runs `statement` over the batches, as `incoming`. Cell N is read from `names[N]`.
+
+        The cells in `whole` keep their large values.
+        """
+
+        @cache
+        def packed(is_plain: bool) -> str:
+            types = cells.sql_types(self.connection, self.columns) if None in names else []
+            each = (
+                cells.pack(f"v{n}", column.name, "raw", is_plain) if name else cells.null(types[n])
+                for n, (column, name) in enumerate(zip(self.columns, names, strict=True))
+            )
+            return "".join(f", {cell} AS c{n}" for n, cell in enumerate(each))
+
         places = {name: n for n, name in enumerate(names) if name}
         for group in rows.groups(batches):
             # Columns are numbered, since DuckDB would confuse names that differ only in case.
@@ -159,8 +174,11 @@ class Replay:
                 for f in group.schema
             ]
             renamed = group.rename_columns([field.name for field in fields])
-            self.connection.register("raw", renamed.cast(pa.schema(fields)))
-            incoming = f"SELECT *, _partition_id AS part {packed} FROM raw"
+            hidden = {f"v{n}" for n in places.values() if n not in whole}
+            raw = self.large.hide(renamed.cast(pa.schema(fields)), hidden)
+            self.connection.register("raw", raw)
+            is_plain = raw["_unknown_columns"].null_count == raw["_rescued"].null_count == len(raw)
+            incoming = f"SELECT *, _partition_id AS part {packed(is_plain)} FROM raw"
             execute(self.connection, f"WITH incoming AS ({incoming}) {statement}")
             self.connection.unregister("raw")
 
@@ -179,20 +197,8 @@ class Replay:
 
     def convert(self, shape: Shape) -> None:
         """Converts the state to a shape, matching columns by id, or by name for another table."""
-        same_table = shape.table_id == self._table_id and not shape.follows_drop
-        old = {
-            (column.id if same_table else column.name): n
-            for n, column in enumerate(self.columns)
-            if column.id != DROPPED
-        }
-        origins = [old.get(column.id if same_table else column.name) for column in shape.columns]
-        columns = list(shape.columns)
-        if self._keeps_versions:
-            dropped = [n for n in range(len(self.columns)) if n not in origins]
-            for column in (self.columns[n] for n in dropped):
-                name = free_name(column.name, {each.name.lower() for each in columns})
-                columns.append(dataclasses.replace(column, id=DROPPED, name=name, stored=""))
-            origins += dropped
+        same_table = shape.continues(self._table_id)
+        columns, origins = shapes.follow(self.columns, self._table_id, shape, self._keeps_versions)
         types = [column.arrow for column in columns]
         if origins != list(range(len(self.columns))) or types != [c.arrow for c in self.columns]:
             self._move_cells(shape, columns, origins, same_table)
@@ -206,6 +212,8 @@ class Replay:
         selected = ""
         for n, (column, origin) in enumerate(zip(columns, origins, strict=True)):
             if origin is not None:
+                if self.large and old_types[origin] != new_types[n]:
+                    self._reveal(origin)
                 cell = cells.retype(f"c{origin}", old_types[origin], new_types[n])
             elif not same_table:
                 cell = cells.null(new_types[n])
@@ -217,13 +225,20 @@ class Replay:
         fill = shape.fill_row()
         numbered = [f"v{n}" for n in range(len(shape.columns))]
         fill = fill.rename_columns([*numbered, *fill.schema.names[len(numbered) :]])
-        self.connection.register("fill", pa.table(fill))
+        self.connection.register("fill", self.large.hide(pa.table(fill), numbered))
         execute(
             self.connection,
             f"""CREATE OR REPLACE TABLE state AS SELECT row_id, part, version, time, started, ended,
             end_version, is_quiet {selected} FROM state, fill""",
         )
         self.connection.unregister("fill")
+
+    def _reveal(self, n: int) -> None:
+        """Puts the large values of a cell back, for a cast."""
+        cell = f"(SELECT rowid AS place, c{n} AS cell FROM state WHERE c{n} IS NOT NULL)"
+        for page in self.large.pages(self.connection, cell):
+            update = f"UPDATE state SET c{n} = cell FROM {page} WHERE state.rowid = place"
+            execute(self.connection, update)
 
     def _end_dropped_values(self, position: Position, until: Position) -> None:
         """Sets dropped columns to NULL in live rows, since an excluded one may hold secrets."""
@@ -270,11 +285,10 @@ class Replay:
             raise Unreplayable(message, hint)
         self.open_gaps[gap.part] = gap.cause
 
-    def _check_matches(self, first: Position, has_key: bool) -> None:
+    def _check_matches(self, first: Position) -> None:
         """A change that does not identify its row is left out, and its rows must go later."""
-        for part, lsn, is_closed in matching.drop_unmatchable(
-            self.connection, has_key, self.truncates.since(first)
-        ):
+        truncates = self.truncates.since(first)
+        for part, lsn, is_closed in matching.drop_unmatchable(self.connection, truncates):
             message = (
                 f"the change to {self._history.name} at {format_lsn(lsn)} does not say which row "
                 "it was for"
@@ -290,12 +304,17 @@ class Replay:
                 )
 
     def _apply(self, first: Position, last: Position) -> None:
-        connection, has_key = self.connection, bool(self.shape.key)
-        key = self.key_of(self.shape.key)
-        self._gather(first, last, key)
-        matching.order_events(connection, key, len(self.columns))
-        self._check_matches(first, has_key)
-        matching.link_events(connection, has_key)
+        connection, keys = self.connection, self.shape.keys
+        self._gather(first, last, {n for key in keys.each for n in self.key_of(key)})
+        unique = self.key_of(keys.usual) if keys.usual else []
+        if not keys.others and matching.only_inserts(connection, unique):
+            inserts = "SELECT * EXCLUDE (kind, seq, rank) FROM work WHERE kind = 'INSERT'"
+            execute(connection, f"INSERT INTO state {inserts}; DROP TABLE work")
+            return
+        has_key = _by_partition(keys, lambda key: str(bool(key)))
+        matching.order_events(connection, self.key(keys), has_key, len(self.columns))
+        self._check_matches(first)
+        matching.link_events(connection)
         carried = self._unsent_cells() if matching.find_chains(connection) else []
         execute(
             connection,
@@ -305,7 +324,7 @@ class Replay:
         )
         connection.execute("DROP TABLE work; DROP TABLE events; DROP TABLE links; DROP TABLE ends")
 
-    def _gather(self, first: Position, last: Position, key: Sequence[int]) -> None:
+    def _gather(self, first: Position, last: Position, key: Collection[int]) -> None:
         """Fills the table `work` with the live rows, which leave `state`, and the changes."""
         seeds = f"SELECT 'SEED' AS kind, 0::BIGINT AS seq, 0 AS rank, * FROM {LIVE}"
         execute(self.connection, f"CREATE OR REPLACE TABLE work AS {seeds}")
@@ -334,6 +353,14 @@ class Replay:
         unsent = ", ".join(f"bool_or(c{n} IS NULL)" for n in range(len(self.columns)))
         query = f"SELECT {unsent} FROM work WHERE kind = 'UPDATE_AFTER'"
         return [n for n, has in enumerate(execute(self.connection, query).fetchall()[0]) if has]
+
+
+def _by_partition(keys: Keys, sql: Callable[[Key], str]) -> str:
+    cases = "".join(
+        f"WHEN list_contains({list(parts)}::BIGINT[], part) THEN {sql(key)} "
+        for key, parts in keys.others.items()
+    )
+    return f"CASE {cases} ELSE {sql(keys.usual)} END" if cases else sql(keys.usual)
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Record batches in history form: the added columns, positions, and the rows that sync makes."""
 
+import math
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import NamedTuple
@@ -29,7 +30,7 @@ OWN = pa.schema(
 
 EMPTIES_TABLE = (pc.field("_change_type") == "TRUNCATE") & pc.field("_partition_id").is_null()
 
-_GROUP_BYTES = 8 << 20
+GROUP_BYTES = 8 << 20
 
 
 class Stamp(NamedTuple):
@@ -122,16 +123,16 @@ def conform(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     return pa.record_batch(columns, schema=schema)
 
 
-def groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def groups(batches: Iterable[pa.RecordBatch], rows: float = math.inf) -> Iterator[pa.Table]:
     """Joins and cuts batches into tables of about 8 MB, the size of a row group or a statement."""
-    held, size = [], 0
+    held, size, count = [], 0, 0
     for batch in batches:
-        step = batch.num_rows // (batch.nbytes // (_GROUP_BYTES // 4) + 1) + 1
+        step = int(min(batch.num_rows // (batch.nbytes // (GROUP_BYTES // 4) + 1), rows)) + 1
         for start in range(0, batch.num_rows, step):
             held.append(batch.slice(start, step))
-            size += held[-1].nbytes
-            if size >= _GROUP_BYTES:
+            size, count = size + held[-1].nbytes, count + held[-1].num_rows
+            if size >= GROUP_BYTES or count >= rows:
                 yield pa.Table.from_batches(held)
-                held, size = [], 0
+                held, size, count = [], 0, 0
     if held:
         yield pa.Table.from_batches(held)

@@ -51,6 +51,18 @@ def check(
     return values
 
 
+def properties(where: str, given: Any, prefix: str = "") -> dict[str, str]:
+    """Takes any keys. TOML reads `s3.region` as a section and its key, so those are joined."""
+    found: dict[str, str] = {}
+    keys = given if isinstance(given, dict) else ()
+    for key, value in check(where, given, dict.fromkeys(keys, as_given), {}).items():
+        if isinstance(value, dict):
+            found |= properties(where, value, f"{prefix}{key}.")
+        else:
+            found[prefix + key] = str(value).lower() if isinstance(value, bool) else str(value)
+    return found
+
+
 def _hint(key: str, known: Collection[str], elsewhere: Mapping[str, str]) -> str:
     if key in elsewhere:
         return f'"{key}" belongs {elsewhere[key]}'

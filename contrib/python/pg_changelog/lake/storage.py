@@ -1,4 +1,4 @@
-"""A folder or an S3 prefix, as PyArrow and delta-rs each reach it."""
+"""A folder or a prefix in an object store, as PyArrow and delta-rs each reach it."""
 
 import json
 import os
@@ -10,6 +10,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
+from pg_changelog.lake import clouds
 from pg_changelog.lake.errors import LakeError
 
 FORMAT_VERSION = 1
@@ -34,23 +35,20 @@ def from_document(text: str | bytes, where: str) -> dict[str, Any]:
 class Storage:
     """Paths are relative to `location`. Whatever a method has written survives a power cut."""
 
-    def __init__(self, location: str, s3: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        location: str,
+        settings: Mapping[str, str],
+        reached: tuple[fs.FileSystem, str] | None = None,
+    ) -> None:
+        """`settings` is the cloud's section. `reached` is a file system and a root to use."""
         self.location = location
-        self.is_local = not location.startswith("s3://")
-        self._root = location.removeprefix("s3://")
-        self.delta_options: dict[str, str] = {}
-        self.filesystem = fs.LocalFileSystem() if self.is_local else self._connect(s3)
-
-    def _connect(self, s3: Mapping[str, str]) -> fs.FileSystem:
-        endpoint = s3.get("endpoint") or os.environ.get("AWS_ENDPOINT_URL")
-        variables = (os.environ.get(name) for name in ("AWS_REGION", "AWS_DEFAULT_REGION"))
-        region = s3.get("region") or next(filter(None, variables), "us-east-1")
-        # A silent request ends after 30 s, and delta-rs would repeat it for three minutes.
-        self.delta_options = {"aws_region": region, "retry_timeout": "25s"}
-        if endpoint:
-            self.delta_options["aws_endpoint_url"] = endpoint
-            self.delta_options["aws_allow_http"] = str(endpoint.startswith("http:")).lower()
-        return fs.S3FileSystem(region=region, endpoint_override=endpoint, connect_timeout=10)
+        self.is_local = "://" not in location
+        if reached or self.is_local:
+            connection = clouds.Connection(*(reached or (fs.LocalFileSystem(), location)), {})
+        else:
+            connection = clouds.connect(location, settings)
+        self.filesystem, self._root, self.delta_options = connection
 
     def path(self, relative: str) -> str:
         """Returns the path as `filesystem` takes it."""
@@ -63,9 +61,12 @@ class Storage:
     def exists(self, relative: str) -> bool:
         return bool(self.filesystem.get_file_info(self.path(relative)).type != fs.FileType.NotFound)
 
-    def names_in(self, folder: str) -> list[str]:
+    def entries_in(self, folder: str) -> list[fs.FileInfo]:
         selector = fs.FileSelector(self.path(folder), allow_not_found=True)
-        return sorted(entry.base_name for entry in self.filesystem.get_file_info(selector))
+        return list(self.filesystem.get_file_info(selector))
+
+    def names_in(self, folder: str) -> list[str]:
+        return sorted(entry.base_name for entry in self.entries_in(folder))
 
     def make_folder(self, relative: str) -> None:
         if self.is_local:
@@ -86,21 +87,32 @@ class Storage:
             _fsync(Path(self.path(relative)).parent)
 
     def move(self, old: str, new: str) -> None:
-        self.filesystem.move(self.path(old), self.path(new))
+        if self.is_local:
+            self.filesystem.move(self.path(old), self.path(new))
+        else:  # Azure moves only in accounts with a hierarchical namespace.
+            self.filesystem.copy_file(self.path(old), self.path(new))
+            self.delete(old)
         self.sync(new)
 
     def delete(self, relative: str) -> None:
         self.filesystem.delete_file(self.path(relative))
 
-    def read_document(self, relative: str) -> dict[str, Any] | None:
+    def open(self, relative: str) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path(relative))
+
+    def read(self, relative: str) -> bytes | None:
         try:
-            with self.filesystem.open_input_stream(self.path(relative), compression=None) as file:
-                return from_document(file.read(), self.url(relative))
+            with self.open(relative) as file:
+                return bytes(file.read())
         except FileNotFoundError:
             return None
 
+    def read_document(self, relative: str) -> dict[str, Any] | None:
+        content = self.read(relative)
+        return None if content is None else from_document(content, self.url(relative))
+
     def write_document(self, relative: str, fields: Mapping[str, Any]) -> None:
-        """Replaces the file atomically: locally by a rename, and on S3 by a plain write."""
+        """Replaces the file atomically: locally by a rename, and elsewhere by a plain write."""
         draft = f"{relative}.{uuid.uuid4().hex}" if self.is_local else relative
         with self.create(draft) as file:
             file.write(to_document(fields).encode())

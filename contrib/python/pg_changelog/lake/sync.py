@@ -7,8 +7,11 @@ import time
 from datetime import UTC, datetime
 
 from pg_changelog import Chunk, Error, ErrorCode, Exporter, Reader, log_state
+from pg_changelog.lake import console
+from pg_changelog.lake.activity import Activity
 from pg_changelog.lake.config import Config, Output
-from pg_changelog.lake.errors import Conflict, LakeError, report
+from pg_changelog.lake.errors import Conflict, LakeError, Outage, as_lake_error, report
+from pg_changelog.lake.parallel import commit_all
 from pg_changelog.lake.problems import Problems
 from pg_changelog.lake.progress import NO_SNAPSHOT_WARNING, Server, Source
 from pg_changelog.lake.router import Router
@@ -22,6 +25,10 @@ _PROGRESS_SECONDS = 10
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 30
 _FIRST_RETRY, _LONGEST_RETRY = 2, 300
 _RETRY_PER_REREADING_TIME = 10
+_SILENCE = 30
+"""The seconds after which the libraries give up on a request."""
+_ONCE_PATIENCE = 45
+"""With --once, an outage that has lasted these seconds is an error."""
 
 
 class _Stop:
@@ -49,20 +56,44 @@ class _Stop:
         signal.signal(number, signal.SIG_DFL)
 
 
-def sync(config: Config, once: bool) -> None:
+def sync(config: Config, once: bool, is_quiet: bool = False) -> None:
     if not any(each.enabled for each in config.outputs.values()):
         raise LakeError(
             f"{config.path} enables no output",
             "set enabled = true in [change_history], [auto_cdc] or [files]",
         )
-    with _Stop() as stop:
-        _run_until_done(config, once, stop)
+    activity = Activity(is_quiet)
+    try:
+        with _Stop() as stop:
+            _run_until_done(config, once, stop, activity)
+    finally:
+        console.show_bar("")
+    if once:
+        activity.sum_up()
 
 
-def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
+class _Backoff:
+    """Pauses grow while passes keep failing soon after their start."""
+
+    def __init__(self) -> None:
+        self._pause = _FIRST_PAUSE
+        self._commits = 0
+        self.since: float | None = None
+        """When the failures began, with no commit since."""
+
+    def next_pause(self, began: float, commits: int) -> float:
+        now = time.monotonic()
+        has_lasted = now - began > _LONGEST_PAUSE
+        self._pause = _FIRST_PAUSE if has_lasted else min(2 * self._pause, _LONGEST_PAUSE)
+        if commits != self._commits or self.since is None:
+            self.since = now if commits != self._commits else max(began, now - _SILENCE)
+        self._commits = commits
+        return random.uniform(self._pause / 4, self._pause)
+
+
+def _run_until_done(config: Config, once: bool, stop: _Stop, activity: Activity) -> None:
     reported: set[str] = set()
-    problems = Problems()
-    pause, retry = _FIRST_PAUSE, _FIRST_RETRY
+    problems, backoff, retry = Problems(), _Backoff(), _FIRST_RETRY
     while not stop.is_requested:
         began = time.monotonic()
         state = log_state(config.log)
@@ -75,30 +106,41 @@ def _run_until_done(config: Config, once: bool, stop: _Stop) -> None:
             time.sleep(_POLL_SECONDS)
             continue
         try:
-            targets = Targets(config, Source(state.system, state.database), state.start, problems)
+            source = Source(state.system, state.database)
+            targets = Targets(config, source, state.start, problems, activity)
             if state.no_snapshot and not targets.progress.no_snapshot:
                 report("warning", NO_SNAPSHOT_WARNING, "copy a table with changelog resnapshot")
                 targets.progress.no_snapshot = True
-            if not _Run(targets, stop, reported).follow(once, retry):
+            if not _Run(targets, stop, reported, activity).follow(once, retry):
                 return
             has_lasted = time.monotonic() - began > 2 * _LONGEST_RETRY
             retry = _FIRST_RETRY if has_lasted else min(2 * retry, _LONGEST_RETRY)
         except Conflict as conflict:
-            has_lasted = time.monotonic() - began > _LONGEST_PAUSE
-            pause = _FIRST_PAUSE if has_lasted else min(2 * pause, _LONGEST_PAUSE)
-            seconds = random.uniform(pause / 4, pause)
+            seconds = backoff.next_pause(began, activity.commits)
             then = f"going on from what it wrote in {seconds:.1f} s"
             report("warning", f"another writer changed {conflict}; {then}")
+            stop.sleep(seconds)
+        except Exception as error:
+            if not isinstance(outage := as_lake_error(error), Outage):
+                raise
+            seconds = backoff.next_pause(began, activity.commits)
+            lasts = time.monotonic() + seconds - (backoff.since or began)
+            if stop.is_requested or (once and lasts > _ONCE_PATIENCE):
+                raise outage from None
+            report("warning", f"{outage.message}; trying again in {seconds:.1f} s")
             stop.sleep(seconds)
 
 
 class _Run:
     """One pass over the log. A Conflict ends it, because its open targets are then out of date."""
 
-    def __init__(self, targets: Targets, stop: _Stop, reported: set[str]) -> None:
+    def __init__(
+        self, targets: Targets, stop: _Stop, reported: set[str], activity: Activity
+    ) -> None:
         """`reported` names the messages that are given only once, and is shared by all runs."""
         self._config = targets.config
         self._reported = reported
+        self._activity = activity
         self._targets = targets
         self._stop = stop
         self._upkeep = Upkeep(targets.config, targets)
@@ -117,6 +159,8 @@ class _Run:
             position = self._targets.progress.lsn
             while True:
                 chunk = exporter.read(_CHUNK_BYTES)
+                count = sum(batch.num_rows for batch in chunk.batches)
+                self._activity.note_reading(count, chunk.position, self._last_lsn, chunk.caught_up)
                 ended, unfinished = router.split(chunk)
                 router.route(ended)
                 if chunk.whole or chunk.position > position:
@@ -140,21 +184,25 @@ class _Run:
         if retries and not self._stop.is_requested:
             return True
         if self._targets.set_aside or (once and self._targets.problems):
-            raise LakeError("not every table is up to date", "see the warnings above")
+            kind = Outage if self._targets.problems.may_pass else LakeError
+            raise kind("not every table is up to date", "see the warnings above")
         return False
 
     def _find_log_end(self) -> tuple[int, datetime]:
         """Returns an LSN that a reader has passed when it next catches up, and the time."""
         state = log_state(self._config.log)
+        self._last_lsn = state.last_lsn
         if state.server_system and state.server_database:
             source = Source(state.server_system, state.server_database)
             self._targets.progress.server = Server(source, state.shift)
         return state.complete, datetime.now(UTC)
 
     def _between_transactions(self, reader: Reader, chunk: Chunk, is_last: bool) -> None:
+        commits = self._activity.commits
         committed = self._commit(chunk, is_last)
         self._upkeep.run(is_last)
         self._note_recoveries(chunk)
+        committed |= commits != self._activity.commits
         if committed or is_last or self._timers.is_due("progress", _PROGRESS_SECONDS):
             self._acknowledge(reader, chunk)
 
@@ -185,11 +233,13 @@ class _Run:
                 at_once or (has_waited and self._timers.is_due(writer, interval))
             ):
                 due.append(writer)
-        for writer in due:
-            self._timers.restart(writer)
-            with self._targets.guard(writer.name, writer.url):
-                writer.commit(self._targets.source, chunk.position)
-                self._targets.problems.clear(writer.url)
+        targets, lsn = self._targets, chunk.position
+        with commit_all(due, lambda writer: writer.commit(targets.source, lsn)) as outcomes:
+            for writer, outcome in outcomes:
+                self._timers.restart(writer)
+                with targets.guard(writer.name, writer.url):
+                    targets.note_commit(writer.name, writer.url, lsn, *outcome())
+                    targets.problems.clear(writer.url)
         return bool(due)
 
     def _intervals(self) -> list[tuple[Writer, float]]:

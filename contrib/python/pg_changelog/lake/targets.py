@@ -5,16 +5,20 @@ import zlib
 from collections.abc import Iterator
 
 from pg_changelog import Error, Exporter, Reader, Table
-from pg_changelog.lake.config import Config, DeltaOutput, Output
-from pg_changelog.lake.errors import RELOAD_HINT, report
+from pg_changelog.lake.activity import Activity
+from pg_changelog.lake.config import Config, Output, TableOutput
+from pg_changelog.lake.errors import RELOAD_HINT, Outage, as_lake_error, report
 from pg_changelog.lake.gaps import Gap
 from pg_changelog.lake.history import History, TargetTaken
 from pg_changelog.lake.landing import Landing, landing_folder
-from pg_changelog.lake.names import Name, Position
+from pg_changelog.lake.names import BOOKKEEPING, Name, Position
 from pg_changelog.lake.partitions import Parts
+from pg_changelog.lake.places import Places
 from pg_changelog.lake.problems import Problems
 from pg_changelog.lake.progress import Progress, Source
+from pg_changelog.lake.standings import Standings
 from pg_changelog.lake.storage import Storage
+from pg_changelog.lake.table import Written
 
 Writer = History | Landing
 
@@ -25,17 +29,22 @@ _TRIMMED = "the log no longer holds all changes that it needs"
 class Targets:
     """A target that fails is set aside: this pass leaves it out, and the lake's position waits."""
 
-    def __init__(self, config: Config, source: Source, log_start: int, problems: Problems) -> None:
+    def __init__(
+        self, config: Config, source: Source, log_start: int, problems: Problems, activity: Activity
+    ) -> None:
+        self._activity = activity
         self.problems = problems
         self.set_aside: set[str] = set()
         """By URL."""
         self.source = source
-        self.storage = Storage(config.storage, config.s3)
+        self.places = Places(config)
+        self.storage = self.places.storage
+        self.standings = Standings(self.storage, config.subscriber)
         self.progress = Progress(self.storage, config.subscriber)
         self.config = config.knowing(self.progress.partitions, self.progress.spares)
         self.histories: dict[str, History] = {}
         self.landings: dict[Name, Landing] = {}
-        self._places: dict[str, Storage] = {}
+        self._landing_places: dict[str, Storage] = {}
         self._began_at = 0
         if self.progress.stored:
             source.require(self.progress.stored, self.progress.url)
@@ -52,24 +61,26 @@ class Targets:
         if not settings:
             return None
         folder = settings.folder(name)
-        url = self.storage.url(folder)
-        if folder not in self.histories and url not in self.set_aside:
-            with self.guard(name, url):
-                self.histories[folder] = History(self.storage, folder, name)
-                self._check(self.histories[folder])
+        if folder not in self.histories:
+            place = self.places.of(settings, name)
+            if place.url not in self.set_aside:
+                with self.guard(name, place.url):
+                    history = self.histories[folder] = History(place, name)
+                    if history.target:
+                        history.target.require_writable()
+                    self._check(history)
         return self.histories.get(folder)
 
     def landing(self, name: Name) -> Landing | None:
         settings = self.config.files.of(name)
         if settings and name not in self.landings:
-            if settings.path not in self._places:
-                self._places[settings.path] = Storage(settings.path, self.config.s3)
-            url = self._places[settings.path].url(landing_folder(name))
+            if not (storage := self._landing_places.get(settings.path)):
+                storage = Storage(settings.path, self.config.cloud(settings.path))
+                self._landing_places[settings.path] = storage
+            url = storage.url(landing_folder(name))
             if url not in self.set_aside:
                 with self.guard(name, url):
-                    self.landings[name] = Landing(
-                        self._places[settings.path], name, settings.format
-                    )
+                    self.landings[name] = Landing(storage, name, settings.format)
                     self._check(self.landings[name])
         return self.landings.get(name)
 
@@ -79,11 +90,25 @@ class Targets:
         try:
             yield
         except Exception as error:
+            self.require_storage(error)
             for url in urls:
                 self.problems.add(url, self.table_id(name), f"{name} is set aside", error)
+                self.note(url, None, self.progress.lsn + 1, url)
             self.set_aside.update(urls)
             self.histories = {k: each for k, each in self.histories.items() if each.url not in urls}
             self.landings = {k: each for k, each in self.landings.items() if each.url not in urls}
+
+    def require_storage(self, error: Exception) -> None:
+        """Ends the pass if the lake's own storage is away, since every table would wait for it."""
+        if isinstance(as_lake_error(error), Outage):
+            self.storage.exists(BOOKKEEPING)
+
+    def note(self, url: str, lsn: int | None, missing: int | None, task: object) -> None:
+        self.standings.note(self.progress.key(url), lsn, missing, self.problems.message(task))
+
+    def note_commit(self, name: Name, url: str, lsn: int, written: Written, seconds: float) -> None:
+        self.standings.note_commit(self.progress.key(url), lsn)
+        self._activity.note_commit(name, url, lsn, written, seconds)
 
     def has_set_aside(self, name: Name) -> bool:
         return self.config.history(name) is not None and self.history(name) is None
@@ -101,7 +126,7 @@ class Targets:
             except TargetTaken as error:
                 self.give_spare(settings, name, error)
 
-    def give_spare(self, settings: DeltaOutput, name: Name, cause: TargetTaken) -> None:
+    def give_spare(self, settings: TableOutput, name: Name, cause: TargetTaken) -> None:
         self.progress.spares.give_next(settings.wanted_target(name).folder, name)
         report("warning", f"{cause.message}, so it goes to {settings.target(name)}", cause.hint)
         self.progress.save(self.source)
@@ -126,6 +151,9 @@ class Targets:
         left_out = self.progress.left_out | {key: list(ids) for key, ids, _ in self._left_out()}
         self.progress.left_out = {key: ids for key, ids in left_out.items() if ids}
         self.progress.save(self.source)
+        for writer in self.writers:
+            self.note(writer.url, writer.lsn, writer.pending, writer.url)
+        self.standings.save()
 
     def _left_out(self) -> Iterator[tuple[str, Parts, Writer | None]]:
         """Yields the key, left-out partitions and writer of each target of a partitioned table."""
@@ -173,12 +201,15 @@ class Targets:
             self._record_gap(writer)
 
     def _rewind(self, log_start: int) -> None:
-        """Reads the log again for a target that is new, was switched off, or was removed."""
+        """Reads the log again for a target that is new, was switched off, or has gone back."""
         progress, reached = self.progress, self.progress.lsn
         for naming in progress.first_namings():
             for writer in self.of(naming.name):
-                was_written = progress.targets.get(progress.key(writer.url))
-                if was_written is None or (was_written and not writer.lsn):
+                key = progress.key(writer.url)
+                was_written, had = progress.targets.get(key), self.standings.of(key).lsn
+                if isinstance(writer, History) and writer.has_lost_marker:
+                    had = 0  # Its last row may be long before its last commit.
+                if was_written is None or (was_written and writer.lsn < max(had, 1)):
                     needed = max(writer.lsn, naming.position[0] - 1)
                     if needed >= log_start:
                         progress.lsn = min(progress.lsn, needed)

@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from pg_changelog.lake import cells
-from pg_changelog.lake.engine import execute, link_to_roots
-from pg_changelog.lake.replay import DROPPED, Replay
+from pg_changelog.lake.engine import execute, link_to_roots, value
+from pg_changelog.lake.replay import Replay
+from pg_changelog.lake.shapes import DROPPED
 
 LONG_ENDED = -1
 """The `end_version` of a version that was already closed in the target."""
@@ -12,12 +13,12 @@ LONG_ENDED = -1
 
 def keep_row_ids(replay: Replay) -> None:
     """Type 1: gives a new version the `row_id` of the row in `seeds` that had its key."""
-    if replay.shape.key:
+    if any(replay.shape.keys.each):
         execute(
             replay.connection,
             f"""UPDATE state SET row_id = gone.row_id
             FROM (
-                SELECT {cells.key(replay.key_of(replay.shape.key))} AS key, min(rowid) AS place
+                SELECT {replay.key(replay.shape.keys)} AS key, min(rowid) AS place
                 FROM state WHERE row_id IS NULL GROUP BY key
             ) fresh JOIN (
                 SELECT key, min(row_id) AS row_id FROM seeds ANTI JOIN state USING (row_id)
@@ -66,10 +67,10 @@ def _link_versions(replay: Replay) -> None:
     Equal rows without a key are paired one to one. A reload of the whole table may come from a new
     server, where the partitions have other ids.
     """
-    key = replay.key_of(replay.shape.key)
 
     def key_at(lsn: str) -> str:
-        return cells.key(key, f"if({_among(lsn, replay.truncates.whole_lsns)}, NULL, part)")
+        part = f"if({_among(lsn, replay.truncates.whole_lsns)}, NULL, part)"
+        return replay.key(replay.shape.keys, part)
 
     execute(
         replay.connection,
@@ -102,6 +103,8 @@ def _link_versions(replay: Replay) -> None:
 
 def join_versions(replay: Replay) -> None:
     """Type 2: drops versions that no commit saw, and joins those with equal tracked columns."""
+    if not value(replay.connection, "SELECT count(end_version) FROM state"):
+        return
     _learn_from_reloads(replay)
     _link_versions(replay)
     execute(

@@ -1,4 +1,4 @@
-"""The commands that read a lake: as-of, audit and verify."""
+"""The commands that read a lake: as-of, audit, verify and status."""
 
 import argparse
 import importlib
@@ -52,6 +52,10 @@ def add_commands(commands: "argparse._SubParsersAction[Parser]") -> None:
         metavar="TIME",
         help="how long a running capture and sync may take to catch up (default: 3min)",
     )
+
+    status = _add(commands, "status", "show each table's state, lag and last commit")
+    formats = ("text", "json", "prometheus")
+    status.add_argument("--format", choices=formats, default="text", type=str.lower)
 
 
 def _add(

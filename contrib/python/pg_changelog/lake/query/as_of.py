@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
             counts = {"_unknown_columns": unknown, "_rescued": rescued}
             _write_parquet(replay, order, counts, out)
         else:
-            shown = printer.Rows(_fields(replay), LIVE, order)
+            shown = printer.Rows(_fields(replay), LIVE, order, replay.large)
             printer.print_rows(connection, shown, out, arguments.format, arguments.raw)
     return 0
 

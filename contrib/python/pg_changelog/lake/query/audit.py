@@ -8,6 +8,7 @@ from pg_changelog.lake import config, engine, rows, timeline
 from pg_changelog.lake.engine import Connection, execute, literal, value
 from pg_changelog.lake.errors import LakeError, report
 from pg_changelog.lake.history import History, open_history
+from pg_changelog.lake.large import LargeValues
 from pg_changelog.lake.names import Position
 from pg_changelog.lake.query import lives, printer, values
 from pg_changelog.lake.query.key import Key
@@ -39,11 +40,11 @@ def run(arguments: argparse.Namespace) -> int:
                 f"the history of {history.name} has no row with {named}",
                 "check the value, and that sync has written the row and not yet expired it",
             )
-        _load_values(connection, history, key, (first, 0), (last, rows.LAST_SEQ))
+        large = _load_values(connection, history, key, (first, 0), (last, rows.LAST_SEQ))
         _hide_doubtful_times(connection, history)
         execute(connection, _TRAIL)
         with printer.open_output(arguments.output) as out:
-            shown = printer.Rows(_fields(arguments.format == "table"), "trail", "ordinal")
+            shown = printer.Rows(_fields(arguments.format == "table"), "trail", "ordinal", large)
             printer.print_rows(connection, shown, out, arguments.format, arguments.raw)
     return 0
 
@@ -61,12 +62,13 @@ def _load_keys(connection: Connection, history: History, key: Key) -> None:
             stored,
             f"""INSERT INTO keys SELECT _change_type, {_PLACE}, part, {key.of_row(shape)}
             FROM incoming""",
+            whole=numbers,
         )
 
 
 def _load_values(
     connection: Connection, history: History, key: Key, first: Position, last: Position
-) -> None:
+) -> LargeValues:
     """`images` gets a row for each step, row image and column. A `cell` is NULL if unknown."""
     connection.execute(
         """CREATE TABLE images (life BIGINT, place HUGEINT, op VARCHAR, is_old BOOLEAN,
@@ -89,7 +91,9 @@ def _load_values(
                 unnest([{", ".join(_entries(history, shape, key))}], max_depth := 2)
             FROM incoming JOIN steps ON place = {_PLACE} AND op = split_part(_change_type, '_', 1)
             WHERE op <> 'INSERT' OR new_key = {key.of_row(shape)}""",
+            whole=key.numbers(shape),
         )
+    return replay.large
 
 
 def _hide_doubtful_times(connection: Connection, history: History) -> None:

@@ -1,22 +1,22 @@
 """Compares sets of rows by their digests: the table `found` against the table `expected`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-import duckdb
 import pyarrow as pa
+from pyarrow import csv
 
 from pg_changelog.lake import cells, rows
-from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.engine import Connection, execute, literal, value
 from pg_changelog.lake.history import History
 from pg_changelog.lake.partitions import Parts
 from pg_changelog.lake.query import source, values
 from pg_changelog.lake.replay import LIVE, Replay, replayed
 from pg_changelog.lake.shapes import Column
+from pg_changelog.lake.table import LakeTable
 
 _SHOWN_KEYS = 10
-_LONGEST_LINES = (2 << 20, 32 << 20, 1 << 30)
+_LONGEST_LINES = (2 << 20, 8 << 20, 64 << 20, 1 << 30)
 
 
 class Verdict(NamedTuple):
@@ -40,12 +40,12 @@ def with_source(history: History, table_id: int, copy: source.Copy, lsn: int) ->
         types = cells.sql_types(connection, columns)
         theirs = [_canonical(f"t{n}", column, types[n]) for n, column in enumerate(columns)]
         ours = _digests(_texts(replay, numbers), columns, replay.shape.key)
-        execute(connection, f"CREATE TABLE found AS {ours} FROM {LIVE}")
+        _digest_rows(replay, ours, "found")
         _load_source(connection, copy, _digests(theirs, columns, replay.shape.key))
         return _differences(connection, "the lake")
 
 
-def with_dimension(history: History, dimension: Delta, left_out: Parts) -> Verdict:
+def with_dimension(history: History, dimension: LakeTable, left_out: Parts) -> Verdict:
     """Compares the current rows of an [auto_cdc] table with the history at that table's LSN."""
     with replayed(history, (dimension.lsn, rows.LAST_SEQ), left_out) as replay:
         connection = replay.connection
@@ -53,12 +53,18 @@ def with_dimension(history: History, dimension: Delta, left_out: Parts) -> Verdi
         if missing := [name for name in names if name not in dimension.schema.names]:
             return Verdict(0, [f"it lacks the columns {', '.join(missing)}"])
         digests = _digests(_texts(replay, range(len(names))), replay.columns, replay.shape.key)
-        execute(connection, f"CREATE TABLE expected AS {digests} FROM {LIVE}")
+        _digest_rows(replay, digests, "expected")
         connection.execute("CREATE TABLE found AS FROM expected LIMIT 0")
         current = "__END_AT IS NULL" if "__END_AT" in dimension.schema.names else "true"
         insert = f"INSERT INTO found {digests} FROM incoming WHERE {current}"
-        replay.load(dimension.scan(dimension.schema), names, insert)
+        replay.load(dimension.scan(dimension.schema), names, insert, range(len(names)))
         return _differences(connection, "this table")
+
+
+def _digest_rows(replay: Replay, digests: str, table: str) -> None:
+    replay.connection.execute(f"CREATE TABLE {table} (identity BLOB, digest BLOB, label VARCHAR)")
+    for page in replay.large.pages(replay.connection, LIVE):
+        execute(replay.connection, f"INSERT INTO {table} {digests} FROM {page}")
 
 
 def _texts(replay: Replay, numbers: Sequence[int]) -> list[str]:
@@ -99,19 +105,32 @@ def _digests(texts: Sequence[str], columns: Sequence[Column], key_ids: Sequence[
 
 def _load_source(connection: Connection, copy: source.Copy, selected: str) -> None:
     names = ["first", *(f"t{n}" for n in range(len(copy.ids)))]
-    columns = ", ".join(f"{name}: 'VARCHAR'" for name in names)
-    # DuckDB must be told the longest line, and takes memory to match.
+    # A block must hold the longest line.
     for longest in _LONGEST_LINES:
-        reader = f"""read_csv({literal(str(copy.file))}, columns = {{{columns}}}, header = false,
-            auto_detect = false, delim = ',', quote = '"', escape = '"', new_line = '\\n',
-            allow_quoted_nulls = false, parallel = false, max_line_size = {longest},
-            buffer_size = {2 * longest})"""
+        connection.execute("CREATE OR REPLACE TABLE expected AS FROM found LIMIT 0")
         try:
-            execute(connection, f"CREATE OR REPLACE TABLE expected AS {selected} FROM {reader}")
+            for group in rows.groups(_read_csv(copy, names, longest)):
+                connection.register("raw", group)
+                execute(connection, f"INSERT INTO expected {selected} FROM raw")
             return
-        except duckdb.InvalidInputException:
+        except pa.ArrowInvalid:
             if longest == _LONGEST_LINES[-1]:
                 raise
+
+
+def _read_csv(copy: source.Copy, names: Sequence[str], block: int) -> Iterable[pa.RecordBatch]:
+    if not copy.file.stat().st_size:
+        return ()
+    texts = csv.ConvertOptions(
+        column_types=dict.fromkeys(names, pa.string()),
+        null_values=[""],
+        strings_can_be_null=True,
+        quoted_strings_can_be_null=False,
+    )
+    reading = csv.ReadOptions(column_names=names, block_size=block, use_threads=False)
+    parsing = csv.ParseOptions(newlines_in_values=True)
+    batches: Iterable[pa.RecordBatch] = csv.open_csv(copy.file, reading, parsing, texts)
+    return batches
 
 
 def _differences(connection: Connection, place: str) -> Verdict:

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from pg_changelog.lake.engine import Connection, execute, literal, value
 from pg_changelog.lake.errors import LakeError, printable
+from pg_changelog.lake.large import LargeValues
 from pg_changelog.lake.names import free_name
 from pg_changelog.lake.query import values
 
@@ -36,6 +37,7 @@ class Rows(NamedTuple):
     relation: str
     """What follows FROM."""
     order: str
+    large: LargeValues
 
 
 @contextmanager
@@ -78,7 +80,13 @@ def _joined(items: str, separator: str) -> str:
     return f"coalesce(list_aggregate({items}, 'string_agg', {literal(separator)}), '')"
 
 
-def _write(connection: Connection, line: str, rest: str, out: BinaryIO) -> None:
+def _write(connection: Connection, part: str, line: str, rows: Rows, out: BinaryIO) -> None:
+    """`part` is SQL over the rows, and `line` is SQL over that."""
+    for page in rows.large.pages(connection, rows.relation, rows.order):
+        _write_lines(connection, line, f"FROM (SELECT {part} AS part FROM {page})", out)
+
+
+def _write_lines(connection: Connection, line: str, rest: str, out: BinaryIO) -> None:
     """Stores the lines first, since a query that runs out of memory is tried again."""
     execute(connection, f"CREATE OR REPLACE TABLE lines AS SELECT {line} || chr(10) AS line {rest}")
     for batch in connection.table("lines").to_arrow_reader(_BATCH_ROWS):
@@ -93,10 +101,8 @@ def _print_jsonl(connection: Connection, rows: Rows, out: BinaryIO) -> None:
         f"|| coalesce({field.json}, 'null') END"
         for field in rows.fields
     )
-    from_clause = (
-        f"FROM (SELECT *, '{{' || {_joined(members, ',')} || '}}' AS object FROM {rows.relation})"
-    )
-    _write(connection, values.harmless("object"), f"{from_clause} ORDER BY {rows.order}", out)
+    whole = f"'{{' || {_joined(members, ',')} || '}}'"
+    _write(connection, whole, values.harmless("part"), rows, out)
 
 
 def _csv_line(texts: str, raw: bool, is_terminal: bool) -> str:
@@ -121,9 +127,8 @@ def _print_csv(connection: Connection, rows: Rows, out: BinaryIO, raw: bool) -> 
     if value(connection, f"SELECT count({listed}) FROM {rows.relation}"):
         names.append(free_name("_unknown_columns", {name.lower() for name in names}))
         texts.append(listed)
-    _write(connection, _csv_line(_list(map(literal, names)), raw, out.isatty()), "", out)
-    line = _csv_line(_list(texts), raw, out.isatty())
-    _write(connection, line, f"FROM {rows.relation} ORDER BY {rows.order}", out)
+    _write_lines(connection, _csv_line(_list(map(literal, names)), raw, out.isatty()), "", out)
+    _write(connection, _list(texts), _csv_line("part", raw, out.isatty()), rows, out)
 
 
 def _table_cells(fields: Sequence[Field]) -> str:
@@ -139,7 +144,9 @@ def _table_cells(fields: Sequence[Field]) -> str:
 
 
 def _print_table(connection: Connection, rows: Rows, out: BinaryIO) -> None:
-    from_clause = f"FROM (SELECT *, {_table_cells(rows.fields)} AS shown FROM {rows.relation})"
+    """A token is longer than any padding, so the widths are right without the large values."""
+    shown = _table_cells(rows.fields)
+    from_clause = f"FROM (SELECT {shown} AS shown FROM {rows.relation})"
     each = "unnest(list_transform(shown, lambda t, n: {'n': n, 'size': length(t)}), max_depth := 2)"
     longest = f"SELECT n, max(size) FROM (SELECT {each} {from_clause}) GROUP BY n"
     lengths = dict(execute(connection, longest).fetchall())
@@ -150,5 +157,5 @@ def _print_table(connection: Connection, rows: Rows, out: BinaryIO) -> None:
     for words in names, ["-" * width for width in widths]:
         out.write(("  ".join(map(str.ljust, words, widths)).rstrip() + "\n").encode())
     padding = f"repeat(' ', ({widths}::INTEGER[])[n] - length(t))"
-    line = _joined(f"list_transform(shown, lambda t, n: t || {padding})", "  ")
-    _write(connection, f"rtrim({line}, ' ')", f"{from_clause} ORDER BY {rows.order}", out)
+    line = _joined(f"list_transform(part, lambda t, n: t || {padding})", "  ")
+    _write(connection, shown, f"rtrim({line}, ' ')", rows, out)

@@ -7,21 +7,20 @@ from pathlib import Path
 
 from pg_changelog import Error, format_lsn, log_state
 from pg_changelog.lake import config
-from pg_changelog.lake.delta import Delta
 from pg_changelog.lake.errors import LakeError, Unreplayable, printable, report
 from pg_changelog.lake.history import History, all_histories, find_tables, is_current, open_history
 from pg_changelog.lake.names import Name
 from pg_changelog.lake.partitions import Parts
+from pg_changelog.lake.places import Places
 from pg_changelog.lake.progress import Progress, Source
 from pg_changelog.lake.query import compare, source
-from pg_changelog.lake.storage import Storage
 
 _POLL_SECONDS = 0.25
 
 
 def run(arguments: argparse.Namespace) -> int:
     settings = config.load(arguments.config)
-    progress = Progress(Storage(settings.storage, settings.s3), settings.subscriber)
+    progress = Progress(Places(settings).storage, settings.subscriber)
     settings = settings.knowing(progress.partitions, progress.spares)
     named = {h.name: h for typed in arguments.tables for h in _named(typed, settings, progress)}
     histories = list(named.values()) or _all(settings, progress)
@@ -120,7 +119,7 @@ def _verify_dimension(settings: config.Config, name: Name, left_out: Parts) -> b
         return True
     target = own.target(name)
     # The dimension is opened first, so that the history is at least as far.
-    dimension = Delta.open(Storage(settings.storage, settings.s3), target.folder)
+    dimension = Places(settings).of(own, name).open()
     history = open_history(settings, str(name))
     if dimension and not dimension.lsn and dimension.files():
         report("warning", f"{target} does not say how far it has come", "run sync if it differs")
