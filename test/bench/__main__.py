@@ -20,6 +20,7 @@ from bench import (
     encodings,
     growth,
     identity,
+    lake,
     live,
     pipeline,
     reading,
@@ -45,6 +46,7 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
     "whole-rows": whole_rows.measure,
     "apply": apply.measure,
     "views": views.measure,
+    "lake": lake.measure,
 }
 
 
