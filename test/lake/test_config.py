@@ -92,7 +92,7 @@ def test_tables_by_pattern_and_one_by_one(read):
         (f"{TOP}enabled = True", "line 3"),
         (f"{TOP}subscriber\u00a0= 'x'", "line 3 has the invisible character U+00A0"),
         ('log = "x"', '"storage" is missing'),
-        ('log = "x"\nstorage = "gs://bucket"', "s3://bucket/prefix"),
+        ('log = "x"\nstorage = "ftp://bucket"', "s3://, gs://"),
         ('log = "x"\nstorage = "a%20b"', "%"),
     ],
 )

@@ -159,7 +159,7 @@ def test_a_root_covers_partitions_that_have_their_own_targets(db, lake, key, exp
     for id in (1, 2):
         db.sql("INSERT INTO p VALUES (%s), (10 + %s)", id, id)
         lake.capture("-o", "partition-root=off")
-        assert lake.run("sync", "--once").stderr == ""
+        assert lake.run("sync", "--once", "--quiet").stderr == ""
     assert histories(lake) == expected
     if key == "tables":
         assert ids(lake.view("low")) == [1, 2]
@@ -201,7 +201,7 @@ def test_names_that_match_nothing_are_pointed_out(db, lake):
     assert said(lake.sync()) == expected
 
     lake.config.write_text(lake.config.read_text() + "\nbatch_interval = 0")
-    with lake.start(stderr=subprocess.PIPE, text=True) as process:
+    with lake.start("--quiet", stderr=subprocess.PIPE, text=True) as process:
         try:
             for id in (11, 12):
                 db.sql("INSERT INTO p VALUES (%s)", id)

@@ -13,7 +13,7 @@ from support.programs import CommandError
 def sync(lake):
     """Returns what sync said. It exits with 1 while a current table is waiting for a reload."""
     try:
-        return lake.run("sync", "--once").stderr
+        return lake.run("sync", "--once", "--quiet").stderr
     except CommandError as error:
         assert "not every table is up to date" in str(error)
         return str(error)

@@ -157,7 +157,7 @@ class Replay:
 
         @cache
         def packed(is_plain: bool) -> str:
-            types = cells.sql_types(self.connection, self.columns) if None in names else []
+            types = cells.sql_types(self.connection, self.columns) if not all(names) else []
             each = (
                 cells.pack(f"v{n}", column.name, "raw", is_plain) if name else cells.null(types[n])
                 for n, (column, name) in enumerate(zip(self.columns, names, strict=True))
