@@ -27,6 +27,8 @@ def inserted(lake, table):
 def test_a_kill_at_every_step_leaves_whole_transactions_once(db, lake):
     db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (0)")
     lake.sync()
+    catalog = lake.folder / "catalog.db"
+    catalog_before = catalog.read_bytes() if lake.format == "iceberg" else b""
     shutil.copytree(lake.storage, lake.folder / "before")
     db.sql("INSERT INTO t VALUES (1); ALTER TABLE t ADD n int; INSERT INTO t VALUES (2)")
     lake.capture()
@@ -35,6 +37,7 @@ def test_a_kill_at_every_step_leaves_whole_transactions_once(db, lake):
     while was_killed:
         shutil.rmtree(lake.storage)
         shutil.copytree(lake.folder / "before", lake.storage)
+        catalog.write_bytes(catalog_before)
         was_killed = kills.sync_until_killed(lake.config, step, chunk_bytes=1)
         assert inserted(lake, "t") in ([0], [0, 1, 2])
         lake.run("sync", "--once")
@@ -88,7 +91,10 @@ def test_following_waits_for_the_interval_and_commits_on_a_signal(db, lake):
             wait_until(lambda: has("quick", [1]), "the second batch")
             assert has("slow", [])
             process.send_signal(signal.SIGTERM)
-            assert (process.communicate(timeout=PATIENCE)[1], process.returncode) == (b"", 0)
+            said = process.communicate(timeout=PATIENCE)[1].decode().splitlines()
+            assert process.returncode == 0
+            assert all(": wrote " in line for line in said)
+            assert any("public.slow: wrote 1 row" in line for line in said)
         finally:
             process.kill()
     assert has("slow", [1])

@@ -3,12 +3,9 @@
 import json
 import sys
 
-import pyspark
 import pytest
-from pyspark.sql import SparkSession
 
-from integration.kafka.harness import maven_jars
-from integration.kafka.spark_support import ENVIRONMENT, spark_settings
+from integration.kafka.spark_fixtures import spark_session
 from integration.lake.tools import installed
 from lake.harness import AUTO_CDC, HISTORY, Lake
 from support.programs import run
@@ -43,30 +40,15 @@ def warehouse(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def spark(warehouse):
-    jars = maven_jars(
-        "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
-        f"org.apache.spark:spark-avro_2.13:{pyspark.__version__}",
-        "org.xerial:sqlite-jdbc:3.46.1.3",
-        "-org.scala-lang:scala-library",
-    )
-    settings = spark_settings(warehouse)
-    settings["spark.driver.extraClassPath"] += f":{jars}/*"
-    settings |= {
+    catalog = {
         "spark.sql.catalog.main": "org.apache.iceberg.spark.SparkCatalog",
         "spark.sql.catalog.main.type": "jdbc",
         "spark.sql.catalog.main.uri": f"jdbc:sqlite:{warehouse}/catalog.db",
         "spark.sql.catalog.main.warehouse": str(warehouse),
         "spark.sql.catalog.main.cache-enabled": "false",
     }
-    with pytest.MonkeyPatch.context() as patch:
-        for name, value in ENVIRONMENT.items():
-            patch.setenv(name, value)
-        session = SparkSession.builder.master("local[2]").config(map=settings).getOrCreate()
+    with spark_session(warehouse, catalog) as session:
         yield session
-        session.stop()
-        # The next session of this process needs a virtual machine with its own class path.
-        pyspark.SparkContext._gateway.proc.stdin.close()
-        pyspark.SparkContext._gateway = pyspark.SparkContext._jvm = None
 
 
 def rows(spark, query):
