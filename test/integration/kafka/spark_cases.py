@@ -1,7 +1,14 @@
 """Plays a case of formats/apply.md through Kafka into silver, with a batch at each check."""
 
+import os
+
 from integration.kafka.spark_support import silver_rows
-from state.shared import play
+from state.shared import CASES, play
+
+
+def half_of_cases(half):
+    """A case takes half a minute, so each is played one way only, unless SPARK_CASES=all."""
+    return CASES if os.environ.get("SPARK_CASES") == "all" else CASES[half::2]
 
 
 def play_case(db, pipeline, apply, target, capsys, case, repaired):

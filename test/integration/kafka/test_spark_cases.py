@@ -2,10 +2,9 @@
 
 import pytest
 
-from integration.kafka.spark_cases import play_case
-from state.shared import CASES
+from integration.kafka.spark_cases import half_of_cases, play_case
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", half_of_cases(0))
 def test_a_batch_at_each_check(db, pipeline, apply, target, capsys, case):
     play_case(db, pipeline, apply, target, capsys, case, repaired=False)
