@@ -15,6 +15,12 @@ enabled = true
 target_catalog = "main"
 target_schema = "now_{source_schema}"
 """
+# The server sends no rows of such a partition, and the lake's verify rightly misses them.
+WITH_UNLOGGED_PARTITIONS = """
+SELECT root.relnamespace::regnamespace || '.' || root.relname
+FROM pg_class leaf, pg_partition_ancestors(leaf.oid) above, pg_class root
+WHERE leaf.relpersistence = 'u' AND leaf.relispartition AND root.oid = above.relid
+"""
 
 
 def command(capture, name, *flags, status=0):
@@ -63,8 +69,9 @@ def assert_copies_equal_source(capture, new_capture):
         else:
             assert kept[name][1] == [], name
     # The lake's own verify knows no row filters, but it alone looks at the current tables.
-    if wanted and not any("publications" in flag for flag in capture.flags):
-        lakes[0].run("verify", "-d", capture.db.dsn, "--wait", "1s", *wanted)
+    whole = wanted.keys() - {name for (name,) in capture.db.sql(WITH_UNLOGGED_PARTITIONS)}
+    if whole and not any("publications" in flag for flag in capture.flags):
+        lakes[0].run("verify", "-d", capture.db.dsn, "--wait", "1s", *sorted(whole))
     fresh.slot.wait_until_free()
     fresh.db.sql("SELECT pg_drop_replication_slot(%s)", fresh.slot.name)
     return wanted
