@@ -156,8 +156,7 @@ class Dimension:
 
     def _layout(self) -> Layout:
         assert self.target
-        names, keys = self._names(), self._stored_keys()
-        key = next(filter(None, keys.each), ())
+        names, key = self._names(), self._stored_keys().order
         return Layout(self.target, [names[id] for id in key], self._is_type_2)
 
     def _stage(self, schema: pa.Schema, origins: Origins) -> LakeTable:

@@ -107,7 +107,7 @@ class Revision:
             found = f"coalesce(homes.number, {_NO_HOME})"
             join = f"""LEFT JOIN (SELECT key, min(home) AS number FROM seeds GROUP BY key) homes
                 ON homes.key = if(end_version IS NULL, {replay.key(keys)}, NULL)"""
-        key = next(filter(None, keys.each), ())
+        key = keys.order
         order = "".join(f"state.c{n}.v, " for n in (replay.key_of(key) if key else ()))
         execute(
             replay.connection,

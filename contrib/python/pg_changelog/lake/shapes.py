@@ -32,6 +32,11 @@ class Keys(NamedTuple):
     def each(self) -> list[Key]:
         return [self.usual, *self.others]
 
+    @property
+    def order(self) -> Key:
+        """The key by which a table's files are sorted. It is empty if no partition has one."""
+        return next(filter(None, self.each), ())
+
     def shared(self, ids: Iterable[int]) -> list[int]:
         """Those of a table's columns that help to identify a row in every partition."""
         return [id for id in ids if all(not key or id in key for key in self.each)]
