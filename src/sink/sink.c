@@ -140,7 +140,9 @@ static bool is_commit_due(const sink *self, bool is_idle, int64_t now)
         return false;
     if (self->batch_changes == 0)
         return now - self->committed_at >= pace->quiet_ms;
-    return (is_idle && pace->is_eager) || now - self->batch_began_at >= pace->batch_ms ||
+
+    int64_t longest_ms = is_idle ? pace->batch_ms : CL_MAX(pace->batch_ms, pace->backlog_ms);
+    return (is_idle && pace->is_eager) || now - self->batch_began_at >= longest_ms ||
            (pace->batch_changes > 0 && self->batch_changes >= pace->batch_changes);
 }
 

@@ -52,6 +52,7 @@ typedef struct sink_pace {
     int64_t batch_ms;
     uint64_t batch_changes; /* 0 for no limit */
     bool is_eager;          /* commit at the end of the log, without waiting for a limit */
+    int64_t backlog_ms;     /* replaces batch_ms, if longer, while more changes are waiting */
     int64_t quiet_ms;       /* commit this often when there are no changes */
     int64_t aside_ms;       /* try the tables that are set aside again this often */
     bool finishes; /* at the input's end, commit anyway, and try them while any comes further */

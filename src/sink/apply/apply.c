@@ -17,6 +17,7 @@ enum {
     LONGEST_ASIDE_MS = 10000,
     CAREFUL_MS = 30000,
     REBIND_MS = 30000, /* so that an index or trigger that someone adds is noticed */
+    FIRST_LOAD_MS = 5000,
     TEND_MS = 2000,
     PATIENCE_MS = 60000,
     LOCKS_PER_TABLE = 8,
@@ -352,6 +353,7 @@ static changelog_status try_change(apply_sink *apply, changelog_change change,
     CL_TRY(begin_transaction(apply, error));
     CL_TRY(follow_change(copy, change, error));
     apply->base.pace.hold_until = copy->hold_until;
+    apply->base.pace.backlog_ms = copy->owed_key.size > 0 ? FIRST_LOAD_MS : 0;
     if (++apply->counts.changes % CHANGES_PER_PROGRESS == 0)
         report_progress(apply);
     return CHANGELOG_OK;

@@ -4,6 +4,7 @@
 
 #include "common/program/escape.h"
 #include "lib/objects.h"
+#include "sink/apply/first_load.h"
 #include "sink/apply/flush.h"
 
 void table_name_set(table_name *place, const char *schema, const char *name)
@@ -111,7 +112,13 @@ changelog_status target_end_stream(target *copy, changelog_error *error)
         return CHANGELOG_OK;
     copy->streaming = NULL;
     copy->has_deferred_checks |= leaf->bound.has_deferrable_key && !copy->is_replica;
-    return blame_leaf(copy, flush_end_stream(copy->db, &leaf->bound, error), leaf);
+    CL_TRY(blame_leaf(copy, flush_end_stream(copy->db, &leaf->bound, error), leaf));
+    if (copy->owed_key.size == 0)
+        return CHANGELOG_OK;
+
+    changelog_status status = server_run(copy->db, error, "%s", text_string(&copy->owed_key));
+    copy->owed_key.size = 0;
+    return blame_leaf(copy, status, leaf);
 }
 
 /* Another leaf needs more to take the stream over, since that waits for the server. */
@@ -125,6 +132,8 @@ changelog_status target_stream(target *copy, copied_table *leaf, changelog_error
         return CHANGELOG_OK;
     if (!is_open)
         CL_TRY(target_end_stream(copy, error));
+    if (!is_open && !copy->has_views)
+        CL_TRY(first_load_drop_key(copy->db, leaf->bound.table, &copy->owed_key, error));
     CL_TRY(flush_to_stream(copy->db, &leaf->bound, &leaf->rows, is_open, error));
     copy->streaming = leaf;
     target_discard_rows(copy, leaf);
@@ -300,6 +309,7 @@ void target_forget(target *copy)
     former_shape_free(&copy->former);
     cl_buffer_free(&copy->touched);
     cl_buffer_free(&copy->doomed);
+    cl_buffer_free(&copy->owed_key);
     cl_buffer_free(&copy->culprit_name);
     *copy =
         (target){copy->db, copy->is_replica, copy->known, copy->ahead, .careful = copy->careful};

@@ -77,6 +77,7 @@ typedef struct target {
     uint64_t doomed_at;      /* the position at which they were dropped */
     uint64_t alterations;    /* how often target_alter has run */
     copied_table *streaming; /* the leaf whose COPY is open, or NULL */
+    cl_buffer owed_key;      /* the statement that must follow that COPY; see first_load.h */
     size_t held_bytes;       /* of rows that wait to be written */
     int64_t views_tended_at;
     bool has_views; /* as of this transaction's views_begin */
