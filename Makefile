@@ -21,6 +21,10 @@ LIBPQ_CFLAGS = $(shell $(PKG_CONFIG) --cflags libpq)
 LIBPQ_LIBS = $(shell $(PKG_CONFIG) --libs libpq)
 SQLITE_CFLAGS = $(shell $(PKG_CONFIG) --cflags sqlite3)
 SQLITE_LIBS = $(shell $(PKG_CONFIG) --libs sqlite3)
+# Only `changelog serve` needs these, so the command is built without it where they are missing.
+HTTP_CFLAGS := $(shell $(PKG_CONFIG) --silence-errors --cflags libmicrohttpd gnutls) -I$(BUILD)/generated
+HTTP_LIBS := $(shell $(PKG_CONFIG) --silence-errors --libs libmicrohttpd gnutls)
+LEFT_OUT = $(if $(HTTP_LIBS),src/cli/serve_absent.c,src/cli/serve.c src/sink/serve/%)
 
 CFLAGS ?= -O3 -g
 WARNINGS = -Wall -Wextra -Wshadow -Wmissing-prototypes -Wformat=2 $(if $(WERROR),-Werror)
@@ -30,10 +34,10 @@ LIB_CFLAGS = $(BASE_CFLAGS) -Isrc $(CODEC_CFLAGS) -fPIC -fvisibility=hidden -ftr
 LIB_SOURCES = $(wildcard src/common/*.c src/format/*.c src/lib/*.c src/lib/*/*.c)
 LIB_OBJECTS = $(LIB_SOURCES:%.c=$(BUILD)/%.o)
 # What the commands share beyond the library. Each links only the parts that it uses.
-ROOMS = common/program state server capture sink
-ROOM_SOURCES = $(wildcard $(ROOMS:%=src/%/*.c) $(ROOMS:%=src/%/*/*.c))
+ROOMS = common/program state server compose capture sink
+ROOM_SOURCES = $(filter-out $(LEFT_OUT),$(wildcard $(ROOMS:%=src/%/*.c) $(ROOMS:%=src/%/*/*.c)))
 ROOM_OBJECTS = $(ROOM_SOURCES:%.c=$(BUILD)/%.o)
-CLI_SOURCES = $(wildcard src/cli/*.c)
+CLI_SOURCES = $(filter-out $(LEFT_OUT),$(wildcard src/cli/*.c))
 CLI_OBJECTS = $(CLI_SOURCES:%.c=$(BUILD)/%.o)
 
 # Each major version of the server has its own folder, so several can be built side by side.
@@ -57,7 +61,13 @@ $(LIB_OBJECTS): $(BUILD)/%.o: %.c
 
 $(ROOM_OBJECTS) $(CLI_OBJECTS): $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(BASE_CFLAGS) -Isrc $(LIBPQ_CFLAGS) $(SQLITE_CFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(CC) $(BASE_CFLAGS) -Isrc $(LIBPQ_CFLAGS) $(SQLITE_CFLAGS) $(CODEC_CFLAGS) $(HTTP_CFLAGS) \
+		$(CFLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/src/sink/serve/routes.o: $(BUILD)/generated/openapi.inc
+$(BUILD)/generated/openapi.inc: formats/openapi.yaml
+	@mkdir -p $(@D)
+	od -An -v -tu1 $< | sed 's/[0-9][0-9]*/&,/g' > $@.new && mv $@.new $@
 
 $(BUILD)/libchangelog.a: $(LIB_OBJECTS)
 $(BUILD)/librooms.a: $(ROOM_OBJECTS)
@@ -70,7 +80,7 @@ $(BUILD)/$(SONAME): $(LIB_OBJECTS)
 	ln -sf $(SONAME) $(BUILD)/libchangelog.so
 
 $(BUILD)/changelog: $(CLI_OBJECTS) $(BUILD)/librooms.a $(BUILD)/libchangelog.a
-	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(LIBPQ_LIBS) $(SQLITE_LIBS) -o $@
+	$(CC) $(CFLAGS) $(LDFLAGS) $^ $(CODEC_LIBS) $(LIBPQ_LIBS) $(SQLITE_LIBS) $(HTTP_LIBS) -pthread -o $@
 
 $(BUILD)/%.1: $(BUILD)/% scripts/help-to-man
 	scripts/help-to-man $< > $@.new && mv $@.new $@

@@ -12,7 +12,7 @@ MYPY_SOURCES += test/support test/bench test/state/shared.py test/views/tpch.py
 
 # The sources that include the server's headers, and flags that let any one file compile.
 SERVER_SOURCES = $(filter src/plugin/% test/bench/floor/%,$(C_SOURCES))
-LINT_CFLAGS += $(BASE_CFLAGS) -Isrc $(CODEC_CFLAGS) $(LIBPQ_CFLAGS) \
+LINT_CFLAGS += $(BASE_CFLAGS) -Isrc $(CODEC_CFLAGS) $(LIBPQ_CFLAGS) $(HTTP_CFLAGS) \
 	$(if $(filter $<,$(SERVER_SOURCES)),$(SERVER_CFLAGS))
 SERVER_CFLAGS = -std=gnu11 -Wno-unused-parameter -isystem $(shell $(PG_CONFIG) --includedir-server)
 
@@ -40,6 +40,7 @@ lint-tidy:
 	@$(MAKE) --silent --no-print-directory --keep-going \
 		$(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell getconf _NPROCESSORS_ONLN)) $(TIDY_STAMPS)
 
+$(BUILD)/lint/tidy/src/sink/serve/routes.ok: $(BUILD)/generated/openapi.inc
 $(TIDY_STAMPS): $(BUILD)/lint/tidy/%.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
 	@$(CC) $(LINT_CFLAGS) -MM -MP -MT $@ -MF $(@:.ok=.d) $<

@@ -5,7 +5,8 @@ VENV ?= $(BUILD)/venv
 export BUILD PG_CONFIG PYTHON
 
 # `make GOAL` first installs the Debian packages in PACKAGES_GOAL. Any .mk file may add to a list.
-BUILD_PACKAGES += gcc libc6-dev pkg-config liblz4-dev libmsgpack-dev libpq-dev libsqlite3-dev postgresql
+BUILD_PACKAGES += gcc libc6-dev pkg-config liblz4-dev libmsgpack-dev libpq-dev libsqlite3-dev postgresql \
+	libmicrohttpd-dev
 WANTED_PACKAGES = $(sort $(foreach goal,$(MAKECMDGOALS),$(PACKAGES_$(goal))))
 
 .PHONY: packages venv

@@ -5,7 +5,7 @@ WORKERS ?= 3
 PYTEST = $(VENV)/bin/pytest -q -n $(WORKERS) -o cache_dir=$(abspath $(BUILD))/pytest $(PYTEST_FLAGS)
 
 PACKAGES_demo += $(BUILD_PACKAGES)
-PACKAGES_test += $(BUILD_PACKAGES) g++ openssl libcmocka-dev python3-venv
+PACKAGES_test += $(BUILD_PACKAGES) curl g++ openssl libcmocka-dev python3-venv
 PACKAGES_test-integration += $(BUILD_PACKAGES) python3-venv
 PACKAGES_test-valgrind += $(BUILD_PACKAGES) python3-dev python3-venv valgrind
 PACKAGES_test-versions += $(filter-out postgresql,$(BUILD_PACKAGES)) python3-dev python3-venv

@@ -3,8 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#define SPACES " \t\r\n"
-#define BYTE_ORDER_MARK "\xEF\xBB\xBF"
+#include "common/program/lines.h"
 
 enum { QUEUE_KILOBYTES = 16384, SOCKET_TIMEOUT_MS = 45000 };
 
@@ -34,6 +33,13 @@ static void add_pair(cl_buffer *pairs, const char *name, const char *value)
     text_add_bytes(pairs, value, strlen(value) + 1);
 }
 
+/* `where` may be NULL. */
+static changelog_status refuse_setting(const char *where, const char *reason,
+                                       changelog_error *error)
+{
+    return cl_fail_argument(error, "%s%s%s", where ? where : "", where ? ": " : "", reason);
+}
+
 changelog_status settings_set(settings *all, const char *name, const char *value, const char *where,
                               changelog_error *error)
 {
@@ -43,21 +49,12 @@ changelog_status settings_set(settings *all, const char *name, const char *value
 
     rd_kafka_conf_destroy(judge);
     if (!valid) {
-        cl_fail_argument(error, "%s: %s", where, reason);
+        refuse_setting(where, reason, error);
         return cl_hint(error, "Settings are those of librdkafka %s, which differ from Java's.",
                        rd_kafka_version_str());
     }
     add_pair(&all->pairs, name, value);
     return CHANGELOG_OK;
-}
-
-static char *trim(char *text)
-{
-    size_t size = strlen(text);
-
-    while (size > 0 && strchr(SPACES, text[size - 1]))
-        text[--size] = '\0';
-    return text + strspn(text, SPACES);
 }
 
 changelog_status settings_assign(settings *all, const char *assignment, const char *where,
@@ -67,49 +64,25 @@ changelog_status settings_assign(settings *all, const char *assignment, const ch
 
     text_format(&copy, "%s", assignment);
 
-    char *equals = strchr(copy.text, '=');
+    char *name, *value;
     /* The text is not shown, because it may be a password. */
-    if (equals == NULL)
-        return cl_fail_argument(error, "%s: expected NAME=VALUE", where);
-    *equals = '\0';
-    return settings_set(all, trim(copy.text), trim(equals + 1), where, error);
+    if (!split_assignment(copy.text, &name, &value))
+        return refuse_setting(where, "expected NAME=VALUE", error);
+    return settings_set(all, name, value, where, error);
 }
 
-static changelog_status read_lines(settings *all, FILE *file, const char *path,
-                                   changelog_error *error)
+static changelog_status take_line(char *line, void *all, changelog_error *error)
 {
-    CL_AUTO(cl_buffer) where = {0};
-    char *line = NULL;
-    size_t capacity = 0;
-    changelog_status status = CHANGELOG_OK;
-
-    for (int number = 1; status == CHANGELOG_OK && getline(&line, &capacity, file) >= 0; number++) {
-        const char *text = trim(line + (strncmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0));
-
-        where.size = 0;
-        text_format(&where, "%s, line %d", path, number);
-        if (*text && *text != '#' && *text != '!')
-            status = settings_assign(all, text, text_string(&where), error);
-    }
-    free(line);
-    return status;
+    return settings_assign(all, line, NULL, error);
 }
 
 changelog_status settings_read(settings *all, const char *path, changelog_error *error)
 {
-    FILE *file = fopen(path, "r");
-    changelog_status status = CHANGELOG_OK;
+    changelog_status status = lines_read(path, take_line, all, error);
 
-    if (file)
-        status = read_lines(all, file, path, error);
-    if (!file || ferror(file)) {
-        cl_fail_errno(error, "Give --config a file of NAME=VALUE lines.", "could not read \"%s\"",
-                      path);
-        status = cl_recode(error, CL_ERROR_ARGUMENT);
-    }
-    if (file)
-        fclose(file);
-    return status;
+    if (status == CHANGELOG_ERROR_IO)
+        cl_hint(error, "Give --config a file of NAME=VALUE lines.");
+    return status == CHANGELOG_OK ? status : cl_recode(error, CL_ERROR_ARGUMENT);
 }
 
 /*

@@ -1,6 +1,6 @@
 # The Python package. `make wheel` builds it, and the tests install that wheel into their venv.
 
-PACKAGES_wheel += $(filter-out postgresql libpq-dev libsqlite3-dev,$(BUILD_PACKAGES)) python3-dev python3-venv
+PACKAGES_wheel += $(filter-out postgresql libpq-dev libsqlite3-dev libmicrohttpd-dev,$(BUILD_PACKAGES)) python3-dev python3-venv
 PACKAGES_test += python3-dev
 PACKAGES_test-integration += python3-dev git
 PACKAGES_lint += python3-dev

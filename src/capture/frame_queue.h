@@ -2,7 +2,7 @@
 #ifndef CAPTURE_FRAME_QUEUE_H
 #define CAPTURE_FRAME_QUEUE_H
 
-#include "capture/composer.h"
+#include "compose/composer.h"
 
 /* Zeroed is empty. */
 typedef struct frame_queue {

@@ -2,8 +2,8 @@
 #ifndef CAPTURE_OWN_H
 #define CAPTURE_OWN_H
 
-#include "capture/composer.h"
 #include "capture/intake.h"
+#include "compose/composer.h"
 
 /* Zeroed can be freed. It must not be moved once it is open. */
 typedef struct own_transaction {

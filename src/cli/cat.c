@@ -12,7 +12,8 @@ static const char cat_help[] =
     "  changelog cat [OPTION]... SOURCE...\n"
     "\n"
     "A SOURCE is a file, or - for standard input. Several read as one stream.\n"
-    "It may also be the folder of a log.\n"
+    "It may also be the folder of a log, or the URL of changelog serve. The token for\n"
+    "that is taken from CHANGELOG_TOKEN.\n"
     "\n"
     "Output options:\n"
     "  -F, --format=FORMAT         table (the default), jsonl, csv or sql\n"
@@ -117,6 +118,9 @@ static changelog_status read_arguments(cat_sink *cat, int argc, char **argv, cha
     if ((base->follow || base->subscription.name != NULL) && !may_be_one_log(base->paths))
         return cl_fail_argument(error, "%s needs the folder of a log as the only source",
                                 base->follow ? "--follow" : "--subscriber");
+    if (base->subscription.name != NULL && is_url(base->paths[0]) && cat->format->resume != NULL)
+        return cl_fail_argument(error, "--format %s with --subscriber needs the log's folder",
+                                cat->format->name);
     base->subscription.log = base->paths[0];
     cat->options.terminal = isatty(STDOUT_FILENO);
     cat->options.color = color_enabled(color, STDOUT_FILENO);

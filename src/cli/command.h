@@ -16,6 +16,8 @@ extern const command cat_command;
 extern const command inspect_command;
 extern const command capture_command;
 extern const command apply_command;
+extern const command serve_command;
+extern const command token_command;
 extern const command resnapshot_command;
 extern const command subscribers_command;
 extern const command status_command;

@@ -9,8 +9,9 @@
 #include "common/program/notice.h"
 
 static const command *const commands[] = {
-    &cat_command,         &inspect_command, &capture_command, &apply_command,  &resnapshot_command,
-    &subscribers_command, &status_command,  &doctor_command,  &verify_command, &drop_command,
+    &cat_command,    &inspect_command, &capture_command,    &apply_command,
+    &serve_command,  &token_command,   &resnapshot_command, &subscribers_command,
+    &status_command, &doctor_command,  &verify_command,     &drop_command,
 };
 
 static void print_commands(void)

@@ -23,6 +23,9 @@ bool output_flush(void)
 {
     size_t done = 0;
 
+    /* The threads of serve come here with their notices, and must write to nothing shared. */
+    if (pending.size == 0)
+        return write_errno == 0;
     while (done < pending.size && write_errno == 0) {
         ssize_t written = write(STDOUT_FILENO, pending.text + done, pending.size - done);
 

@@ -108,6 +108,12 @@ bool changelog_reader_watches(const changelog_reader *reader, const changelog_ta
     return watched;
 }
 
+bool cl_filters_want(const cl_filters *filters, cl_lineage lineage)
+{
+    return cl_selection_wants(&filters->selection, lineage) &&
+           (!filters->only_tables || cl_list_covers(filters->only_tables, lineage));
+}
+
 static changelog_status apply_filters(cl_catalog_entry *entry, const cl_filters *filters,
                                       changelog_error *error)
 {
@@ -116,7 +122,7 @@ static changelog_status apply_filters(cl_catalog_entry *entry, const cl_filters 
     changelog_status status = CHANGELOG_OK;
     cl_arena scratch = {0};
 
-    if (!cl_selection_wants(selection, lineage))
+    if (!cl_filters_want(filters, lineage))
         return CHANGELOG_OK;
     if (cl_list_covers(selection->exclude_columns, lineage))
         status = exclude_columns(entry, selection->exclude_columns, &scratch, error);
@@ -125,6 +131,17 @@ static changelog_status apply_filters(cl_catalog_entry *entry, const cl_filters 
     if (status == CHANGELOG_OK && cl_list_covers(selection->watch_columns, lineage))
         status = watch_columns(entry, filters, &scratch, error);
     cl_arena_free(&scratch);
+    return status;
+}
+
+changelog_status cl_filters_show(const cl_filters *filters, const changelog_table *table,
+                                 const changelog_table **shown, changelog_error *error)
+{
+    cl_catalog_entry entry = {.sent = changelog_table_retain(table)};
+    changelog_status status = apply_filters(&entry, filters, error);
+
+    *shown = status == CHANGELOG_OK ? changelog_table_retain(entry.shown) : NULL;
+    clear_entry(&entry);
     return status;
 }
 

@@ -7,13 +7,20 @@
 
 typedef struct cl_filters {
     cl_selection selection;
+    const cl_entry *only_tables; /* if it is set, a table must also be in this list */
     bool drop_messages;
+    bool drop_contexts;
     /* If it is set, rows of other tables come without their values and bitmaps. */
     bool (*needs_values)(const changelog_table *table, void *context);
     void *needs_context;
     changelog_warning_handler *warn;
     void *warn_context;
 } cl_filters;
+
+bool cl_filters_want(const cl_filters *filters, cl_lineage lineage);
+/* The description as the filters show it, or NULL. Release it. */
+changelog_status cl_filters_show(const cl_filters *filters, const changelog_table *table,
+                                 const changelog_table **shown, changelog_error *error);
 
 typedef struct cl_catalog_entry {
     const changelog_table *sent;

@@ -140,8 +140,8 @@ static bool wants_event(const cl_decoder *decoder, const changelog_batch *batch)
     if (batch->header.op == CHANGELOG_MESSAGE)
         return !decoder->filters.drop_messages;
     if (batch->header.op == CHANGELOG_DDL)
-        return cl_selection_wants(&decoder->filters.selection,
-                                  (cl_lineage){named, event->partition.name ? 2 : 1});
+        return cl_filters_want(&decoder->filters,
+                               (cl_lineage){named, event->partition.name ? 2 : 1});
     return batch->table != NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #define DEFAULT_SPOOL_MEMORY ((uint64_t)8 << 20)
+#define IDLE_MEMORY ((size_t)64 << 10)
 #define DEFAULT_MAX_ROW_SIZE ((uint64_t)4 << 30)
 
 const char *changelog_version(void)
@@ -160,6 +161,8 @@ static changelog_status advance(changelog_reader *reader)
         CL_TRY(next_step(reader));
         if (step->kind == CL_STEP_START)
             reader->decoder.connection.count = 0;
+        if (reader->decoder.filters.drop_contexts)
+            reader->step.transaction.head.context = NULL;
         reader->decoder.next_seq = step->first_seq;
         status = load_changes(reader, step->kind != CL_STEP_TRANSACTION);
         if (status == CHANGELOG_END && step->kind == CL_STEP_TRANSACTION && step->even_if_empty)
@@ -228,6 +231,23 @@ changelog_status changelog_reader_next_batch(changelog_reader *reader,
     CL_TRY(refill(reader, &reader->next_batch, &reader->decoder.batch_count, error));
     *batch = reader->decoder.batches[reader->next_batch++];
     return CHANGELOG_OK;
+}
+
+void cl_reader_shrink(changelog_reader *reader)
+{
+    cl_decoder *decoder = &reader->decoder;
+    cl_input *input = input_of(reader);
+
+    if (decoder->body.capacity + decoder->arena.total + decoder->scratch.total > IDLE_MEMORY) {
+        cl_buffer_free(&decoder->body);
+        cl_arena_free(&decoder->arena);
+        cl_arena_free(&decoder->scratch);
+    }
+    if (input->attached && input->at == input->bytes.size && input->bytes.capacity > IDLE_MEMORY) {
+        input->base += input->at;
+        input->at = 0;
+        cl_buffer_free(&input->bytes);
+    }
 }
 
 uint64_t changelog_reader_position(const changelog_reader *reader)

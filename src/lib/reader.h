@@ -30,4 +30,7 @@ changelog_status cl_reader_add_log(changelog_reader *reader, const char *path, u
 changelog_status cl_reader_next_run(changelog_reader *reader, size_t most, cl_run *run,
                                     changelog_error *error);
 
+/* After CHANGELOG_AGAIN from a log, gives back the buffers that a backlog has made large. */
+void cl_reader_shrink(changelog_reader *reader);
+
 #endif

@@ -16,7 +16,7 @@ changelog_status option_filter(const option_spec *option, char *value, changelog
 
     /* A repeated option adds to its list, or a second --exclude-columns would undo the first. */
     cl_buffer *list = &given->values[kind];
-    if (option->is_flag)
+    if (kind == FILTER_COUNT - 1)
         list->size = 0;
     text_format(list, "%s%s", list->size > 0 ? ", " : "", option->is_flag ? "off" : value);
 
@@ -35,6 +35,16 @@ filter_list filters_list(const filters *given)
         list.words[2 * kind + 1] = given->values[kind].size > 0 ? given->values[kind].text : NULL;
     }
     return list;
+}
+
+void filters_copy_stored(filters *given, const changelog_subscriber *subscriber)
+{
+    for (size_t kind = 0; kind < FILTER_COUNT; kind++) {
+        const char *stored = changelog_subscriber_filter(subscriber, names[kind]);
+
+        given->values[kind].size = 0;
+        text_format(&given->values[kind], "%s", stored ? stored : "");
+    }
 }
 
 bool filters_are_empty(const filters *given)

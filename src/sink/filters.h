@@ -35,6 +35,8 @@ option_handler option_filter;
 /* clang-format on */
 
 filter_list filters_list(const filters *given);
+/* Replaces them. */
+void filters_copy_stored(filters *given, const changelog_subscriber *subscriber);
 bool filters_are_empty(const filters *given);
 void filters_free(filters *given);
 

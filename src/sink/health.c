@@ -131,7 +131,8 @@ changelog_status health_write(const char *log, const char *subscriber, const hea
     return store(log, subscriber, "health", &text, error);
 }
 
-bool counts_read(const char *log, const char *subscriber, sink_counts *counts)
+static bool read_pair(const char *log, const char *subscriber, const char *suffix, int64_t *first,
+                      int64_t *second)
 {
     __attribute__((cleanup(cl_folder_close))) cl_folder folder = {0};
     CL_AUTO(cl_buffer) path = {0};
@@ -140,12 +141,17 @@ bool counts_read(const char *log, const char *subscriber, sink_counts *counts)
     char *rest;
 
     if (cl_folder_open(&folder, log, &ignored) != CHANGELOG_OK ||
-        cl_folder_read(&folder, file_of(&path, subscriber, "counts"), &text, &ignored) !=
+        cl_folder_read(&folder, file_of(&path, subscriber, suffix), &text, &ignored) !=
             CHANGELOG_OK)
         return false;
-    counts->changes = strtoll(text_string(&text), &rest, 10);
-    counts->conflicts = strtoll(rest, NULL, 10);
+    *first = strtoll(text_string(&text), &rest, 10);
+    *second = strtoll(rest, NULL, 10);
     return true;
+}
+
+bool counts_read(const char *log, const char *subscriber, sink_counts *counts)
+{
+    return read_pair(log, subscriber, "counts", &counts->changes, &counts->conflicts);
 }
 
 changelog_status counts_write(const char *log, const char *subscriber, const sink_counts *counts,
@@ -156,4 +162,24 @@ changelog_status counts_write(const char *log, const char *subscriber, const sin
     if (counts != NULL)
         text_format(&text, "%" PRId64 "\t%" PRId64 "\n", counts->changes, counts->conflicts);
     return store(log, subscriber, "counts", &text, error);
+}
+
+bool page_read(const char *log, const char *subscriber, sink_page *page)
+{
+    int64_t from, to;
+
+    if (!read_pair(log, subscriber, "page", &from, &to))
+        return false;
+    *page = (sink_page){(uint64_t)from, (uint64_t)to};
+    return page->from < page->to;
+}
+
+changelog_status page_write(const char *log, const char *subscriber, const sink_page *page,
+                            changelog_error *error)
+{
+    CL_AUTO(cl_buffer) text = {0};
+
+    if (page != NULL)
+        text_format(&text, "%" PRIu64 "\t%" PRIu64 "\n", page->from, page->to);
+    return store(log, subscriber, "page", &text, error);
 }

@@ -45,4 +45,15 @@ bool counts_read(const char *log, const char *subscriber, sink_counts *counts);
 changelog_status counts_write(const char *log, const char *subscriber, const sink_counts *counts,
                               changelog_error *error);
 
+/* The transactions that serve has given a subscriber, and gives it until it acknowledges them. */
+typedef struct sink_page {
+    uint64_t from;
+    uint64_t to;
+} sink_page;
+
+/* As for the counts. */
+bool page_read(const char *log, const char *subscriber, sink_page *page);
+changelog_status page_write(const char *log, const char *subscriber, const sink_page *page,
+                            changelog_error *error);
+
 #endif

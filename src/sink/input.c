@@ -7,6 +7,7 @@
 
 #include "common/program/notice.h"
 #include "common/program/text.h"
+#include "common/program/wait.h"
 
 static void on_warning(void *context, const char *message)
 {
@@ -24,6 +25,7 @@ input input_new(void)
 
 void input_free(input *from)
 {
+    remote_free(&from->answer);
     changelog_reader_free(from->reader);
     *from = (input){0};
 }
@@ -71,6 +73,8 @@ changelog_status input_add(input *from, char *const *paths, unsigned flags, chan
         return cl_fail_argument(error,
                                 "no source given: name a file, a log, or - for standard input");
     for (; *paths != NULL; paths++) {
+        if (is_url(*paths))
+            return cl_fail_argument(error, "a URL works only as the one source of changelog cat");
         if (input_is_log(*paths)) {
             from->log = *paths;
             CL_TRY(changelog_reader_add_log(from->reader, *paths, flags, error));
@@ -86,11 +90,32 @@ changelog_status input_add(input *from, char *const *paths, unsigned flags, chan
     return CHANGELOG_OK;
 }
 
+changelog_status input_add_url(input *from, const char *url, const char *query,
+                               changelog_error *error)
+{
+    CL_AUTO(cl_buffer) route = {0};
+
+    from->log = url;
+    text_format(&route, "/v1/changes?format=frames%s", query);
+    CL_TRY(remote_open(&from->answer, "GET", url, text_string(&route), error));
+    return changelog_reader_add_fd(from->reader, from->answer.body, url, error);
+}
+
+changelog_status input_wait(input *from, int timeout_ms, changelog_error *error)
+{
+    if (from->answer.child == 0)
+        return changelog_reader_wait(from->reader, timeout_ms, error);
+    wait_for_input(from->answer.body, timeout_ms);
+    return CHANGELOG_OK;
+}
+
 changelog_status input_next(input *from, const changelog_transaction **txn, changelog_error *error)
 {
     for (;;) {
         changelog_status status = changelog_reader_next(from->reader, txn, error);
 
+        if (status == CHANGELOG_END)
+            CL_TRY(remote_finish(&from->answer, error));
         if (status != CHANGELOG_AGAIN || from->log != NULL)
             return status;
         /* Only standard input can have come to us non-blocking. */

@@ -66,6 +66,17 @@ changelog_status point_find(const cl_point *point, const char *log, uint64_t *po
     return status;
 }
 
+short_text point_start_text(const cl_point *point)
+{
+    short_text text = {"latest"};
+
+    if (point->kind == CL_POINT_POSITION)
+        return lsn_text(point->lsn - (point_is_inside_transaction(point) && point->lsn > 0));
+    if (point->kind == CL_POINT_TIME)
+        changelog_time_text(point->micros, text.text, sizeof text.text);
+    return text;
+}
+
 changelog_status range_seek(range *wanted, const char *log, changelog_reader *reader,
                             changelog_error *error)
 {

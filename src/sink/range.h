@@ -4,6 +4,7 @@
 
 #include "common/point.h"
 #include "common/program/options.h"
+#include "common/program/units.h"
 
 /* What comes after `since`, up to and including `until`. Zeroed is everything. */
 typedef struct range {
@@ -29,6 +30,9 @@ bool point_is_passed(const cl_point *point, const changelog_transaction *txn, ui
 /* The position from which a subscriber reads what comes after the point; the start for none. */
 changelog_status point_find(const cl_point *point, const char *log, uint64_t *position,
                             changelog_error *error);
+
+/* The point for a server, which must give all that comes after it in whole transactions. */
+short_text point_start_text(const cl_point *point);
 
 static inline bool point_is_inside_transaction(const cl_point *point)
 {

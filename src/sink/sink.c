@@ -1,6 +1,7 @@
 #include "sink/sink.h"
 
 #include "common/program/notice.h"
+#include "common/program/units.h"
 #include "common/program/wait.h"
 #include "state/description.h"
 
@@ -243,7 +244,7 @@ static changelog_status wait_for_log(sink *self, changelog_error *error)
 
     int64_t left_ms = self->batch_began_at + self->pace.batch_ms - clock_ms();
     int wait_ms = self->batch_changes > 0 && left_ms >= 0 ? (int)CL_MIN(left_ms, IDLE_MS) : IDLE_MS;
-    changelog_status status = changelog_reader_wait(self->input.reader, wait_ms, error);
+    changelog_status status = input_wait(&self->input, wait_ms, error);
     return status < 0 ? status : CHANGELOG_OK;
 }
 
@@ -288,6 +289,44 @@ static changelog_status recover_position(sink *self, changelog_error *error)
     return status;
 }
 
+/* A subscriber's filters are the server's to apply. Others apply here, so that seqs stay true. */
+static changelog_status open_url(sink *self, const char *url, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) query = {0};
+    subscription *own = &self->subscription;
+    filter_list given = filters_list(&own->filters);
+    const range *wanted = &self->range;
+
+    if (own->name != NULL) {
+        CL_TRY(recover_position(self, error));
+        query_add(&query, "subscriber", own->name);
+        for (const char *const *pair = given.words; pair[0] != NULL; pair += 2)
+            query_add(&query, pair[0], pair[1]);
+    } else {
+        CL_TRY(filters_apply(given.words, self->input.reader, error));
+    }
+    if (self->reached > 0) {
+        query_add(&query, "after", lsn_text(self->reached).text);
+        changelog_reader_resume(self->input.reader, self->reached);
+    } else if (wanted->since.kind != CL_POINT_NONE) {
+        query_add(&query, "after", point_start_text(&wanted->since).text);
+    }
+    if (self->follow && wanted->until.kind != CL_POINT_LATEST)
+        query_add(&query, "follow", "true");
+    else
+        query_add(&query, "until", "latest");
+
+    changelog_status status = input_add_url(&self->input, url, text_string(&query), error);
+    /* Only a run that follows a server, and has reached it before, waits for it to come back. */
+    if (cl_is_transient(status) && !(self->follow && self->has_connected))
+        return cl_recode(error, CL_ERROR_REFUSED);
+    CL_TRY(status);
+    self->has_connected = true;
+    if (wanted->since.kind == CL_POINT_LATEST)
+        self->range.since.kind = CL_POINT_NONE;
+    return CHANGELOG_OK;
+}
+
 static changelog_status open_input(sink *self, changelog_error *error)
 {
     subscription *own = &self->subscription;
@@ -296,6 +335,8 @@ static changelog_status open_input(sink *self, changelog_error *error)
     self->input = input_new();
     if (self->uncommitted)
         CL_TRY(changelog_reader_set(self->input.reader, "uncommitted", "on", error));
+    if (self->paths != NULL && is_url(self->paths[0]) && self->paths[1] == NULL)
+        return open_url(self, self->paths[0], error);
     if (own->name == NULL) {
         CL_TRY(filters_apply(filters_list(&own->filters).words, self->input.reader, error));
         CL_TRY(input_add(&self->input, self->paths, flags, error));
@@ -382,7 +423,8 @@ changelog_status sink_run(sink *self, changelog_error *error)
         stop_on_signals();
     if (own->name != NULL) {
         CL_TRY(subscription_open(own, stores_position(self), error));
-        CL_TRY(health_read(own->log, own->name, &self->health, error));
+        if (!is_url(own->log))
+            CL_TRY(health_read(own->log, own->name, &self->health, error));
         /* A process that was killed may have left word that it is retrying. */
         sink_report_wait(self, NULL);
     }

@@ -70,6 +70,7 @@ struct sink {
     bool uncommitted;
 
     input input;
+    bool has_connected; /* to a URL */
     sink_position position;
     uint64_t committed; /* the lowest position of any table at the last commit */
     uint64_t reached;   /* all wanted changes up to here have been delivered */

@@ -1,11 +1,14 @@
 #include "sink/subscription.h"
 
+#include "common/program/units.h"
 #include "lib/reader.h"
 #include "sink/health.h"
+#include "sink/remote.h"
 
 static changelog_status forget_reports(const subscription *own, changelog_error *error)
 {
     CL_TRY(health_write(own->log, own->name, &(health){0}, error));
+    CL_TRY(page_write(own->log, own->name, NULL, error));
     return counts_write(own->log, own->name, NULL, error);
 }
 
@@ -64,8 +67,10 @@ static const changelog_subscriber_state *find(const changelog_log *state, const 
 
 changelog_status subscription_open(subscription *own, bool may_be_in_use, changelog_error *error)
 {
-    changelog_status status = subscription_take(own, CHANGELOG_CREATE, error);
+    if (is_url(own->log))
+        return CHANGELOG_OK;
 
+    changelog_status status = subscription_take(own, CHANGELOG_CREATE, error);
     if (status == CHANGELOG_ERROR_USAGE && may_be_in_use) {
         CL_TRY(changelog_log_open(own->log, &own->state, error));
         own->seen = find(own->state, own->name);
@@ -91,11 +96,30 @@ void subscription_free(subscription *own)
 
 uint64_t subscription_position(const subscription *own)
 {
+    if (is_url(own->log))
+        return own->remote_position;
     return own->held != NULL ? changelog_subscriber_position(own->held) : own->seen->position;
+}
+
+static changelog_status store_remotely(subscription *own, uint64_t position, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) route = {0};
+    CL_AUTO(remote) request = {0};
+
+    own->remote_position = position;
+    if (position <= own->remote_stored)
+        return CHANGELOG_OK;
+    /* The server has accepted the name, so it needs no escaping. */
+    text_format(&route, "/v1/subscribers/%s/ack?position=%s", own->name, lsn_text(position).text);
+    CL_TRY(remote_open(&request, "POST", own->log, text_string(&route), error));
+    own->remote_stored = position;
+    return CHANGELOG_OK;
 }
 
 changelog_status subscription_store(subscription *own, uint64_t position, changelog_error *error)
 {
+    if (is_url(own->log))
+        return store_remotely(own, position, error);
     if (own->held == NULL) {
         changelog_status status = subscription_take(own, CHANGELOG_CREATE, error);
 

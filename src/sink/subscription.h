@@ -14,6 +14,8 @@ typedef struct subscription {
     changelog_subscriber *held;             /* NULL while another process has it */
     changelog_log *state;                   /* only if another process had it at the start */
     const changelog_subscriber_state *seen; /* its entry in `state` */
+    uint64_t remote_position; /* if the log is a URL: how far this process has come; 0 at first */
+    uint64_t remote_stored;   /* and how far the server knows that */
 } subscription;
 
 /* As changelog_subscriber_open. A subscriber that this creates gets the filters. */

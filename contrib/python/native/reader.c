@@ -122,6 +122,21 @@ static PyObject *add_input(PyObject *Py_UNUSED(module), PyObject *arguments)
         &error);
 }
 
+static PyObject *feed(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    const char *bytes;
+    Py_ssize_t size;
+    unsigned long long after;
+    changelog_error error;
+    reader_state *self;
+
+    if (!PyArg_ParseTuple(arguments, "y#KO&", &bytes, &size, &after, enter, &self))
+        return NULL;
+    if (after > self->position)
+        changelog_reader_resume(self->reader, self->position = after);
+    return finish(self, changelog_reader_feed(self->reader, bytes, (size_t)size, &error), &error);
+}
+
 static PyObject *subscribe(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *path;
@@ -284,6 +299,7 @@ PyMethodDef reader_methods[] = {
     {"new_reader", new_reader, METH_VARARGS, NULL},
     {"set_option", set, METH_VARARGS, NULL},
     {"add_input", add_input, METH_VARARGS, NULL},
+    {"feed", feed, METH_VARARGS, NULL},
     {"subscribe", subscribe, METH_VARARGS, NULL},
     {"acknowledge", acknowledge, METH_VARARGS, NULL},
     {"wait", wait_for_more, METH_VARARGS, NULL},

@@ -27,6 +27,7 @@ from datetime import datetime
 from typing import Literal
 
 from pg_changelog import _native
+from pg_changelog._remote import is_url
 from pg_changelog.lsn import parse_lsn
 from pg_changelog.reader import Change, Reader, Source
 from pg_changelog.table import Relation, Table
@@ -190,6 +191,7 @@ class Exporter:
         handler = self._handler
         handler.events = []
         found, whole, caught_up = _native.export_chunk(max_bytes, handler, self._reader._handle)
+        caught_up = caught_up and not self._reader._fetch()
         batches = [Batch(handler.table_of(each[0]), *each[1:]) for each in found]
         return Chunk(batches, handler.events, self._reader.position, whole, caught_up)
 
@@ -233,7 +235,8 @@ class History:
             exclude_columns=exclude_columns,
             watch_columns=watch_columns,
         )
-        self._open().close()
+        if not any(map(is_url, sources)):
+            self._open().close()
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         with self._open() as reader:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, Self
 from uuid import UUID
 
 from pg_changelog import _native
+from pg_changelog._remote import LONGEST_WAIT, Remote, is_url
 from pg_changelog.errors import Error, ErrorCode
 from pg_changelog.lsn import parse_lsn
 from pg_changelog.table import Table
@@ -102,7 +103,8 @@ def _usage(message: str, hint: str = "") -> Error:
 class Reader:
     """Delivers whole committed transactions, once each, in commit order.
 
-    `sources` are files, which read as one stream, or one log folder. Transactions that end at or
+    `sources` are files, which read as one stream, or one log: its folder, or the URL of `changelog
+    serve`, whose token is taken from CHANGELOG_TOKEN. Transactions that end at or
     before `after` are skipped. A log ends at what is durable now, unless `follow` is set.
 
     With `subscriber`, the log keeps what that name has not acknowledged, and reading starts there;
@@ -125,15 +127,27 @@ class Reader:
             raise _usage("there is nothing to read", "Give files, or a log folder.")
         if (follow or subscriber is not None) and len(sources) > 1:
             raise _usage("a subscriber, or following, needs one log folder")
+        if len(sources) > 1 and any(map(is_url, sources)):
+            raise _usage("a URL cannot be read together with other input")
         if "uncommitted" in options:
             raise _usage("the option uncommitted is only for the C library")
         lsn = 0 if after is None else parse_lsn(after)
         tables = functools.lru_cache(maxsize=1024)(_table_and_names)
         self._handle = _native.new_reader(Change, tables, _PARSERS, _commit_time)
+        self._remote: Remote | None = None
+        self._is_fed = follow and is_url(sources[0])
         try:
             for name, value in options.items():
                 if value is not None:
                     _native.set_option(name.replace("_", "-"), str(value), self._handle)
+            if is_url(sources[0]):
+                self._remote = Remote(str(sources[0]), subscriber, None if after is None else lsn)
+                if follow:
+                    _native.feed(self._remote.read(), lsn, self._handle)
+                else:
+                    path = os.fsencode(self._remote.fetch_all())
+                    _native.add_input(path, False, False, lsn, self._handle)
+                return
             for path in map(os.fsencode, sources):
                 if subscriber is None:
                     is_log = follow or os.path.isdir(path)
@@ -150,10 +164,15 @@ class Reader:
         return self
 
     def __next__(self) -> Change:
-        change = _native.next_change(self._handle)
-        if change is None:
-            raise StopIteration
+        while (change := _native.next_change(self._handle)) is None:
+            if not self._fetch():
+                raise StopIteration
         return change
+
+    def _fetch(self, wait: float = 0) -> bool:
+        """Returns whether a followed URL had more."""
+        piece = self._remote.read(wait) if self._remote and self._is_fed else b""
+        return bool(piece) and _native.feed(piece, 0, self._handle)
 
     @property
     def position(self) -> int:
@@ -169,16 +188,30 @@ class Reader:
 
     def wait(self, timeout: float | None = None) -> bool:
         """Sleeps until a followed log has grown. False after `timeout` seconds, or a signal."""
+        if self._is_fed:
+            return self._wait_for_server(math.inf if timeout is None else timeout)
         if timeout is None:
             return _native.wait(-1, self._handle)
         return _native.wait(math.ceil(min(max(timeout, 0), _LONGEST_WAIT) * 1000), self._handle)
 
+    def _wait_for_server(self, left: float) -> bool:
+        while not self._fetch(min(max(left, 0), LONGEST_WAIT)):
+            if (left := left - LONGEST_WAIT) <= 0:
+                return False
+        return True
+
     def acknowledge(self, lsn: int | str | None = None) -> None:
         """Records durably that the subscriber is done up to `lsn`; by default, `position`."""
-        _native.acknowledge(self.position if lsn is None else parse_lsn(lsn), self._handle)
+        done = self.position if lsn is None else parse_lsn(lsn)
+        if self._remote:
+            self._remote.acknowledge(done)
+        else:
+            _native.acknowledge(done, self._handle)
 
     def close(self) -> None:
         _native.close(self._handle)
+        if self._remote:
+            self._remote.close()
 
     def __enter__(self) -> Self:
         return self

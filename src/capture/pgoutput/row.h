@@ -2,8 +2,8 @@
 #ifndef PGOUTPUT_ROW_H
 #define PGOUTPUT_ROW_H
 
-#include "capture/composer.h"
 #include "capture/pgoutput/table.h"
+#include "compose/composer.h"
 
 /* Room for one row at a time. Zeroed is ready. */
 typedef struct row_workspace {

@@ -7,8 +7,8 @@
 #ifndef CAPTURE_SEQUEL_H
 #define CAPTURE_SEQUEL_H
 
-#include "capture/composer.h"
 #include "capture/reload/staging.h"
+#include "compose/composer.h"
 
 typedef struct sequel_table {
     uint32_t id; /* of a leaf, or of a root with all its leaves */

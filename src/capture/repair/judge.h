@@ -2,8 +2,8 @@
 #ifndef CAPTURE_JUDGE_H
 #define CAPTURE_JUDGE_H
 
-#include "capture/composer.h"
 #include "capture/repair/watch.h"
+#include "compose/composer.h"
 
 /* Records the tables as they are when a log begins, changes its options or first gets a ledger. */
 changelog_status judge_survey(ledger *book, const server_catalog *found, changelog_error *error);

@@ -2,8 +2,8 @@
 #ifndef WHOLE_COMPLETION_H
 #define WHOLE_COMPLETION_H
 
-#include "capture/composer.h"
 #include "capture/whole/leaves.h"
+#include "compose/composer.h"
 
 typedef struct completion {
     kept_leaves *leaves;

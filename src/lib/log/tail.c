@@ -22,6 +22,7 @@ struct cl_tail {
     int durable_fd;
     int watch_fd;
     cl_durable state;
+    bool has_waited;
     bool follow;
     bool exact;
 
@@ -44,8 +45,6 @@ static changelog_status open_log(cl_tail *tail, const char *path, changelog_erro
 {
     CL_TRY(cl_folder_open(&tail->log, path, error));
     CL_TRY(cl_durable_open(&tail->log, O_RDONLY, &tail->durable_fd, error));
-    if (tail->follow)
-        watch(tail);
     return cl_durable_read(&tail->log, tail->durable_fd, &tail->state, error);
 }
 
@@ -228,11 +227,16 @@ static int64_t milliseconds(void)
 changelog_status cl_tail_wait(cl_tail *tail, int timeout_ms, changelog_error *error)
 {
     int64_t deadline = timeout_ms < 0 ? INT64_MAX : milliseconds() + timeout_ms;
-    int64_t longest = tail->watch_fd < 0 ? LOOK_AGAIN_UNWATCHED_MS : LOOK_AGAIN_MS;
+    int64_t longest;
 
     if (!tail->follow)
         return cl_fail(error, CHANGELOG_ERROR_USAGE, NULL,
                        "cannot wait for a log without following");
+    /* A user may have only so many watches, so a reader that never waits takes none. */
+    if (!tail->has_waited)
+        watch(tail);
+    tail->has_waited = true;
+    longest = tail->watch_fd < 0 ? LOOK_AGAIN_UNWATCHED_MS : LOOK_AGAIN_MS;
     for (;;) {
         char events[1024];
         int64_t left;

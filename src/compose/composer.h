@@ -1,6 +1,6 @@
-/* Turns the changes that capture makes up, repeats or translates into frames. */
-#ifndef CAPTURE_COMPOSER_H
-#define CAPTURE_COMPOSER_H
+/* Turns the changes that a program makes up, repeats or translates into frames. */
+#ifndef COMPOSE_COMPOSER_H
+#define COMPOSE_COMPOSER_H
 
 #include "common/error.h"
 #include "format/writer.h"

@@ -1,4 +1,4 @@
-#include "capture/composer.h"
+#include "compose/composer.h"
 
 #include <search.h>
 #include <stdlib.h>
