@@ -23,6 +23,7 @@ const char options_help[] =
     "Message options:\n"
     "  -F, --format=FORMAT         debezium (the default) or jsonl\n"
     "      --decimals=FORM         debezium: precise (the default) or string\n"
+    "      --schemas               debezium: with schemas, as Kafka Connect needs them\n"
     "      --no-truncates          leave out truncates, which a compacted topic refuses\n"
     "\n"
     "Selection options, which the subscriber remembers:\n" FILTER_HELP;
@@ -90,17 +91,18 @@ changelog_status options_parse(options *chosen, subscription *feed, int argc, ch
         OPTION("brokers", 'b', option_setting, &chosen->kafka),
         OPTION(NULL, 'X', option_setting, &chosen->kafka),
         OPTION("config", 0, option_setting, &chosen->kafka),
-        OPTION("topic-prefix", 0, option_prefix, &chosen->prefix),
+        OPTION("topic-prefix", 0, option_prefix, &chosen->messages.prefix),
         OPTION("partitions", 0, option_partitions, &chosen->partitions),
-        OPTION("format", 'F', option_format, &chosen->format),
-        OPTION("decimals", 0, option_decimals, &chosen->decimal_strings),
-        OPTION_FLAG("no-truncates", 0, &chosen->no_truncates),
+        OPTION("format", 'F', option_format, &chosen->messages.format),
+        OPTION("decimals", 0, option_decimals, &chosen->messages.decimal_strings),
+        OPTION_FLAG("schemas", 0, &chosen->messages.schemas),
+        OPTION_FLAG("no-truncates", 0, &chosen->messages.no_truncates),
         FILTER_OPTIONS(&feed->filters),
         {0},
     };
     char **operands;
 
-    chosen->prefix = "changelog";
+    chosen->messages.prefix = "changelog";
     chosen->partitions = -1;
     CL_TRY(options_read(argc, argv, table, &operands, error));
     if (operands[0] != NULL)
@@ -109,12 +111,14 @@ changelog_status options_parse(options *chosen, subscription *feed, int argc, ch
         return cl_fail_argument(error, "no log given: use --log DIR");
     if (!settings_has_brokers(&chosen->kafka))
         return cl_fail_argument(error, "no brokers given: use --brokers HOST:PORT");
-    if (chosen->decimal_strings && chosen->format != FORMAT_DEBEZIUM)
+    if (chosen->messages.decimal_strings && chosen->messages.format != FORMAT_DEBEZIUM)
         return cl_fail_argument(error, "--decimals applies only to --format debezium");
-    text_format(&chosen->usual_subscriber, "kafka-%s", chosen->prefix);
+    if (chosen->messages.schemas && chosen->messages.format != FORMAT_DEBEZIUM)
+        return cl_fail_argument(error, "--schemas applies only to --format debezium");
+    text_format(&chosen->usual_subscriber, "kafka-%s", chosen->messages.prefix);
     if (feed->name == NULL || *feed->name == '\0')
         feed->name = chosen->usual_subscriber.text;
-    settings_complete(&chosen->kafka, chosen->prefix);
+    settings_complete(&chosen->kafka, chosen->messages.prefix);
     return CHANGELOG_OK;
 }
 

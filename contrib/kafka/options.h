@@ -3,18 +3,14 @@
 #define KAFKA_OPTIONS_H
 
 #include "settings.h"
+#include "sink/debezium/messages.h"
 #include "sink/subscription.h"
 
-typedef enum value_format { FORMAT_DEBEZIUM, FORMAT_JSONL } value_format;
-
 typedef struct options {
-    const char *prefix;
+    message_options messages;
     cl_buffer usual_subscriber;
     settings kafka;
-    value_format format;
     int partitions; /* of new topics; -1 leaves it to the broker */
-    bool decimal_strings;
-    bool no_truncates;
     bool once;
 } options;
 

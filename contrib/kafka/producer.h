@@ -3,9 +3,7 @@
 #define KAFKA_PRODUCER_H
 
 #include "cluster.h"
-
-#define HEADER_LSN "changelog.lsn"
-#define HEADER_SEQ "changelog.seq"
+#include "sink/debezium/messages.h"
 
 typedef struct topic {
     char *name;

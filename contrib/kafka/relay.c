@@ -38,6 +38,35 @@ static changelog_status await_source(relay *run, changelog_error *error)
     return CHANGELOG_OK;
 }
 
+static changelog_status find_topic(topic_set *topics, const sink_message *next, topic **found,
+                                   changelog_error *error)
+{
+    if (next->kind == MESSAGE_OF_DDL)
+        return topics_for_events(topics, "ddl", "a DDL change", found, error);
+    if (next->kind == MESSAGE_LOGICAL)
+        return topics_for_events(topics, "message", "a logical message", found, error);
+    if ((*found = *next->memo) == NULL)
+        CL_TRY(topics_for_table(topics, changelog_change_table(next->change), found, error));
+    *next->memo = *found;
+    return CHANGELOG_OK;
+}
+
+static changelog_status produce(void *context, const sink_message *next, changelog_error *error)
+{
+    topic_set *topics = context;
+    message own = {.key = next->key, .value = next->value};
+
+    CL_TRY(find_topic(topics, next, &own.destination, error));
+    own.headers = rd_kafka_headers_new(next->headers->count);
+    for (size_t i = 0; i < next->headers->count; i++) {
+        cl_span value = header_value(next->headers, i);
+
+        rd_kafka_header_add(own.headers, next->headers->names[i], -1, value.data,
+                            (ssize_t)value.size);
+    }
+    return producer_send(topics->sender, own, error);
+}
+
 static changelog_status claim_position(sink *base, sink_position *stored, changelog_error *error)
 {
     relay *run = (relay *)base;
@@ -55,8 +84,10 @@ static changelog_status claim_position(sink *base, sink_position *stored, change
                        "\"%s\" stands; earlier changes are not sent",
                        lsn_text(stored->lsn).text, base->subscription.name);
     run->outages = run->kafka.outages;
-    run->writer.topics = &run->topics;
-    run->writer.source = (envelope_source){run->chosen.prefix, run->database.text};
+    run->chosen.messages.database = run->database.text;
+    run->writer.chosen = &run->chosen.messages;
+    run->writer.send = produce;
+    run->writer.context = &run->topics;
     return CHANGELOG_OK;
 }
 

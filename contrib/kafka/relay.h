@@ -2,8 +2,9 @@
 #ifndef KAFKA_RELAY_H
 #define KAFKA_RELAY_H
 
-#include "messages.h"
 #include "position.h"
+#include "sink/debezium/messages.h"
+#include "topics.h"
 
 /* Set `chosen` and the subscription in `base`, and leave the rest zero. */
 typedef struct relay {
@@ -19,7 +20,7 @@ typedef struct relay {
     producer sender;
     topic_set topics;
     topic *store;
-    composer writer;
+    message_writer writer;
     position stored;  /* in Kafka */
     uint64_t current; /* the LSN of the latest source transaction that was begun */
     unsigned outages; /* as counted at the last commit */

@@ -9,7 +9,6 @@ enum { QUEUE_KILOBYTES = 16384, SOCKET_TIMEOUT_MS = 45000 };
 
 static const char *const defaults[][2] = {
     {"client.id", "changelog-kafka"},
-    {"compression.type", "lz4"},
     /* Java's, so that a key goes to the partition that Debezium gave it. */
     {"partitioner", "murmur2_random"},
     /* The most that a broker allows unless told otherwise. */
@@ -98,12 +97,25 @@ static void add_socket_timeout(const settings *given, cl_buffer *pairs)
                 '\0');
 }
 
+/* It takes no compression but gzip. */
+static bool is_event_hubs(const settings *given)
+{
+    static const char *const signs[] = {".servicebus.", "$ConnectionString"};
+
+    for (size_t i = 0; i < CL_LENGTH(signs); i++)
+        if (given->pairs.size > 0 &&
+            memmem(given->pairs.text, given->pairs.size, signs[i], strlen(signs[i])))
+            return true;
+    return false;
+}
+
 void settings_complete(settings *all, const char *prefix)
 {
     cl_buffer pairs = {0};
 
     for (size_t i = 0; i < CL_LENGTH(defaults); i++)
         add_pair(&pairs, defaults[i][0], defaults[i][1]);
+    add_pair(&pairs, "compression.type", is_event_hubs(all) ? "gzip" : "lz4");
     text_format(&pairs, "transactional.id%cpg_changelog.%s%c", '\0', prefix, '\0');
     text_format(&pairs, "queue.buffering.max.kbytes%c%ld%c", '\0',
                 QUEUE_KILOBYTES + settings_number(all, "message.max.bytes") / 1024, '\0');

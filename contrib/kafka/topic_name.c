@@ -23,16 +23,6 @@ static void add_part(cl_buffer *name, const char *part, bool without_underscores
     }
 }
 
-/* FNV-1a. */
-static uint64_t digest(const cl_buffer *name)
-{
-    uint64_t hash = UINT64_C(14695981039346656037);
-
-    for (size_t i = 0; i < name->size; i++)
-        hash = (hash ^ (unsigned char)name->text[i]) * UINT64_C(1099511628211);
-    return hash;
-}
-
 void topic_name_set(cl_buffer *name, const char *prefix, const char *schema, const char *table,
                     bool without_underscores)
 {
@@ -41,7 +31,7 @@ void topic_name_set(cl_buffer *name, const char *prefix, const char *schema, con
     add_part(name, schema, without_underscores);
     add_part(name, table, without_underscores);
     if (name->size > LONGEST_NAME) {
-        uint64_t whole = digest(name);
+        uint64_t whole = text_digest(name);
 
         name->size = LONGEST_NAME - DIGEST_SIZE;
         text_format(name, "---%016" PRIX64, whole);

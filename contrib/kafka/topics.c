@@ -67,7 +67,8 @@ static bool existed(const topic_set *topics, const char *name)
     return false;
 }
 
-static rd_kafka_resp_err_t ask_to_create(topic_set *topics, const char *name, bool is_position)
+static rd_kafka_resp_err_t ask_to_create(topic_set *topics, const char *name, bool is_position,
+                                         cl_buffer *explanation)
 {
     rd_kafka_t *client = topics->sender->client;
     rd_kafka_queue_t *replies = rd_kafka_queue_new(client);
@@ -79,7 +80,8 @@ static rd_kafka_resp_err_t ask_to_create(topic_set *topics, const char *name, bo
 
     if (is_position) {
         rd_kafka_NewTopic_set_config(request, "cleanup.policy", "compact");
-        rd_kafka_NewTopic_set_config(request, "segment.bytes", "16777216");
+        /* Only full segments are compacted. Confluent Cloud allows none below 50 MB. */
+        rd_kafka_NewTopic_set_config(request, "segment.bytes", "52428800");
     }
     rd_kafka_AdminOptions_set_request_timeout(how, REQUEST_MS, unused, sizeof unused);
     rd_kafka_CreateTopics(client, &request, 1, how, replies);
@@ -92,6 +94,8 @@ static rd_kafka_resp_err_t ask_to_create(topic_set *topics, const char *name, bo
             rd_kafka_CreateTopics_result_topics(rd_kafka_event_CreateTopics_result(reply), &count);
 
         code = count > 0 ? rd_kafka_topic_result_error(results[0]) : RD_KAFKA_RESP_ERR__BAD_MSG;
+        if (code && count > 0 && rd_kafka_topic_result_error_string(results[0]) != NULL)
+            text_format(explanation, ": %s", rd_kafka_topic_result_error_string(results[0]));
     }
     rd_kafka_event_destroy(reply);
     rd_kafka_NewTopic_destroy(request);
@@ -104,9 +108,11 @@ static changelog_status create(topic_set *topics, const topic_request *wanted, c
                                changelog_error *error)
 {
     producer *sender = topics->sender;
+    CL_AUTO(cl_buffer) explanation = {0};
     rd_kafka_resp_err_t code;
 
-    while ((code = ask_to_create(topics, *name, wanted->is_position))) {
+    for (; (code = ask_to_create(topics, *name, wanted->is_position, &explanation));
+         explanation.size = 0) {
         if (code == RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION && wanted->other_name &&
             *name != wanted->other_name) {
             *name = wanted->other_name;
@@ -115,8 +121,8 @@ static changelog_status create(topic_set *topics, const topic_request *wanted, c
         } else if (error_is_passing(code)) {
             CL_TRY(cluster_wait(sender->kafka, sender->client, error));
         } else {
-            cl_refuse(error, "could not create the topic %s for %s: %s", *name, wanted->subject,
-                      rd_kafka_err2str(code));
+            cl_refuse(error, "could not create the topic %s for %s: %s%s", *name, wanted->subject,
+                      rd_kafka_err2str(code), text_string(&explanation));
             return cl_hint(error, "Create it yourself%s, or allow this client to.",
                            wanted->is_position ? " with cleanup.policy=compact" : "");
         }
@@ -191,11 +197,11 @@ changelog_status topics_for_table(topic_set *topics, const changelog_table *tabl
     CL_AUTO(cl_buffer) other_name = {0};
     CL_AUTO(cl_buffer) subject = {0};
 
-    topic_name_set(&topics->name, topics->chosen->prefix, schema, name, false);
+    topic_name_set(&topics->name, topics->chosen->messages.prefix, schema, name, false);
     *result = look_up(topics, topics->name.text);
     if (*result != NULL)
         return CHANGELOG_OK;
-    topic_name_set(&other_name, topics->chosen->prefix, schema, name, true);
+    topic_name_set(&other_name, topics->chosen->messages.prefix, schema, name, true);
     text_add(&subject, "table ");
     escape_qualified(&subject, schema, name);
 
@@ -220,14 +226,14 @@ static changelog_status find_or_add(topic_set *topics, const char *first, const 
 changelog_status topics_for_events(topic_set *topics, const char *suffix, const char *subject,
                                    topic **result, changelog_error *error)
 {
-    return find_or_add(topics, topics->chosen->prefix, suffix, (topic_request){.subject = subject},
-                       result, error);
+    return find_or_add(topics, topics->chosen->messages.prefix, suffix,
+                       (topic_request){.subject = subject}, result, error);
 }
 
 /* The prefix comes last, so that a consumer of PREFIX.* does not get this topic. */
 changelog_status topics_for_position(topic_set *topics, topic **result, changelog_error *error)
 {
-    return find_or_add(topics, "pg_changelog-position", topics->chosen->prefix,
+    return find_or_add(topics, "pg_changelog-position", topics->chosen->messages.prefix,
                        (topic_request){.subject = "the position", .is_position = true}, result,
                        error);
 }

@@ -12,7 +12,7 @@ lint-python: export MYPYPATH = contrib/python
 
 WHEEL_BUILD = $(abspath $(BUILD))/python
 WHEEL_INPUTS := $(shell find contrib/python/pg_changelog contrib/python/native include \
-	src/common src/format src/lib -name '*.py' -o -name '*.pyi' -o -name '*.sql' -o -name '*.[ch]') \
+	src/common src/format src/lib src/sink/debezium -name '*.py' -o -name '*.pyi' -o -name '*.sql' -o -name '*.[ch]') \
 	contrib/python/setup.py contrib/python/pyproject.toml
 
 .PHONY: wheel python-package

@@ -16,12 +16,18 @@ from setuptools.command.sdist import sdist
 HERE = Path(__file__).resolve().parent
 COPY = "libchangelog"
 LIBRARY = HERE / COPY if (HERE / COPY).is_dir() else HERE.parents[1]
-FOLDERS = ["include", "src/common", "src/format", "src/lib"]
+FOLDERS = ["include", "src/common", "src/format", "src/lib", "src/sink/debezium"]
+# Rendering messages needs these too.
+MORE = [
+    "src/state/description.h",
+    *(f"src/common/program/{n}.c" for n in ("text", "notice", "escape", "units")),
+]
 
 
 def library_files(pattern: str) -> list[str]:
     found = (path for folder in FOLDERS for path in (LIBRARY / folder).rglob(pattern))
-    return sorted(str(path) for path in found if path.parent.name != "program")
+    more = (LIBRARY / name for name in MORE if Path(name).match(pattern))
+    return sorted(map(str, [*(path for path in found if path.parent.name != "program"), *more]))
 
 
 def version() -> str:
@@ -60,6 +66,9 @@ class SdistWithLibrary(sdist):
         super().make_release_tree(base_dir, files)
         for folder in FOLDERS:
             shutil.copytree(LIBRARY / folder, Path(base_dir, COPY, folder), dirs_exist_ok=True)
+        for name in MORE:
+            Path(base_dir, COPY, name).parent.mkdir(exist_ok=True)
+            shutil.copy(LIBRARY / name, Path(base_dir, COPY, name))
 
 
 native = Extension(

@@ -25,6 +25,7 @@ from bench import (
     pipeline,
     reading,
     repairs,
+    serve,
     views,
     whole_rows,
 )
@@ -45,6 +46,7 @@ SECTIONS: dict[str, Callable[[Settings], Report]] = {
     "identity": identity.measure,
     "whole-rows": whole_rows.measure,
     "apply": apply.measure,
+    "serve": serve.measure,
     "views": views.measure,
     "lake": lake.measure,
 }

@@ -5,8 +5,11 @@ spark-submit. test/integration covers what those do.
 """
 
 import re
+import shlex
+import subprocess
 import sys
 import tomllib
+from contextlib import ExitStack, contextmanager
 
 import pytest
 from pg_changelog.lake import config
@@ -32,11 +35,13 @@ ADJUSTMENTS = [
     (r"^changelog doctor .*pgoutput$", r"{ \g<0> || true; } | grep 'CREATE PUBLICATION'"),
     (r"--at '.*'", "--at latest"),
     (r"host=db ", ""),
+    (r"^curl", "curl --silent --fail"),
+    (r"=POSITION'", "='$(changelog cat log -F jsonl | tail -1 | grep -oE '0/[0-9A-F]+' | head -1)"),
     (r"id=7", "id=1"),
     (r"-U changelog", ""),
 ]
 COMMAND = re.compile(
-    r"^(?:    (?:\$ )?|\$ )((?:changelog(?:-lake|-views)?|pg_recvlogical|psql -d) .*)",
+    r"^(?:    (?:\$ )?|\$ )((?:changelog(?:-lake|-views)?|pg_recvlogical|psql -d|curl) .*)",
     re.M,
 )
 STATEMENT = re.compile(r"^    (SELECT .*;)$", re.M)
@@ -70,7 +75,7 @@ class Shop:
     """The database `shop`, with the slot `demo`, changes.bin, a log and a lake."""
 
     def __init__(self, server, folder, text):
-        self.folder = folder
+        self.folder, self.port = folder, None
         self.db = server.database("shop")
         self.env = self.db.env | {
             "PATH": f"{BUILD}:{BUILD}/venv/bin:{server.bin}:{server.env['PATH']}"
@@ -93,8 +98,18 @@ class Shop:
         if "changelog-lake" in text:
             self.shell("changelog-lake sync lake.toml --once")
 
-    @staticmethod
-    def adjusted(command):
+    @contextmanager
+    def serving(self, command):
+        words = shlex.split(command.removesuffix("&").replace(":8080", ":0"))
+        with subprocess.Popen(words, cwd=self.folder, env=self.env, stderr=subprocess.PIPE) as own:
+            self.port = own.stderr.readline().decode().strip().rpartition(":")[2]
+            try:
+                yield
+            finally:
+                own.terminate()
+
+    def adjusted(self, command):
+        command = command.replace(":8080", f":{self.port}")
         for pattern, replacement in ADJUSTMENTS:
             command = re.sub(pattern, replacement, command)
         return command
@@ -113,6 +128,12 @@ class Shop:
 
 
 @pytest.fixture
+def cleanup():
+    with ExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
 def server_with_shop(start_server):
     server = start_server()
     server.admin.sql("CREATE DATABASE shop")
@@ -120,7 +141,7 @@ def server_with_shop(start_server):
 
 
 @pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
-def test_page(page, server_with_shop, tmp_path):
+def test_page(page, server_with_shop, tmp_path, cleanup):
     text = page.read_text()
     shop = Shop(server_with_shop, tmp_path, text)
     has_setting = shop.db.sql("SELECT FROM pg_settings WHERE name = 'output_plugin_libraries'")
@@ -135,7 +156,9 @@ def test_page(page, server_with_shop, tmp_path):
     if blocks(text, "python"):
         shop.python("".join(blocks(text, "python")))
     for command in COMMAND.findall(text):
-        if " CONFIG " not in command:  # That is a synopsis.
+        if command.startswith("changelog serve"):
+            cleanup.enter_context(shop.serving(command))
+        elif " CONFIG " not in command:  # That is a synopsis.
             shop.shell(shop.adjusted(command))
 
 

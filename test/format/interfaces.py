@@ -60,6 +60,8 @@ def _sources():
     kafka += (ROOT / "src" / "sink" / "filters.h").read_text()
     for name in re.findall(r"""[({]"([a-z-]+)", (?:0|'.'),""", kafka):
         yield f"flag changelog-kafka --{name}"
+    kinesis = run(COMMAND.with_name("changelog-kinesis"), "--help").stdout
+    yield from (f"flag changelog-kinesis {flag}" for flag in re.findall(r"--[a-z-]+\b", kinesis))
     for script in (ROOT / "src" / "plugin").glob("*.sql"):
         for head in re.findall(
             r"CREATE FUNCTION (.*?)\s(?:AS|LANGUAGE)\s", script.read_text(), re.S

@@ -163,7 +163,7 @@ def test_sync_backs_off_from_another_writer(db, lake, monkeypatch):
         return follow(self, once, retry)
 
     monkeypatch.setattr(sync._Run, "follow", lose_at_first)
-    monkeypatch.setattr(sync._Stop, "sleep", lambda _, seconds: pauses.append(seconds))
+    monkeypatch.setattr(sync.Stop, "sleep", lambda _, seconds: pauses.append(seconds))
     db.sql("CREATE TABLE t AS SELECT 1 AS id")
     assert lake.sync().count("another writer changed the table") == 12
     assert pauses[0] < 1 < pauses[-1] <= 30

@@ -140,7 +140,19 @@ def test_tls(served, token, monkeypatch):
     served.stop()
     key, certificate = served.folder / "key", served.folder / "certificate"
     names = ["-subj", "/CN=localhost", "-addext", "subjectAltName=IP:127.0.0.1"]
-    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *names, "-keyout", key, "-out", certificate)
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        *names,
+        "-keyout",
+        key,
+        "-out",
+        certificate,
+    )
     served.start("--tokens", served.tokens, "--tls-cert", certificate, "--tls-key", key)
     trusting = ssl.create_default_context(cafile=certificate)
     connection = http.client.HTTPSConnection("127.0.0.1", served.port, context=trusting)

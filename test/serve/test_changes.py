@@ -22,7 +22,9 @@ def test_pages_of_any_limit_join_into_what_cat_prints(served, seed):
     rng, first = random.Random(seed), 0
     for count in rng.choices([1, 2, 30, 3000], k=12):
         served.db.sql(MANY(first, (first := first + count) - 1))
-    served.commit("UPDATE t SET v = 'é' WHERE id < 5", "SELECT pg_logical_emit_message(true, 'p', 'c')")
+    served.commit(
+        "UPDATE t SET v = 'é' WHERE id < 5", "SELECT pg_logical_emit_message(true, 'p', 'c')"
+    )
     served.start()
     assert served.ask().body.decode() == served.cat()
     assert served.ask(text="on").body.decode() == served.cat("--text")
@@ -37,7 +39,9 @@ def test_pages_of_any_limit_join_into_what_cat_prints(served, seed):
 
 
 def test_filters_are_cats_and_the_position_passes_what_they_drop(served):
-    served.commit("CREATE TABLE u (id int)", MANY(1, 3), "UPDATE t SET v = ''", "INSERT INTO u VALUES (1)")
+    served.commit(
+        "CREATE TABLE u (id int)", MANY(1, 3), "UPDATE t SET v = ''", "INSERT INTO u VALUES (1)"
+    )
     served.start()
     for name, value in [("tables", "t"), ("exclude-tables", "t"), ("exclude-columns", "t(v)")]:
         answer = served.ask(**{name: value})
@@ -74,7 +78,10 @@ def test_retention_keeps_a_subscribers_changes_and_a_lost_position_is_gone(serve
     start = served.ask(subscriber="s").position
     served.ack("s", start)
     for id in range(4):
-        served.db.sql("INSERT INTO t SELECT %s, string_agg(md5(g::text), '') FROM generate_series(1, 9000) g", id)
+        served.db.sql(
+            "INSERT INTO t SELECT %s, string_agg(md5(g::text), '') FROM generate_series(1, 9000) g",
+            id,
+        )
     small = ["--segment-size", "64kB", "--retain-size", "64kB"]
     served.capture(*small)
     page = served.ask(subscriber="s")
@@ -127,7 +134,9 @@ def test_events_go_on_from_the_last_id_also_within_a_transaction(served):
 
     served.commit(MANY(4, 4))
     for last, expected in [(f"{lsn}:1", 3), (lsn, 4)]:
-        again = served.send("/v1/changes", format="sse", after=start, headers={"Last-Event-ID": last})
+        again = served.send(
+            "/v1/changes", format="sse", after=start, headers={"Last-Event-ID": last}
+        )
         assert next_event(again.getresponse())[1]["after"]["id"] == expected
 
 
@@ -170,10 +179,15 @@ def test_limits_refuse_at_once(served):
 
 def test_tables_are_current_and_health_follows_the_log(served):
     served.start()
-    served.commit("CREATE TABLE gone (id int)", "CREATE TABLE p (id int) PARTITION BY LIST (id)",
-        "CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); CREATE TABLE p2 PARTITION OF p DEFAULT")
+    served.commit(
+        "CREATE TABLE gone (id int)",
+        "CREATE TABLE p (id int) PARTITION BY LIST (id)",
+        "CREATE TABLE p1 PARTITION OF p FOR VALUES IN (1); CREATE TABLE p2 PARTITION OF p DEFAULT",
+    )
     assert [each["table"] for each in served.ask("/v1/tables").json["tables"]] == ["t", "gone", "p"]
-    served.commit("DROP TABLE gone, p1; ALTER TABLE t RENAME TO u; ALTER TABLE u ADD n numeric(5, 2)")
+    served.commit(
+        "DROP TABLE gone, p1; ALTER TABLE t RENAME TO u; ALTER TABLE u ADD n numeric(5, 2)"
+    )
     u, p = served.ask("/v1/tables").json["tables"]
     assert (u["table"], u["key"], p["table"]) == ("u", ["id"], "p")
     assert u["columns"][2] == {"id": 3, "name": "n", "type": "numeric(5,2)", "not_null": False}
@@ -190,6 +204,9 @@ def test_the_description_is_served_and_has_every_parameter(served):
     assert [line.split('"')[1] for line in source.splitlines() if " OPTION(" in line] == [
         each["name"] for each in described if each["in"] == "query"
     ]
-    assert "could not listen" in changelog(
-        "serve", "--log", served.log, "--listen", f"127.0.0.1:{served.port}", status=1
-    ).stderr
+    assert (
+        "could not listen"
+        in changelog(
+            "serve", "--log", served.log, "--listen", f"127.0.0.1:{served.port}", status=1
+        ).stderr
+    )

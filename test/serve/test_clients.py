@@ -1,6 +1,7 @@
 """`changelog cat` and the Python reader, with a URL in place of a log."""
 
 import json
+import re
 import signal
 import subprocess
 import threading
@@ -24,6 +25,7 @@ def insert(served, *ids):
 
 @pytest.mark.parametrize("case", [c for c in CASES if "many" not in c.stem], ids=lambda c: c.stem)
 def test_frames_lose_nothing(served, case):
+    served.commit("DROP TABLE t")
     served.db.psql(case)
     served.capture()
     served.start()
@@ -35,7 +37,13 @@ def test_cats_options(served):
     served.commit("CREATE TABLE u AS SELECT 1 AS id; INSERT INTO t VALUES (3), (4)")
     served.start()
     last = json.loads(served.cat().splitlines()[-1])
-    for flags in (["-t", "t"], ["--since", f"{last['lsn']}:1"], ["--since", "latest"], ["--since", "1 hour ago"], ["--until", "latest", "-f"]):
+    for flags in (
+        ["-t", "t"],
+        ["--since", f"{last['lsn']}:1"],
+        ["--since", "latest"],
+        ["--since", "1 hour ago"],
+        ["--until", "latest", "-f"],
+    ):
         assert cat(served, *flags).stdout == served.cat(*flags), flags
     assert cat(served, "--subscriber", "s", "-t", "t").stdout.count("insert") == 4
     insert(served, 5)
@@ -86,3 +94,13 @@ def test_the_python_reader(served, monkeypatch):
     with Reader(served.url, subscriber="s", follow=True) as reader:
         insert(served, 4)
         assert sum(b.num_rows for chunk in Exporter(reader) for b in chunk.batches) == 1
+
+
+def test_the_command_of_the_systemd_unit(served):
+    unit = (ROOT / "contrib/systemd/changelog-serve@.service").read_text()
+    settings = (ROOT / "contrib/systemd/example.env").read_text()
+    [words] = re.findall(r"^ExecStart=\S+ serve (.*)", unit, re.M)
+    [options] = re.findall(r'^SERVE_OPTIONS="(.*)"', settings, re.M)
+    words = words.replace("$SERVE_OPTIONS", options).replace("%S/changelog/%i", str(served.log))
+    served.start(*words.replace(":8080", ":0").split())
+    assert served.ask().body.decode() == served.cat()

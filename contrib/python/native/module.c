@@ -38,7 +38,8 @@ PyObject *raise_usage(const char *message)
 
 static int fill_module(PyObject *module)
 {
-    PyMethodDef *parts[] = {reader_methods, table_methods, arrow_methods, parser_methods};
+    PyMethodDef *parts[] = {reader_methods, table_methods, arrow_methods, parser_methods,
+                            record_methods};
 
     for (size_t i = 0; i < CL_LENGTH(parts); i++)
         if (PyModule_AddFunctions(module, parts[i]) < 0)

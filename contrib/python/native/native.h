@@ -47,12 +47,16 @@ int load_table(PyObject *bytes, void *table);
 reader_state *reader_enter(PyObject *capsule);
 PyObject *reader_leave(reader_state *self, PyObject *result);
 
+changelog_status reader_advance(reader_state *self, changelog_change *change,
+                                changelog_error *error);
+
 PyObject *change_object(converter *self, changelog_change change);
 void converter_clear(converter *self);
 
 extern PyMethodDef reader_methods[];
 extern PyMethodDef table_methods[];
 extern PyMethodDef arrow_methods[];
+extern PyMethodDef record_methods[];
 extern PyMethodDef parser_methods[];
 
 #endif

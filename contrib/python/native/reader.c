@@ -137,6 +137,41 @@ static PyObject *feed(PyObject *Py_UNUSED(module), PyObject *arguments)
     return finish(self, changelog_reader_feed(self->reader, bytes, (size_t)size, &error), &error);
 }
 
+/* Returns the filters that the subscriber has, which are those given only if it is new. */
+static PyObject *create_subscriber(PyObject *Py_UNUSED(module), PyObject *arguments)
+{
+    enum { COUNT = 5 };
+    const char *filters[2 * COUNT + 1] = {"tables",          NULL, "exclude-tables", NULL,
+                                          "exclude-columns", NULL, "watch-columns",  NULL,
+                                          "messages"};
+    const char *path, *name;
+    changelog_subscriber *subscriber;
+    changelog_error error;
+    PyObject *given;
+
+    if (!PyArg_ParseTuple(arguments, "ysO!", &path, &name, &PyDict_Type, &given))
+        return NULL;
+    for (const char **pair = filters; *pair; pair += 2) {
+        PyObject *value = PyDict_GetItemString(given, pair[0]);
+
+        if (value && !PyArg_Parse(value, "s", &pair[1]))
+            return NULL;
+    }
+    if (changelog_subscriber_open(path, name, CHANGELOG_CREATE, filters, &subscriber, &error) < 0)
+        return raise_error(&error);
+
+    PyObject *stored = PyDict_New();
+    for (const char **pair = filters; *pair && stored; pair += 2) {
+        PyObject *value = text_object(changelog_subscriber_filter(subscriber, pair[0]));
+
+        if (!value || PyDict_SetItemString(stored, pair[0], value) < 0)
+            Py_CLEAR(stored);
+        Py_XDECREF(value);
+    }
+    changelog_subscriber_close(subscriber);
+    return stored;
+}
+
 static PyObject *subscribe(PyObject *Py_UNUSED(module), PyObject *arguments)
 {
     const char *path;
@@ -199,7 +234,7 @@ static PyObject *wait_for_more(PyObject *Py_UNUSED(module), PyObject *arguments)
     return finish(self, status, &error);
 }
 
-static changelog_status advance(reader_state *self, changelog_change *change,
+changelog_status reader_advance(reader_state *self, changelog_change *change,
                                 changelog_error *error)
 {
     for (;;) {
@@ -236,7 +271,7 @@ static PyObject *next_change(PyObject *Py_UNUSED(module), PyObject *capsule)
     if (self->exporter)
         return reader_leave(self, raise_usage("the reader's changes go to an exporter"));
     self->iterated = true;
-    status = advance(self, &change, &error);
+    status = reader_advance(self, &change, &error);
     if (status == CHANGELOG_OK)
         return reader_leave(self, change_object(&self->converter, change));
     return reader_leave(self, status < 0 ? raise_error(&error) : Py_NewRef(Py_None));
@@ -300,6 +335,7 @@ PyMethodDef reader_methods[] = {
     {"set_option", set, METH_VARARGS, NULL},
     {"add_input", add_input, METH_VARARGS, NULL},
     {"feed", feed, METH_VARARGS, NULL},
+    {"create_subscriber", create_subscriber, METH_VARARGS, NULL},
     {"subscribe", subscribe, METH_VARARGS, NULL},
     {"acknowledge", acknowledge, METH_VARARGS, NULL},
     {"wait", wait_for_more, METH_VARARGS, NULL},

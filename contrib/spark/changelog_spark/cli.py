@@ -13,9 +13,10 @@ from changelog_spark import JobError, lists, story, timeline, times
 from changelog_spark.bronze import Bronze, TableName
 from changelog_spark.files import FileSource
 from changelog_spark.kafka import KafkaSource
+from changelog_spark.kinesis import KinesisSource
 from changelog_spark.silver import Silver
 
-Source = KafkaSource | FileSource
+Source = KafkaSource | KinesisSource | FileSource
 
 
 def _assignment(text: str) -> tuple[str, str]:
@@ -32,6 +33,7 @@ def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     source.add_argument(
         "--files", metavar="PATH", help="read the Parquet that changelog-lake lands"
     )
+    source.add_argument("--kinesis", metavar="STREAM", help="read the records of changelog-kinesis")
     add = parser.add_argument
     add("--target", metavar="PATH", required=True, help="holds bronze, silver and the checkpoint")
     add("--topic-prefix", metavar="PREFIX", default="changelog", help="default: %(default)s")
@@ -64,6 +66,8 @@ def _choose_source(arguments: argparse.Namespace, seen: set[TableName]) -> Sourc
     if arguments.files:
         keys = {table: lists.items(columns) for table, columns in arguments.key}
         return FileSource(arguments.files, keys, options, arguments.tables, seen)
+    if arguments.kinesis:
+        return KinesisSource(arguments.kinesis, options)
     return KafkaSource(arguments.brokers, arguments.topic_prefix, options)
 
 

@@ -43,12 +43,14 @@ def _deed(message: Column) -> Column:
 def _op(message: Column) -> Column:
     op, is_ddl = message["op"], _is_ddl(message)
     complaint = F.format_string(
-        "the topic %s holds a message that is not from changelog-kafka --format debezium", "topic"
+        "the topic %s holds a message that is not from changelog-kafka --format debezium, "
+        "without --schemas",
+        "topic",
     )
     return (
         F.when(is_ddl & ((op == "truncate") | message["action"].isin("drop", "detach")), "truncate")
         .when(is_ddl, F.when(_deed(message).isNotNull(), "ddl"))
-        .when(_header("changelog.table").isNull(), F.raise_error(complaint))
+        .when(_header("changelog.table").isNull() | op.isNull(), F.raise_error(complaint))
         .when(op == "t", "truncate")
         .when((op == "d") | (F.col("step") == 0), "delete")
         .when((op == "u") & F.col("key").isNotNull(), "update")
@@ -85,39 +87,43 @@ class KafkaSource:
         return spark.readStream.format("kafka").options(**options).load()
 
     def changes(self, batch: DataFrame) -> DataFrame:
-        message = F.col("message")
-        parsed = F.from_json(F.col("value").cast("string"), MESSAGE, {"mode": "FAILFAST"})
-        steps = (
-            batch.where(F.col("value").isNotNull())
-            .withColumn("message", parsed)
-            .withColumn("step", F.explode(_steps(message["op"])))
-        )
-        row = F.when(F.col("step") == 0, message["before"]).otherwise(message["after"])
-        rescued = F.from_json(_header("changelog.rescued"), "array<string>")
-        texts = F.map_filter(members(row), lambda name, _: F.array_contains(rescued, name))
-        source, partition = message["source"], message["partition"]
-        described = _header("changelog.description")
-        # With partition-root=off, DDL names a partition under its root, and rows do not.
-        stands_alone = F.get_json_object(described, "$.id") == _header("changelog.partition")
-        own = F.when(stands_alone, partition)
-        return as_changes(
-            steps,
-            schema=F.coalesce(source["schema"], own["schema"], message["schema"]),
-            table=F.coalesce(source["table"], own["table"], message["table"]),
-            lsn=_lsn(),
-            seq=_header("changelog.seq"),
-            step=F.col("step"),
-            op=_op(message),
-            commit_time=F.coalesce(
-                F.timestamp_micros(source["ts_us"]), message["time"].cast("timestamp")
-            ),
-            partition_id=F.when(own.isNull(), _header("changelog.partition")),
-            row=F.when(_is_ddl(message), _deed(message)).otherwise(row),
-            before=F.when(F.col("step") == 1, message["before"]),
-            other_key=F.coalesce(_header("__debezium.oldkey"), _header("__debezium.newkey")),
-            unavailable=F.from_json(_header("changelog.unavailable"), "array<string>"),
-            rescued=F.when(
-                rescued.isNotNull(), F.transform_values(texts, lambda _, text: rescued_text(text))
-            ),
-            description=F.coalesce(_header("changelog.table"), described),
-        ).where(F.col("op").isNotNull())
+        return changes_of_messages(batch)
+
+
+def changes_of_messages(batch: DataFrame) -> DataFrame:
+    message = F.col("message")
+    parsed = F.from_json(F.col("value").cast("string"), MESSAGE, {"mode": "FAILFAST"})
+    steps = (
+        batch.where(F.col("value").isNotNull())
+        .withColumn("message", parsed)
+        .withColumn("step", F.explode(_steps(message["op"])))
+    )
+    row = F.when(F.col("step") == 0, message["before"]).otherwise(message["after"])
+    rescued = F.from_json(_header("changelog.rescued"), "array<string>")
+    texts = F.map_filter(members(row), lambda name, _: F.array_contains(rescued, name))
+    source, partition = message["source"], message["partition"]
+    described = _header("changelog.description")
+    # With partition-root=off, DDL names a partition under its root, and rows do not.
+    stands_alone = F.get_json_object(described, "$.id") == _header("changelog.partition")
+    own = F.when(stands_alone, partition)
+    return as_changes(
+        steps,
+        schema=F.coalesce(source["schema"], own["schema"], message["schema"]),
+        table=F.coalesce(source["table"], own["table"], message["table"]),
+        lsn=_lsn(),
+        seq=_header("changelog.seq"),
+        step=F.col("step"),
+        op=_op(message),
+        commit_time=F.coalesce(
+            F.timestamp_micros(source["ts_us"]), message["time"].cast("timestamp")
+        ),
+        partition_id=F.when(own.isNull(), _header("changelog.partition")),
+        row=F.when(_is_ddl(message), _deed(message)).otherwise(row),
+        before=F.when(F.col("step") == 1, message["before"]),
+        other_key=F.coalesce(_header("__debezium.oldkey"), _header("__debezium.newkey")),
+        unavailable=F.from_json(_header("changelog.unavailable"), "array<string>"),
+        rescued=F.when(
+            rescued.isNotNull(), F.transform_values(texts, lambda _, text: rescued_text(text))
+        ),
+        description=F.coalesce(_header("changelog.table"), described),
+    ).where(F.col("op").isNotNull())

@@ -87,3 +87,25 @@ void text_copy(char *array, size_t size, const char *string)
 {
     snprintf(array, size, "%s", string ? string : "");
 }
+
+enum { USUAL_LINE = 64 * 1024 };
+
+void text_add_change(cl_buffer *out, changelog_change change, unsigned flags)
+{
+    char *end = text_reserve(out, USUAL_LINE);
+    size_t room = out->capacity - out->size;
+    size_t length = changelog_change_json(change, flags, end, room);
+
+    if (length >= room)
+        changelog_change_json(change, flags, text_reserve(out, length + 1), length + 1);
+    out->size += length;
+}
+
+uint64_t text_digest(const cl_buffer *text)
+{
+    uint64_t hash = UINT64_C(14695981039346656037);
+
+    for (size_t i = 0; i < text->size; i++)
+        hash = (hash ^ (unsigned char)text->text[i]) * UINT64_C(1099511628211);
+    return hash;
+}

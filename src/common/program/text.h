@@ -49,6 +49,10 @@ void text_vformat(cl_buffer *out, const char *format, va_list arguments) CL_VPRI
 void text_add_lsn(cl_buffer *out, uint64_t lsn);
 void text_add_time(cl_buffer *out, int64_t micros);
 void text_add_json(cl_buffer *out, cl_span string, cl_json_style style);
+/* A change as in JSON Lines, without the newline. `flags` are changelog_change_json's. */
+void text_add_change(cl_buffer *out, changelog_change change, unsigned flags);
+/* FNV-1a of the contents. Names of topics depend on it. */
+uint64_t text_digest(const cl_buffer *text);
 /* Replaces the contents with a value's text form, followed by a NUL. */
 void text_set_value(cl_buffer *out, changelog_value value);
 /* Puts a NUL after the contents, which otherwise have none, and returns them. */

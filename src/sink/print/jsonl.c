@@ -4,26 +4,13 @@
 #include "common/program/escape.h"
 #include "sink/print/printer.h"
 
-enum { USUAL_LINE = 64 * 1024 };
-
-void jsonl_add_change(cl_buffer *out, changelog_change change, unsigned flags)
-{
-    char *end = text_reserve(out, USUAL_LINE);
-    size_t room = out->capacity - out->size;
-    size_t length = changelog_change_json(change, flags, end, room);
-
-    if (length >= room)
-        changelog_change_json(change, flags, text_reserve(out, length + 1), length + 1);
-    out->size += length;
-}
-
 static changelog_status print_change(printer *print, changelog_change change,
                                      changelog_error *error)
 {
     size_t start = print->out->size;
 
     (void)error;
-    jsonl_add_change(print->out, change, print->options.text ? CHANGELOG_JSON_TEXT : 0);
+    text_add_change(print->out, change, print->options.text ? CHANGELOG_JSON_TEXT : 0);
     if (print->options.terminal)
         escape_json_since(print->out, start);
     text_add_char(print->out, '\n');

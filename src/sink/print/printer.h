@@ -61,9 +61,6 @@ printer *printer_new(const printer_format *format, printer_options options,
 /* Accepts NULL. */
 void printer_free(printer *print);
 
-/* Appends a change as in JSON Lines, without the newline. `flags` are changelog_change_json's. */
-void jsonl_add_change(cl_buffer *out, changelog_change change, unsigned flags);
-
 /* Appends its position, time, xid and the like, for people and on one line. */
 void describe_transaction(cl_buffer *out, const changelog_transaction *txn);
 /* commit, prepare, rollback (of a part) or abort. */

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "common/program/text.h"
 #include "lib/reader.h"
-#include "sink/print/printer.h"
 #include "state/description.h"
 
 void feed_free(feed *self)
@@ -83,7 +83,7 @@ static changelog_status add_change(feed *self, changelog_change change, changelo
         self->has_open_event = true;
         self->event_seq = changelog_change_seq(change);
     }
-    jsonl_add_change(&self->out, change, self->json_flags);
+    text_add_change(&self->out, change, self->json_flags);
     text_add_char(&self->out, '\n');
     return CHANGELOG_OK;
 }

@@ -79,7 +79,7 @@ void request_set_busy(const request *self, bool is_busy)
 }
 
 changelog_status request_deny(request *self, unsigned status, changelog_error *error,
-                                const char *hint, const char *format, ...)
+                              const char *hint, const char *format, ...)
 {
     CL_AUTO(cl_buffer) message = {0};
     va_list arguments;
@@ -96,9 +96,9 @@ changelog_status request_require_subscriber(request *self, const char *name, cha
     if (grant_has_subscriber(&self->access, name))
         return CHANGELOG_OK;
     return request_deny(self, MHD_HTTP_FORBIDDEN, error,
-                          "Ask the server's owner to add it to the token's subscribers.",
-                          "the token \"%s\" may not use the subscriber \"%.100s\"",
-                          self->access.name, name);
+                        "Ask the server's owner to add it to the token's subscribers.",
+                        "the token \"%s\" may not use the subscriber \"%.100s\"", self->access.name,
+                        name);
 }
 
 struct MHD_Response *response_of(const cl_buffer *body)

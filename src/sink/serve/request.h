@@ -34,7 +34,7 @@ bool request_is_abandoned(const request *self);
 void request_set_busy(const request *self, bool is_busy);
 
 changelog_status request_deny(request *self, unsigned status, changelog_error *error,
-                                const char *hint, const char *format, ...) CL_PRINTF(5);
+                              const char *hint, const char *format, ...) CL_PRINTF(5);
 changelog_status request_require_subscriber(request *self, const char *name,
                                             changelog_error *error);
 

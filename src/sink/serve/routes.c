@@ -50,8 +50,8 @@ static changelog_status route_health(request *self, changelog_error *error)
 
     if (changelog_log_open(self->site->options.log, &log, error) != CHANGELOG_OK) {
         text_format(&self->detail, ": %s", error->message);
-        return request_deny(self, MHD_HTTP_SERVICE_UNAVAILABLE, error,
-                              "See the server's own log.", "the log cannot be read");
+        return request_deny(self, MHD_HTTP_SERVICE_UNAVAILABLE, error, "See the server's own log.",
+                            "the log cannot be read");
     }
     changelog_log_close(log);
     text_add(&body, "{\"status\":\"ok\"}\n");
@@ -161,8 +161,8 @@ static changelog_status require_local(request *self, changelog_error *error)
                 : fetch == NULL || strcmp(fetch, "cross-site") != 0))
         return CHANGELOG_OK;
     return request_deny(self, MHD_HTTP_FORBIDDEN, error,
-                          "Use localhost or 127.0.0.1, or start the server with --tokens.",
-                          "a server without tokens takes no foreign Host or Origin");
+                        "Use localhost or 127.0.0.1, or start the server with --tokens.",
+                        "a server without tokens takes no foreign Host or Origin");
 }
 
 static changelog_status require_token(request *self, changelog_error *error)
@@ -175,8 +175,8 @@ static changelog_status require_token(request *self, changelog_error *error)
             return CHANGELOG_OK;
     }
     return request_deny(self, MHD_HTTP_UNAUTHORIZED, error,
-                          "Send the header Authorization: Bearer TOKEN.", "%s",
-                          given ? "the token is not known" : "a token is needed");
+                        "Send the header Authorization: Bearer TOKEN.", "%s",
+                        given ? "the token is not known" : "a token is needed");
 }
 
 static changelog_status dispatch(request *self, const char *method, const char *path,
@@ -188,23 +188,23 @@ static changelog_status dispatch(request *self, const char *method, const char *
     self->route = found ? found->path : "(no route)";
     if (self->site->connections > options->max_connections)
         return request_deny(self, MHD_HTTP_SERVICE_UNAVAILABLE, error,
-                              "Try again, or raise the server's --max-connections.",
-                              "the server has its most of %" PRId64 " connections",
-                              options->max_connections);
+                            "Try again, or raise the server's --max-connections.",
+                            "the server has its most of %" PRId64 " connections",
+                            options->max_connections);
     if (options->tokens == NULL)
         CL_TRY(require_local(self, error));
     else if (found == NULL || !found->is_public)
         CL_TRY(require_token(self, error));
     if (found == NULL)
         return request_deny(self, MHD_HTTP_NOT_FOUND, error, "/v1/openapi.yaml lists the routes.",
-                              "there is no such route");
+                            "there is no such route");
     if (strcmp(method, found->method) != 0)
         return request_deny(self, MHD_HTTP_METHOD_NOT_ALLOWED, error, NULL, "%s takes only %s",
-                              found->path, found->method);
+                            found->path, found->method);
     if (found->handle == route_changes && strcmp(version, MHD_HTTP_VERSION_1_0) == 0)
         return request_deny(self, MHD_HTTP_HTTP_VERSION_NOT_SUPPORTED, error,
-                              "Use HTTP/1.1. In nginx, set proxy_http_version 1.1.",
-                              "HTTP/1.0 cannot tell a whole answer from one that was cut off");
+                            "Use HTTP/1.1. In nginx, set proxy_http_version 1.1.",
+                            "HTTP/1.0 cannot tell a whole answer from one that was cut off");
     return found->handle(self, error);
 }
 

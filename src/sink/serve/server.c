@@ -77,7 +77,7 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
         const char *length = request_header(self, MHD_HTTP_HEADER_CONTENT_LENGTH);
         if (length != NULL && strtoull(length, NULL, 10) > LARGEST_BODY) {
             request_deny(self, MHD_HTTP_CONTENT_TOO_LARGE, &error, "Send no body.",
-                           "a request's body may have at most %d bytes", LARGEST_BODY);
+                         "a request's body may have at most %d bytes", LARGEST_BODY);
             request_answer_error(self, &error);
         }
     } else if (*body_size > 0) {

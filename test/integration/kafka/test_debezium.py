@@ -42,7 +42,7 @@ class Debezium:
             "bootstrap.servers": pipeline.broker.address,
             "plugin.name": "pgoutput",
             "skipped.operations": "none",
-            "converter.schemas.enable": "false",
+            "converter.schemas.enable": "true",
         }
         java = ["java", "-Xmx256m", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", *QUICK_JAVA]
         java.append("-Dorg.slf4j.simpleLogger.defaultLogLevel=warn")
@@ -108,6 +108,30 @@ def compare_envelopes(theirs, ours):
         compare_rows(theirs["after"], ours["after"])
 
 
+def plain(schema):
+    """The log has neither a column's default nor an enum's labels."""
+    own = {name: part for name, part in schema.items() if name != "default"}
+    if own.get("name") == "io.debezium.data.Enum":
+        own = {name: own[name] for name in ("type", "optional", "field") if name in own}
+    if "items" in own:
+        own["items"] = plain(own["items"]) | {"optional": True}
+    return own
+
+
+def compare_schemas(theirs, ours, payload):
+    for their, our in zip(theirs["fields"], ours["fields"], strict=True):
+        if their["field"] in ("before", "after"):
+            their["fields"] = list(map(plain, their["fields"]))
+            for field in their["fields"] if (row := payload[their["field"]]) else ():
+                field["optional"] |= field["field"] not in row
+        assert our == their
+    assert json.dumps(ours) == json.dumps(theirs)
+
+
+def without_schema(text):
+    return text and text.partition(',"payload":')[2].removesuffix("}")
+
+
 def test_messages_equal_debeziums(pipeline, db, tmp_path):
     db.psql(HERE / "types.sql")
     db.sql("INSERT INTO whole VALUES ('é 😀 \t\x01', 0, 'from the snapshot')")
@@ -125,17 +149,31 @@ def test_messages_equal_debeziums(pipeline, db, tmp_path):
     # Debezium also sends a tombstone that has no key, and begins a snapshot without a truncate.
     theirs = [record for record in records if record["key"] or record["value"]]
     theirs.sort(key=lambda record: record["topic"])
-    ours = pipeline.deliver()
-    snapshot_lsn = min(record.position[0] for record in ours)
-    ours = [r for r in ours if r.position[0] > snapshot_lsn or r.value["op"] != "t"]
+    prefix, ours = pipeline.prefix, without_first_truncates(pipeline.deliver())
+    pipeline.prefix = pipeline.broker.new_prefix()
+    wrapped = without_first_truncates(pipeline.deliver("--schemas"))
 
-    assert len(ours) == len(theirs) > 30
-    for their, our in zip(theirs, ours, strict=True):
+    def renamed(text):
+        return text and text.replace(f'"{pipeline.prefix}.', f'"{prefix}.')
+
+    assert len(theirs) > 30
+    for their, our, full in zip(theirs, ours, wrapped, strict=True):
         assert our.topic == their["topic"]
-        assert our.raw_key == (their["key"] and their["key"].encode())
+        assert (our.raw_key and our.raw_key.decode()) == without_schema(their["key"])
+        assert renamed(full.raw_key and full.raw_key.decode()) == their["key"]
         for name in ("__debezium.oldkey", "__debezium.newkey"):
-            assert our.headers.get(name) == their["headers"].get(name)
+            assert our.headers.get(name) == without_schema(their["headers"].get(name))
+            assert full.headers.get(name) == our.headers.get(name)
         if their["value"] is None:
-            assert our.value is None
-        else:
-            compare_envelopes(json.loads(their["value"]), our.value)
+            assert our.value is full.value is None
+            continue
+        expected, found = json.loads(their["value"]), json.loads(renamed(full.raw_value.decode()))
+        found["payload"]["source"]["name"] = prefix
+        for envelope in our.value, found["payload"]:
+            compare_envelopes(expected["payload"], envelope)
+        compare_schemas(expected["schema"], found["schema"], found["payload"])
+
+
+def without_first_truncates(records):
+    first = min(record.position[0] for record in records)
+    return [r for r in records if r.position[0] > first or r.headers["changelog.op"] != "truncate"]

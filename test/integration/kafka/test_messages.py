@@ -6,6 +6,8 @@ import random
 import re
 from collections import defaultdict
 
+import pytest
+
 from support.programs import changelog
 
 
@@ -219,3 +221,41 @@ def test_other_filters_are_refused_until_the_subscriber_has_them(pipeline, db):
     assert 'its filter tables is "t", not "u"' in pipeline.send("--tables", "u", status=1)
     changelog("subscribers", pipeline.log, "filter", f"kafka-{pipeline.prefix}", "--tables", "u")
     assert pipeline.deliver("--tables", "u")[-1].value["after"] == {"id": 2}
+
+
+def test_a_schema_says_so_where_a_value_is_not_of_its_type(pipeline, db):
+    db.sql("""CREATE TABLE t (id int PRIMARY KEY, n int NOT NULL, day date, times timestamp[]);
+        ALTER TABLE t ALTER times SET STORAGE EXTERNAL""")
+    pipeline.capture()
+    db.sql("INSERT INTO t VALUES (1, 0, 'infinity', array_fill(now()::timestamp, '{999}'))")
+    db.sql("UPDATE t SET day = '1970-01-02'; DELETE FROM t")
+    found = [r.value for r in pipeline.deliver("--schemas") if r.value and r.raw_key]
+    images = zip(found, ("after", "after", "before"), strict=True)
+    rows = [
+        {
+            field["field"]: (
+                field["type"],
+                field["optional"],
+                each["payload"][image].get(field["field"]),
+            )
+            for field in each["schema"]["fields"][image == "after"]["fields"]
+        }
+        for each, image in images
+    ]
+    assert [row["day"] for row in rows[:2]] == [("string", True, "infinity"), ("int32", True, 1)]
+    assert rows[1]["times"] == ("string", True, "__debezium_unavailable_value")
+    assert [row["n"] for row in rows[1:]] == [("int32", False, 0), ("int32", True, None)]
+
+
+@pytest.mark.parametrize("user, codec", [("someone", 3), ("$ConnectionString", 1)])
+def test_event_hubs_gets_gzip_and_others_lz4(pipeline, db, user, codec):
+    db.sql("CREATE TABLE t AS SELECT repeat('x', 1000) AS v FROM generate_series(1, 20)")
+    pipeline.deliver("-X", f"sasl.username={user}", "--no-truncates", "--partitions", "1")
+    [segment] = pipeline.broker.folder.rglob(f"{pipeline.prefix}.public.t-0/*.log")
+    assert segment.read_bytes()[22] & 7 == codec  # In the attributes of the first batch.
+
+
+def test_the_brokers_reason_for_refusing_a_topic_is_shown(pipeline, db):
+    db.sql("CREATE TABLE t AS SELECT 1 AS id")
+    pipeline.capture()
+    assert "Excessively large number" in pipeline.send("--partitions", "100000", status=1)

@@ -15,6 +15,7 @@ from integration.kafka.spark_support import (
     delta_rows,
     silver_rows,
 )
+from integration.kinesis.harness import Feed, moto
 from support.programs import read_changes, run
 
 LARGE = "(SELECT string_agg(md5(i || '{}'), '') FROM generate_series(1, 200) i)"
@@ -298,3 +299,17 @@ def test_a_target_without_a_timeline_and_leaves_with_other_keys(pipeline, db, ap
     apply(after=done)
     assert_silver_equals_source(target, db, "q")
     assert silver_rows(target, "p") == []
+
+
+def test_the_records_of_kinesis_with_repeats(db, spark, job, target, tmp_path):
+    """Spark has no source for Kinesis, so the records are given to the job as that would."""
+    db.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    with moto(tmp_path) as endpoint, Feed(db, tmp_path / "changes", endpoint) as feed:
+        feed.capture()
+        db.sql("UPDATE t SET id = 3 WHERE id = 1; DELETE FROM t WHERE id = 2")
+        db.sql("ALTER TABLE t ADD n int DEFAULT 5; SELECT pg_logical_emit_message(true, 'p', '')")
+        feed.send()
+        records = [(each["Data"],) for each in feed.records()]
+    batch = spark.createDataFrame(2 * records, "data binary")
+    job.apply_changes(job.KinesisSource(db.name, {}).changes(batch), str(target), None)
+    assert [(row["id"], row["v"], row["n"]) for row in silver_rows(target, "t")] == [(3, "a", 5)]

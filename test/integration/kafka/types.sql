@@ -63,7 +63,7 @@ $fill$;
 CREATE TABLE large (
     id int PRIMARY KEY, n int NOT NULL, label text NOT NULL DEFAULT 'x', maybe int,
     text text, bytea bytea, jsonb jsonb, hstore hstore, texts text[], ints int[], bigints int8[],
-    byteas bytea[], uuids uuid[]
+    byteas bytea[], uuids uuid[], dates date[]
 );
 CREATE TABLE whole (b text, a int, note text, PRIMARY KEY (a, b));
 ALTER TABLE whole REPLICA IDENTITY FULL;
@@ -73,7 +73,8 @@ ALTER TABLE keyless REPLICA IDENTITY FULL;
 CREATE PROCEDURE change_rows() LANGUAGE sql AS $change$
 INSERT INTO large
 SELECT 1, 1, 'one', 1, string_agg(h, ''), string_agg(h::bytea, ''), jsonb_agg(h), hstore(array_agg(h), array_agg(h)),
-    array_agg(h), array_agg(hashtext(h)), array_agg(hashtextextended(h, 0)), array_agg(h::bytea), array_agg(h::uuid)
+    array_agg(h), array_agg(hashtext(h)), array_agg(hashtextextended(h, 0)), array_agg(h::bytea), array_agg(h::uuid),
+    array_agg(date '2000-01-01' + hashtext(h) % 100000)
 FROM (SELECT md5(i::text) FROM generate_series(1, 1000) i) AS hashes (h);
 UPDATE large SET n = 2;
 UPDATE large SET id = 2;

@@ -1,12 +1,12 @@
 """The tables that are set aside or behind. `changelog status` reads them from the log's folder."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from pg_changelog.lake.errors import Outage, as_lake_error, printable, report
+from pg_changelog._sink import Health
+from pg_changelog.lake.errors import Outage, as_lake_error, report
 
 
 class Problem(NamedTuple):
@@ -21,7 +21,7 @@ class Problems:
 
     def __init__(self) -> None:
         self._known: dict[object, Problem] = {}
-        self._saved: str | None = None
+        self._health = Health()
 
     def __contains__(self, task: object) -> bool:
         return task in self._known
@@ -59,20 +59,5 @@ class Problems:
             self.clear(task)
 
     def save(self, log: Path, subscriber: str) -> None:
-        """Only the holder of the subscriber may call this. The format is in formats/log.md."""
-        by_table = {each.table_id: each for each in reversed(self._known.values())}
-        text = "".join(
-            f"{table_id}\t{printable(message)}\t{printable(hint)}\n"
-            for table_id, message, hint, _ in sorted(by_table.values())
-        )
-        if text == self._saved:
-            return
-        path = log / "subscribers" / f"{subscriber}.health"
-        if text:
-            draft = path.with_name(f"{path.name}.new")
-            with open(draft, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                file.write(text)
-            draft.replace(path)
-        else:
-            path.unlink(missing_ok=True)
-        self._saved = text
+        by_table = {each.table_id: each[:3] for each in reversed(self._known.values())}
+        self._health.save(log, subscriber, sorted(by_table.values()))

@@ -2,11 +2,11 @@
 
 import math
 import random
-import signal
 import time
 from datetime import UTC, datetime
 
 from pg_changelog import Chunk, Error, ErrorCode, Exporter, Reader, log_state
+from pg_changelog._sink import Stop
 from pg_changelog.lake import console
 from pg_changelog.lake.activity import Activity
 from pg_changelog.lake.config import Config, Output
@@ -31,31 +31,6 @@ _ONCE_PATIENCE = 45
 """With --once, an outage that has lasted these seconds is an error."""
 
 
-class _Stop:
-    """The first SIGINT or SIGTERM asks for a last commit, and the second ends the process."""
-
-    is_requested = False
-
-    def __enter__(self) -> "_Stop":
-        self._handlers = {
-            n: signal.signal(n, self._request) for n in (signal.SIGINT, signal.SIGTERM)
-        }
-        return self
-
-    def __exit__(self, *raised: object) -> None:
-        for number, handler in self._handlers.items():
-            signal.signal(number, handler)
-
-    def sleep(self, seconds: float) -> None:
-        end = time.monotonic() + seconds
-        while not self.is_requested and (left := end - time.monotonic()) > 0:
-            time.sleep(min(left, _POLL_SECONDS))
-
-    def _request(self, number: int, frame: object) -> None:
-        self.is_requested = True
-        signal.signal(number, signal.SIG_DFL)
-
-
 def sync(config: Config, once: bool, is_quiet: bool = False) -> None:
     if not any(each.enabled for each in config.outputs.values()):
         raise LakeError(
@@ -64,7 +39,7 @@ def sync(config: Config, once: bool, is_quiet: bool = False) -> None:
         )
     activity = Activity(is_quiet)
     try:
-        with _Stop() as stop:
+        with Stop() as stop:
             _run_until_done(config, once, stop, activity)
     finally:
         console.show_bar("")
@@ -91,7 +66,7 @@ class _Backoff:
         return random.uniform(self._pause / 4, self._pause)
 
 
-def _run_until_done(config: Config, once: bool, stop: _Stop, activity: Activity) -> None:
+def _run_until_done(config: Config, once: bool, stop: Stop, activity: Activity) -> None:
     reported: set[str] = set()
     problems, backoff, retry = Problems(), _Backoff(), _FIRST_RETRY
     while not stop.is_requested:
@@ -135,7 +110,7 @@ class _Run:
     """One pass over the log. A Conflict ends it, because its open targets are then out of date."""
 
     def __init__(
-        self, targets: Targets, stop: _Stop, reported: set[str], activity: Activity
+        self, targets: Targets, stop: Stop, reported: set[str], activity: Activity
     ) -> None:
         """`reported` names the messages that are given only once, and is shared by all runs."""
         self._config = targets.config

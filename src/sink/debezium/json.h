@@ -1,6 +1,6 @@
 /* Pieces of JSON. */
-#ifndef KAFKA_JSON_H
-#define KAFKA_JSON_H
+#ifndef DEBEZIUM_JSON_H
+#define DEBEZIUM_JSON_H
 
 #include "common/program/text.h"
 

@@ -1,8 +1,8 @@
-#include "envelope.h"
+#include "sink/debezium/envelope.h"
 
 #include <time.h>
 
-#include "json.h"
+#include "sink/debezium/json.h"
 
 static int64_t current_micros(void)
 {
@@ -41,7 +41,7 @@ static void add_times(cl_buffer *out, int64_t micros)
     text_add(out, micros ? "000" : "");
 }
 
-static void add_source(cl_buffer *out, const envelope_source *source, changelog_change change)
+static void add_source(cl_buffer *out, const message_options *source, changelog_change change)
 {
     const changelog_transaction *txn = changelog_batch_transaction(change.batch);
     const changelog_table *table = changelog_change_table(change);
@@ -69,11 +69,12 @@ static void add_source(cl_buffer *out, const envelope_source *source, changelog_
     text_add(out, "},\"transaction\":null");
 }
 
-void envelope_add_row(cl_buffer *out, const envelope_source *source, row_writer *rows,
-                      changelog_change change, char op, cl_buffer *rescued)
+void envelope_add_row(cl_buffer *out, row_writer *rows, changelog_change change, char op,
+                      cl_buffer *rescued)
 {
     changelog_old_row old_row = changelog_batch_old_row(change.batch);
 
+    memset(rows->forms, FORM_TYPED, 2 * changelog_table_column_count(rows->table));
     text_add(out, "{\"before\":");
     if ((op == 'u' && old_row == CHANGELOG_OLD_EXACT) ||
         (op == 'd' && old_row != CHANGELOG_OLD_NONE))
@@ -86,13 +87,13 @@ void envelope_add_row(cl_buffer *out, const envelope_source *source, row_writer 
     else
         rows_add(rows, out, change, ROW_AFTER, rescued);
     text_add_char(out, ',');
-    add_source(out, source, change);
+    add_source(out, rows->chosen, change);
     add_text(out, ",\"op\":", (char[]){op, '\0'});
     add_times(out, current_micros());
     text_add_char(out, '}');
 }
 
-void envelope_add_message(cl_buffer *out, const envelope_source *source, changelog_change change)
+void envelope_add_message(cl_buffer *out, const message_options *source, changelog_change change)
 {
     const char *content = NULL;
     size_t size = 0;

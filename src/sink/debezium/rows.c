@@ -1,9 +1,9 @@
-#include "rows.h"
+#include "sink/debezium/rows.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "json.h"
+#include "sink/debezium/json.h"
 
 static void describe_column(row_writer *rows, size_t index)
 {
@@ -47,7 +47,7 @@ static void describe(row_writer *rows)
     text_add_char(out, '}');
 }
 
-void rows_use_table(row_writer *rows, const changelog_table *table, const options *chosen)
+void rows_use_table(row_writer *rows, const changelog_table *table, const message_options *chosen)
 {
     size_t count = changelog_table_column_count(table);
 
@@ -57,6 +57,8 @@ void rows_use_table(row_writer *rows, const changelog_table *table, const option
     rows->chosen = chosen;
     rows->table = changelog_table_retain(table);
     rows->types = allocated(calloc(count + 1, sizeof *rows->types));
+    rows->forms = allocated(calloc(3 * count + 1, 1));
+    rows->key_forms = rows->forms + 2 * count;
     for (size_t i = 0; i < count; i++)
         rows->types[i] = type_of_column(changelog_table_column(table, i), chosen->decimal_strings);
     if (chosen->format == FORMAT_DEBEZIUM)
@@ -67,6 +69,13 @@ void rows_free(row_writer *rows)
 {
     changelog_table_release(rows->table);
     free(rows->types);
+    free(rows->forms);
+    for (int i = 0; i < 2; i++) {
+        cached_schema *cache = i == 0 ? &rows->key_schema : &rows->row_schema;
+
+        cl_buffer_free(&cache->forms);
+        cl_buffer_free(&cache->text);
+    }
     cl_buffer_free(&rows->description);
     cl_buffer_free(&rows->scratch);
     *rows = (row_writer){0};
@@ -76,6 +85,16 @@ static changelog_value value_of(changelog_change change, row_image image, size_t
 {
     return image == ROW_AFTER ? changelog_change_after(change, column)
                               : changelog_change_before(change, column);
+}
+
+/* Returns whether its type could hold it. */
+static bool add_value(row_writer *rows, cl_buffer *out, size_t column, changelog_value value,
+                      uint8_t *form)
+{
+    if (!rows->chosen->schemas)
+        return type_add_value(out, &rows->types[column], value, &rows->scratch);
+    *form = (uint8_t)type_add_declared(out, &rows->types[column], value, &rows->scratch);
+    return *form == FORM_TYPED || changelog_value_state(value) != CHANGELOG_VALUE;
 }
 
 void rows_set_key(row_writer *rows, cl_buffer *key, changelog_change change, row_image image)
@@ -100,7 +119,7 @@ void rows_set_key(row_writer *rows, cl_buffer *key, changelog_change change, row
         if (rows->chosen->format == FORMAT_JSONL)
             json_add_value(key, value);
         else
-            type_add_value(key, &rows->types[columns[i]], value, &rows->scratch);
+            add_value(rows, key, columns[i], value, &rows->key_forms[i]);
     }
     text_add_char(key, '}');
 }
@@ -108,14 +127,18 @@ void rows_set_key(row_writer *rows, cl_buffer *key, changelog_change change, row
 void rows_add(row_writer *rows, cl_buffer *out, changelog_change change, row_image image,
               cl_buffer *rescued)
 {
-    text_add_char(out, '{');
-    for (size_t i = 0; i < changelog_table_column_count(rows->table); i++) {
-        changelog_value value = value_of(change, image, i);
+    size_t count = changelog_table_column_count(rows->table);
 
+    text_add_char(out, '{');
+    for (size_t i = 0; i < count; i++) {
+        changelog_value value = value_of(change, image, i);
+        uint8_t *form = &rows->forms[image * count + i];
+
+        *form = FORM_ABSENT;
         if (image == ROW_BEFORE && !value_is_known(value))
             continue;
         json_add_member(out, table_column_name(rows->table, i));
-        if (!type_add_value(out, &rows->types[i], value, &rows->scratch) && rescued) {
+        if (!add_value(rows, out, i, value, form) && rescued) {
             json_separate(rescued);
             json_add_name(rescued, table_column_name(rows->table, i));
         }

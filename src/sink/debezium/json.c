@@ -1,4 +1,4 @@
-#include "json.h"
+#include "sink/debezium/json.h"
 
 void json_add_string(cl_buffer *out, const char *text, size_t size)
 {

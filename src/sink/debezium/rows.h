@@ -1,23 +1,42 @@
 /* The rows and keys of one table as JSON, in the format that the user chose. */
-#ifndef KAFKA_ROWS_H
-#define KAFKA_ROWS_H
+#ifndef DEBEZIUM_ROWS_H
+#define DEBEZIUM_ROWS_H
 
-#include "debezium/types.h"
-#include "options.h"
+#include "sink/debezium/types.h"
 #include "state/description.h"
 
+typedef enum value_format { FORMAT_DEBEZIUM, FORMAT_JSONL } value_format;
+
+typedef struct message_options {
+    const char *prefix; /* the name of the source */
+    const char *database;
+    value_format format;
+    bool decimal_strings;
+    bool no_truncates;
+    bool schemas;
+} message_options;
+
+/* A schema, and the forms of the values that it is for. */
+typedef struct cached_schema {
+    cl_buffer forms;
+    cl_buffer text;
+} cached_schema;
+
 typedef struct row_writer {
-    const options *chosen;
+    const message_options *chosen;
     const changelog_table *table; /* retained */
     column_type *types;
     cl_buffer description; /* the header changelog.table */
     cl_buffer scratch;
+    uint8_t *forms;     /* a value_form for each column of the last old row, and then of the new */
+    uint8_t *key_forms; /* and for each of the last key */
+    cached_schema key_schema, row_schema;
 } row_writer;
 
 typedef enum row_image { ROW_BEFORE, ROW_AFTER } row_image;
 
 /* All zeros is a writer that has no table yet. */
-void rows_use_table(row_writer *rows, const changelog_table *table, const options *chosen);
+void rows_use_table(row_writer *rows, const changelog_table *table, const message_options *chosen);
 void rows_free(row_writer *rows);
 
 /* Leaves `key` empty if the table has none, or the change does not tell it. */

@@ -1,8 +1,8 @@
 /* Strings and bytes, and the types whose text has parts. */
 #include <stdlib.h>
 
-#include "convert.h"
-#include "json.h"
+#include "sink/debezium/convert.h"
+#include "sink/debezium/json.h"
 
 bool convert_string(cl_buffer *out, const char *text, int32_t modifier)
 {
@@ -124,7 +124,7 @@ bool convert_hstore(cl_buffer *out, const char *text, int32_t modifier)
     return *text == '\0';
 }
 
-bool convert_array(cl_buffer *out, const char *text, converter *element, int32_t modifier)
+bool convert_array(cl_buffer *out, const char *text, json_converter *element, int32_t modifier)
 {
     cl_buffer item = {0};
     bool fits = text[0] == '{' && text[1] != '{';

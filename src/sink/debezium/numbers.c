@@ -1,7 +1,7 @@
 #include <ctype.h>
 
-#include "convert.h"
-#include "json.h"
+#include "sink/debezium/convert.h"
+#include "sink/debezium/json.h"
 
 static bool is_finite(const char *text)
 {

@@ -1,6 +1,6 @@
-#include "types.h"
+#include "sink/debezium/types.h"
 
-#include "json.h"
+#include "sink/debezium/json.h"
 
 #define PLACEHOLDER "__debezium_unavailable_value"
 /* The name-based UUID of PLACEHOLDER. */
@@ -18,7 +18,7 @@ enum {
 static const struct {
     uint32_t oid;
     const char *name;
-    converter *convert;
+    json_converter *convert;
 } built_in[] = {
     {16, "boolean", convert_bool},
     {17, "bytes", convert_bytea},
@@ -54,14 +54,24 @@ static bool convert_money_string(cl_buffer *out, const char *text, int32_t modif
 }
 
 /* An extension's types have no fixed OID. */
-static bool is_hstore(const char *type_name)
+static bool is_named(const char *type_name, const char *name)
 {
     const char *dot = strrchr(type_name, '.');
 
-    return strcmp(dot ? dot + 1 : type_name, "hstore") == 0;
+    return strcmp(dot ? dot + 1 : type_name, name) == 0;
 }
 
-static void choose(column_type *type, const char *name, converter *convert)
+static const char *flavour_of(const char *type_name)
+{
+    static const char *const flavours[] = {"json", "jsonb", "xml", "ltree"};
+
+    for (size_t i = 0; i < CL_LENGTH(flavours); i++)
+        if (is_named(type_name, flavours[i]))
+            return flavours[i];
+    return NULL;
+}
+
+static void choose(column_type *type, const char *name, json_converter *convert)
 {
     type->name = name;
     type->convert = convert;
@@ -76,7 +86,7 @@ column_type type_of_column(const changelog_column *column, bool decimal_strings)
     changelog_type_level level = is_array ? CHANGELOG_TYPE_ELEMENT : CHANGELOG_TYPE_BASE;
     uint32_t oid = changelog_column_type_oid(column, level);
     column_type type = {"string", convert_string, changelog_column_type_modifier(column, level),
-                        is_array};
+                        is_array, flavour_of(changelog_column_type_name(column, level))};
 
     for (size_t i = 0; i < CL_LENGTH(built_in); i++)
         if (built_in[i].oid == oid)
@@ -92,7 +102,7 @@ column_type type_of_column(const changelog_column *column, bool decimal_strings)
         type.name = oid == OID_TIME ? "time-ms" : "timestamp-ms";
     else if (oid == OID_BIT && type.modifier == 1)
         choose(&type, "boolean", convert_bool);
-    else if (is_hstore(changelog_column_type_name(column, level)))
+    else if (is_named(changelog_column_type_name(column, level), "hstore"))
         choose(&type, "hstore", convert_hstore);
     return type;
 }
@@ -106,13 +116,18 @@ void type_add_name(cl_buffer *out, const column_type *type)
     text_add(out, type->is_array ? "[]\"" : "\"");
 }
 
+static bool has_numbers_as_placeholder(const column_type *type)
+{
+    return type->is_array && (type->convert == convert_integer || type->convert == convert_date);
+}
+
 static void add_placeholder_element(cl_buffer *out, const column_type *type)
 {
     if (type->convert == convert_bytea) {
         json_add_base64(out, PLACEHOLDER, strlen(PLACEHOLDER));
     } else if (type->convert == convert_hstore) {
         json_add_name(out, "{\"" PLACEHOLDER "\":\"" PLACEHOLDER "\"}");
-    } else if (type->is_array && type->convert == convert_integer) {
+    } else if (has_numbers_as_placeholder(type)) {
         for (const char *letter = PLACEHOLDER; *letter; letter++) {
             json_separate(out);
             json_add_integer(out, *letter);
@@ -164,4 +179,30 @@ bool type_add_value(cl_buffer *out, const column_type *type, changelog_value val
     }
     text_set_value(scratch, value);
     return add_converted(out, type, scratch->text);
+}
+
+value_form type_add_declared(cl_buffer *out, const column_type *type, changelog_value value,
+                             cl_buffer *scratch)
+{
+    changelog_state state = changelog_value_state(value);
+    bool is_string =
+        type->convert == convert_string && (type->is_array || strcmp(type->name, "uuid") != 0);
+    bool has_placeholder = is_string || type->convert == convert_bytea ||
+                           type->convert == convert_hstore || has_numbers_as_placeholder(type);
+    size_t start = out->size;
+
+    if (state != CHANGELOG_VALUE && state != CHANGELOG_NULL && !has_placeholder) {
+        json_add_name(out, PLACEHOLDER);
+        return FORM_TEXT;
+    }
+    if (type_add_value(out, type, value, scratch))
+        return state == CHANGELOG_NULL ? FORM_ABSENT : FORM_TYPED;
+    out->size = start;
+    text_set_value(scratch, value);
+    if (changelog_value_is_raw(value)) {
+        json_add_base64(out, scratch->text, scratch->size);
+        return FORM_BYTES;
+    }
+    json_add_name(out, scratch->text);
+    return FORM_TEXT;
 }

@@ -2,8 +2,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "convert.h"
-#include "json.h"
+#include "sink/debezium/convert.h"
+#include "sink/debezium/json.h"
 
 #define SECOND INT64_C(1000000)
 #define DAY (86400 * SECOND)

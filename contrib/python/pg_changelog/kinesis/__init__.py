@@ -1,0 +1,1 @@
+"""`changelog-kinesis`. Its modules are not an interface; use the command."""
