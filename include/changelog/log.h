@@ -154,7 +154,7 @@ CHANGELOG_API const changelog_subscriber_state *changelog_log_subscriber(const c
 
 /* ---- Writing a log ---------------------------------------------------------------------- */
 
-/* After a failure of anything but changelog_writer_set or _trim, a writer can only be closed. */
+/* After a failure of anything but _set, _trim or _pack, a writer can only be closed. */
 typedef struct changelog_writer changelog_writer;
 
 /*
@@ -168,11 +168,12 @@ CHANGELOG_API void changelog_writer_close(changelog_writer *writer);
 
 /*
  *   segment-size   A segment ends with the transaction that takes it past this. Default 16MB.
+ *   pack           `on` stores runs of small transactions as blocks, several times smaller.
  *   retain-age     Remove segments last written longer ago than this, such as 90min, 12h or 7d,
  *   retain-size    or the oldest while the log is larger than this, once all subscribers are past.
  *   max-size       Remove the oldest while the log is larger than this, whoever needs them.
  *
- * The last three are `off` by default. Options are not stored.
+ * The last four are `off` by default. Options are not stored.
  */
 CHANGELOG_API changelog_status changelog_writer_set(changelog_writer *writer, const char *name,
                                                     const char *value, changelog_error *error);
@@ -223,6 +224,13 @@ CHANGELOG_API uint64_t changelog_writer_durable(const changelog_writer *writer);
 
 /* Applies the retention options; call it every few seconds. It never waits for a subscriber. */
 CHANGELOG_API changelog_status changelog_writer_trim(changelog_writer *writer,
+                                                     changelog_error *error);
+/*
+ * With the option pack, frequent syncs leave no time for blocks to form. This packs such a segment
+ * once it has ended, working a few milliseconds in each call. CHANGELOG_END means that there is
+ * nothing to do. After an error, that segment stays as it is.
+ */
+CHANGELOG_API changelog_status changelog_writer_pack(changelog_writer *writer,
                                                      changelog_error *error);
 
 #ifdef __cplusplus

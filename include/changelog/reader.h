@@ -381,7 +381,10 @@ CHANGELOG_API const changelog_vector *changelog_batch_before(const changelog_bat
                                                              size_t column);
 CHANGELOG_API const changelog_vector *changelog_batch_after(const changelog_batch *batch,
                                                             size_t column);
-/* The bytes that the batch took in its frame, before compression. */
+/*
+ * The bytes that the batch took in its frame, before compression. Where transactions of a log share
+ * a batch, its bytes and those of its vectors count for the first of them.
+ */
 CHANGELOG_API size_t changelog_batch_encoded_size(const changelog_batch *batch);
 
 CHANGELOG_API unsigned changelog_batch_truncate_flags(const changelog_batch *batch);

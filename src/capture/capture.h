@@ -20,6 +20,7 @@ typedef struct capture {
     const char *slot;
     plugin_options options; /* as given */
     const char *writer_options[WRITER_OPTIONS];
+    bool no_pack;
     const char *whole_rows; /* a list of tables, or NULL */
     int jobs;
     int64_t window; /* bytes of WAL to read at a time through SQL; 0 for streaming only */

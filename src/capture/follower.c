@@ -6,8 +6,15 @@
 #include "common/program/wait.h"
 #include "server/replication.h"
 
+/*
+ * A transaction is synced at once, unless the stream is busy. Then commits gather for a moment,
+ * which saves the server and the disk a sync for each. A position without a transaction waits as
+ * long.
+ */
 enum {
-    SYNC_PAUSE_MS = 20, /* the least time between syncs, in which commits gather */
+    SYNC_PAUSE_MS = 20,
+    BUSY_COMMITS = 150, /* within BUSY_SPAN_MS, which keeps it busy for the next span too */
+    BUSY_SPAN_MS = 100,
     CHORES_MS = 1000,
     MESSAGES_PER_STEP = 64
 };
@@ -22,7 +29,12 @@ typedef struct follower {
     uint64_t present; /* reaching it is to have caught up; 0 once that has happened */
     bool on_demand;   /* start the stream only if the goal moves on */
     bool reply_due;
-    int64_t next_sync_ms;
+    bool has_commit;      /* that is not synced */
+    int64_t rested_ms;    /* when the last sync has been over for as long as it took */
+    int64_t next_sync_ms; /* after a pause */
+    int64_t span_end_ms;
+    int span_commits;
+    int64_t busy_until_ms;
     int64_t next_chores_ms;
 } follower;
 
@@ -48,7 +60,9 @@ static changelog_status make_durable(follower *flow, changelog_error *error)
 
     /* A slow disk gets a longer pause, so that at most half of the time goes to syncs. */
     int64_t now = clock_ms();
-    flow->next_sync_ms = now + CL_MAX(now - began, SYNC_PAUSE_MS);
+    flow->rested_ms = now + CL_MAX(now - began - 1, 0);
+    flow->next_sync_ms = CL_MAX(flow->rested_ms, now + SYNC_PAUSE_MS);
+    flow->has_commit = false;
     /* The stream says nothing about how a reload fares. */
     if (run->log.state.reload == RELOAD_NONE)
         retry_progressed(&run->tries);
@@ -65,6 +79,19 @@ static changelog_status sync_and_confirm(follower *flow, bool ask_position, chan
     return replication_confirm(flow->stream.db, intake_position(&run->log), ask_position, error);
 }
 
+static void count_commit(follower *flow)
+{
+    int64_t now = clock_ms();
+
+    flow->has_commit = true;
+    if (now >= flow->span_end_ms) {
+        flow->span_end_ms = now + BUSY_SPAN_MS;
+        flow->span_commits = 0;
+    }
+    if (++flow->span_commits >= BUSY_COMMITS)
+        flow->busy_until_ms = flow->span_end_ms + BUSY_SPAN_MS;
+}
+
 static changelog_status take_message(follower *flow, changelog_error *error)
 {
     source_message message;
@@ -72,6 +99,8 @@ static changelog_status take_message(follower *flow, changelog_error *error)
     CL_TRY(channel_next(&flow->stream, &message, error));
     if (message.frame.size > 0)
         CL_TRY(intake_append(&flow->run->log, message.frame, error));
+    if (message.frame.size > 0 && cl_envelope_kind(message.frame) == CL_FRAME_COMMIT)
+        count_commit(flow);
     flow->reply_due |= message.wants_reply;
     flow->reached = CL_MAX(flow->reached, message.lsn);
     return CHANGELOG_OK;
@@ -94,6 +123,16 @@ static int64_t next_confirmation_ms(const follower *flow)
     if (flow->reply_due)
         return 0;
     return has_unsynced(flow) ? flow->next_sync_ms : flow->next_chores_ms;
+}
+
+/* With nothing more to read, there is no reason to wait. */
+static int64_t next_idle_confirmation_ms(const follower *flow)
+{
+    int64_t usual = next_confirmation_ms(flow);
+
+    if (!flow->has_commit || !has_unsynced(flow) || flow->run->once)
+        return usual;
+    return CL_MIN(usual, CL_MAX(flow->rested_ms, flow->busy_until_ms));
 }
 
 static changelog_status start(follower *flow, changelog_error *error)
@@ -130,7 +169,13 @@ static changelog_status step(void *self, wakeup *wake, changelog_error *error)
     }
     if (status != CHANGELOG_AGAIN)
         return status;
-    wake_after(wake, CL_MIN(next_confirmation_ms(flow), flow->next_chores_ms) - clock_ms());
+
+    int64_t due = next_idle_confirmation_ms(flow), now = clock_ms();
+    if (now >= due)
+        return sync_and_confirm(flow, false, error);
+    if (intake_pack(&flow->run->log))
+        return CHANGELOG_OK;
+    wake_after(wake, CL_MIN(due, flow->next_chores_ms) - now);
     return wake_on_input(wake, flow->stream.db);
 }
 

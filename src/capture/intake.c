@@ -2,6 +2,7 @@
 
 #include "capture/rewrite.h"
 #include "capture/whole/store.h"
+#include "common/program/notice.h"
 
 static void close_stage(intake *log)
 {
@@ -84,6 +85,16 @@ changelog_status intake_sync(intake *log, uint64_t complete, changelog_error *er
     if (log->rows != NULL)
         return check_stage(log, whole_rows_sync(log->rows, complete, error));
     return changelog_writer_sync(log->writer, complete, error);
+}
+
+bool intake_pack(intake *log)
+{
+    changelog_error error;
+    changelog_status status = changelog_writer_pack(log->writer, &error);
+
+    if (status < 0)
+        notice_warning("a segment stays unpacked: %s", error.message);
+    return status == CHANGELOG_OK;
 }
 
 uint64_t intake_position(const intake *log)

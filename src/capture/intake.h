@@ -32,6 +32,8 @@ changelog_status intake_commit(intake *log, uint64_t position, int64_t micros,
                                changelog_error *error);
 /* `complete` is 0, or a position up to which the source has nothing more for the log. */
 changelog_status intake_sync(intake *log, uint64_t complete, changelog_error *error);
+/* Packs a little of a segment that has ended. False if there is nothing to do. */
+bool intake_pack(intake *log);
 
 /*
  * Where the stream goes on, and the most that may be confirmed: the log durably has all before it,

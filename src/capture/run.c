@@ -22,7 +22,7 @@ changelog_status capture_open_log(capture *run, changelog_error *error)
         if (changelog_writer_set(run->log.writer, names[i], run->writer_options[i], error) < 0)
             return cl_recode(error, CL_ERROR_ARGUMENT);
     }
-    return CHANGELOG_OK;
+    return changelog_writer_set(run->log.writer, "pack", run->no_pack ? "off" : "on", error);
 }
 
 static void warn(void *unused, const char *sentence)
@@ -83,6 +83,8 @@ static changelog_status advance(capture *run, session **control, const server_id
     CL_TRY(backlog_drain(run, *control, server, &arrived, error));
     CL_TRY(follow_stream(run, control, &tables, arrived, error));
     CL_TRY(ledger_save(&run->book, error));
+    while (!stop_requested() && intake_pack(&run->log))
+        continue;
     CL_TRY(capture_trim(run, true, error));
     *done = tables.done;
     return *done ? keeper_outcome(&tables, error) : CHANGELOG_OK;

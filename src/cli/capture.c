@@ -38,6 +38,8 @@ static const char capture_help[] =
     "      --retain-size=SIZE      remove such segments while the log is larger\n"
     "      --max-size=SIZE         remove segments beyond this size, read or not\n"
     "      --segment-size=SIZE     begin a new file after this much (default 16MB)\n"
+    "      --no-pack               store each transaction as a frame of its own, for\n"
+    "                              readers that do not know blocks\n"
     "\n"
     "Recovery options:\n"
     "      --accept-gap            if the slot is lost or has moved, reload every table\n"
@@ -140,6 +142,7 @@ static changelog_status read_arguments(capture *run, int argc, char **argv, chan
         OPTION("retain-size", 0, option_text, &run->writer_options[RETAIN_SIZE]),
         OPTION("max-size", 0, option_text, &run->writer_options[MAX_SIZE]),
         OPTION("segment-size", 0, option_text, &run->writer_options[SEGMENT_SIZE]),
+        OPTION_FLAG("no-pack", 0, &run->no_pack),
         OPTION_FLAG("accept-gap", 0, &run->accept_gap),
         OPTION_FLAG("new-source", 0, &run->new_source),
         OPTION("repair", 0, option_repair, &run->repair_off),

@@ -319,7 +319,7 @@ static void write_rows(cl_builder *builder, cl_encoder *encoder, const staged_ba
     cl_batch_write_rows(encoder, &batch->header, &rows);
 }
 
-static void clear(cl_builder *builder)
+void cl_builder_clear(cl_builder *builder)
 {
     builder->frame++;
     builder->changes = builder->size = builder->cells = builder->table_count = 0;
@@ -357,6 +357,6 @@ unsigned cl_builder_finish(cl_builder *builder, cl_buffer *body)
         cl_pack_array(body, builder->table_count);
         cl_buffer_append(body, builder->tables.data, builder->tables.size);
     }
-    clear(builder);
+    cl_builder_clear(builder);
     return flags;
 }

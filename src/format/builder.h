@@ -65,6 +65,8 @@ bool cl_builder_add(cl_builder *builder, const cl_change *change, size_t size);
 
 /* Appends the body, empties the builder, and returns the frame's flags. */
 unsigned cl_builder_finish(cl_builder *builder, cl_buffer *body);
+/* Drops the changes. None of them may have been the first to use its shape on the connection. */
+void cl_builder_clear(cl_builder *builder);
 
 /* Lets a later table take over the shape's ref. Its changes that were added stay. */
 void cl_builder_forget(cl_builder *builder, cl_shape *shape);

@@ -18,6 +18,7 @@ typedef enum cl_frame_kind {
     CL_FRAME_COMMIT_PREPARED,
     CL_FRAME_PIECE,
     CL_FRAME_TABLES,
+    CL_FRAME_BLOCK,
     CL_FRAME_FIRST_SKIPPABLE = 12
 } cl_frame_kind;
 

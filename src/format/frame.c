@@ -1,5 +1,7 @@
 #include "format/frame.h"
 
+#include "format/block.h"
+
 #include <lz4.h>
 
 /* No LZ4 block expands by more than this factor. */
@@ -10,7 +12,7 @@
 #define SAMPLE_SIZE ((size_t)512)
 #define SKIMMING_ACCELERATION 48
 
-static void write_extras(cl_buffer *out, const cl_head *head)
+void cl_extras_write(cl_buffer *out, const cl_head *head)
 {
     cl_pack_map(out, 2U * head->has_origin + !!head->gid + !!head->context);
     if (head->has_origin) {
@@ -32,7 +34,7 @@ static void write_extras(cl_buffer *out, const cl_head *head)
     }
 }
 
-static void read_extras(cl_cursor *in, cl_arena *arena, cl_head *head)
+void cl_extras_read(cl_cursor *in, cl_arena *arena, cl_head *head)
 {
     for (size_t left = cl_read_map(in); left && !in->fault; left--) {
         cl_span key = cl_read_bytes(in);
@@ -54,7 +56,7 @@ static void read_extras(cl_cursor *in, cl_arena *arena, cl_head *head)
 
 static void write_ending(cl_buffer *out, const cl_head *head)
 {
-    bool extras = head->has_origin || head->gid || head->context;
+    bool extras = cl_head_has_extras(head);
 
     cl_pack_array(out, extras ? 5 : head->count ? 4 : 3);
     cl_pack_uint(out, head->xid);
@@ -66,7 +68,7 @@ static void write_ending(cl_buffer *out, const cl_head *head)
     if (extras || head->count)
         cl_pack_uint(out, head->count);
     if (extras)
-        write_extras(out, head);
+        cl_extras_write(out, head);
 }
 
 static void read_ending(cl_cursor *in, cl_arena *arena, cl_head *head)
@@ -81,7 +83,7 @@ static void read_ending(cl_cursor *in, cl_arena *arena, cl_head *head)
     if (count > 3)
         head->count = cl_read_uint(in, INT64_MAX);
     if (count > 4) {
-        read_extras(in, arena, head);
+        cl_extras_read(in, arena, head);
         cl_skip(in, count - 5);
     }
     if (head->lsn == 0)
@@ -112,6 +114,9 @@ static void write_head(cl_buffer *out, const cl_head *head)
     case CL_FRAME_PIECE:
         cl_pack_array(out, 1);
         cl_pack_uint(out, head->count);
+        break;
+    case CL_FRAME_BLOCK:
+        cl_block_write(out, head->commits, head->commit_count);
         break;
     default:
         cl_pack_array(out, 0);
@@ -152,6 +157,9 @@ static void read_head(cl_cursor *in, cl_arena *arena, cl_head *head)
         break;
     case CL_FRAME_TABLES:
         cl_skip(in, 1);
+        break;
+    case CL_FRAME_BLOCK:
+        cl_block_read(in, arena, head);
         break;
     default:
         cl_too_new(in, "an unknown kind of frame");

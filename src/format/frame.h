@@ -22,7 +22,17 @@ typedef struct cl_head {
     uint64_t origin_lsn;
     const char *gid;
     const char *context;
+    const struct cl_head *commits; /* of a BLOCK */
+    size_t commit_count;
 } cl_head;
+
+static inline bool cl_head_has_extras(const cl_head *head)
+{
+    return head->has_origin || head->gid || head->context;
+}
+
+void cl_extras_write(cl_buffer *out, const cl_head *head);
+void cl_extras_read(cl_cursor *in, cl_arena *arena, cl_head *head);
 
 /* A body as stored. */
 typedef struct cl_body {

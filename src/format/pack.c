@@ -36,6 +36,11 @@ void cl_pack_uint(cl_buffer *out, uint64_t value)
     msgpack_pack_uint64(PACKER(out), value);
 }
 
+void cl_pack_wide_uint(cl_buffer *out, uint64_t value)
+{
+    msgpack_pack_fix_uint64(PACKER(out), value);
+}
+
 /* Floats go as integers under a float's tag: passing through a register can alter a NaN. */
 void cl_pack_float_bits(cl_buffer *out, uint32_t bits)
 {

@@ -11,6 +11,8 @@ void cl_pack_nil(cl_buffer *out);
 void cl_pack_bool(cl_buffer *out, bool value);
 void cl_pack_int(cl_buffer *out, int64_t value);
 void cl_pack_uint(cl_buffer *out, uint64_t value);
+/* Always nine bytes, so that another value can take its place. */
+void cl_pack_wide_uint(cl_buffer *out, uint64_t value);
 void cl_pack_float_bits(cl_buffer *out, uint32_t bits);
 void cl_pack_double_bits(cl_buffer *out, uint64_t bits);
 void cl_pack_array(cl_buffer *out, size_t count);

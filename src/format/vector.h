@@ -29,6 +29,17 @@ size_t cl_count_tag(const uint8_t *tags, size_t count, uint8_t tag);
 cl_cell cl_vector_get(const cl_vector *vector, size_t row);
 void cl_vector_set(cl_vector *vector, size_t row, const cl_cell *cell);
 
+/* Makes `part` a view of the rows from `first` on. */
+static inline void cl_vector_slice(cl_vector *part, const cl_vector *whole, size_t first)
+{
+    part->kind = whole->kind;
+    part->tags = whole->tags + first;
+    for (size_t i = 0; i < CL_MAX_LANES; i++)
+        part->lanes[i] = whole->lanes[i] ? whole->lanes[i] + first : NULL;
+    part->strings = whole->strings ? whole->strings + first : NULL;
+    part->repeated_bytes = 0;
+}
+
 /* The double that a float's lane stands for. */
 static inline double cl_float_of(changelog_kind kind, int64_t lane)
 {

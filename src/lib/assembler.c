@@ -262,6 +262,44 @@ static changelog_status on_commit(cl_assembler *assembler, const cl_unpacked *fr
     return CHANGELOG_OK;
 }
 
+/* A block that holds only repeats is not even decompressed. */
+static changelog_status on_block(cl_assembler *assembler, const cl_unpacked *frame, cl_step *step,
+                                 changelog_error *error)
+{
+    if (frame->part.body.bytes.size == 0 ||
+        (frame->part.flags & (CL_FLAG_DESCRIBES | CL_FLAG_STANDALONE)))
+        return malformed(assembler, frame, "its flags or body do not fit a block", error);
+    assembler->block = frame->head;
+    assembler->block.count = 0;
+    assembler->block_offset = frame->part.offset;
+    if (frame->head.lsn <= assembler->sequence.position)
+        return NO_STEP;
+    use_single_part(assembler, &frame->part);
+    *step = (cl_step){.kind = CL_STEP_BLOCK};
+    return CHANGELOG_OK;
+}
+
+static changelog_status next_of_block(cl_assembler *assembler, cl_step *step,
+                                      changelog_error *error)
+{
+    cl_head *block = &assembler->block;
+    const cl_head *commit = block->commits++;
+    bool repeat;
+
+    block->commit_count--;
+    block->count += commit->count;
+    CL_TRY(cl_sequence_commit(&assembler->sequence, &assembler->unpacker.input,
+                              assembler->block_offset, commit->lsn, &repeat, error));
+    assembler->repeats += repeat;
+    if (repeat)
+        return NO_STEP;
+    *step = (cl_step){CL_STEP_TRANSACTION,
+                      {CHANGELOG_COMMITTED, *commit},
+                      .block_changes = commit->count,
+                      .block_first = block->count - commit->count};
+    return CHANGELOG_OK;
+}
+
 static changelog_status handle(cl_assembler *assembler, const cl_unpacked *frame, cl_step *step,
                                changelog_error *error)
 {
@@ -287,6 +325,8 @@ static changelog_status handle(cl_assembler *assembler, const cl_unpacked *frame
         use_single_part(assembler, &frame->part);
         step->kind = CL_STEP_TABLES;
         return CHANGELOG_OK;
+    case CL_FRAME_BLOCK:
+        return on_block(assembler, frame, step, error);
     default:
         return on_commit(assembler, frame, step, error);
     }
@@ -318,6 +358,10 @@ changelog_status cl_assembler_next(cl_assembler *assembler, cl_step *step, chang
     do {
         cl_unpacked frame;
 
+        if (assembler->block.commit_count) {
+            status = next_of_block(assembler, step, error);
+            continue;
+        }
         CL_TRY(cl_unpacker_next(&assembler->unpacker, &frame, error));
         status = handle(assembler, &frame, step, error);
     } while (status == NO_STEP);

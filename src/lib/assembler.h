@@ -25,6 +25,7 @@ typedef struct cl_pending {
 typedef enum cl_step_kind {
     CL_STEP_START,  /* forget all tables */
     CL_STEP_TABLES, /* only the descriptions in the parts count */
+    CL_STEP_BLOCK,  /* the one part holds the changes of the transactions that follow */
     CL_STEP_TRANSACTION
 } cl_step_kind;
 
@@ -34,6 +35,10 @@ typedef struct cl_step {
     changelog_transaction transaction;
     uint64_t first_seq;
     bool even_if_empty;
+    /* A transaction of a block has no parts, but so many of the block's changes from that one on.
+     */
+    uint64_t block_changes;
+    uint64_t block_first;
 } cl_step;
 
 typedef struct cl_assembler {
@@ -52,6 +57,9 @@ typedef struct cl_assembler {
     cl_pending *ended;
     uint64_t spool_at;
     cl_buffer storage;
+
+    cl_head block; /* its `commits` are those that are left, and `count` the changes before them */
+    uint64_t block_offset;
 
     uint64_t repeats;
     uint64_t interruptions;

@@ -49,7 +49,18 @@ struct changelog_batch {
     const size_t *bit_of_column; /* NULL when no column is filtered out */
     cl_event event;
     changelog_vector *message; /* its prefix and its content */
+
+    /* A batch of a block has rows of many transactions. Readers get slices of it; see slicer.h. */
+    const cl_head **heads;        /* for each row that has been sliced */
+    changelog_batch *slice;       /* the one that is being cut */
+    const changelog_batch *whole; /* of a slice, whose rows begin there at `first_row` */
+    size_t first_row;
 };
+
+static inline const cl_head *cl_batch_head(const changelog_batch *batch, size_t row)
+{
+    return batch->heads ? batch->heads[row] : &batch->transaction->head;
+}
 
 /* Rows of one batch that follow each other. */
 typedef struct cl_run {

@@ -28,6 +28,7 @@ void changelog_reader_free(changelog_reader *reader)
     if (!reader)
         return;
     cl_decoder_free(&reader->decoder);
+    cl_arena_free(&reader->slicer.arena);
     cl_assembler_free(&reader->assembler);
     cl_tail_close(reader->tail);
     cl_arena_free(&reader->option_arena);
@@ -151,6 +152,22 @@ static changelog_status next_step(changelog_reader *reader)
     }
 }
 
+/* CHANGELOG_END if the step has nothing to deliver. */
+static changelog_status load_step(changelog_reader *reader)
+{
+    const cl_step *step = &reader->step;
+    changelog_status status;
+
+    if (step->kind == CL_STEP_TRANSACTION && step->block_changes)
+        return cl_slicer_cut(&reader->slicer, &reader->decoder, step->block_first,
+                             step->block_changes, &reader->failure);
+    status = load_changes(reader, step->kind == CL_STEP_START || step->kind == CL_STEP_TABLES);
+    if (status < 0 || step->kind != CL_STEP_BLOCK)
+        return status;
+    CL_TRY(cl_slicer_begin(&reader->slicer, &reader->decoder, &reader->failure));
+    return CHANGELOG_END;
+}
+
 static changelog_status advance(changelog_reader *reader)
 {
     const cl_step *step = &reader->step;
@@ -164,7 +181,7 @@ static changelog_status advance(changelog_reader *reader)
         if (reader->decoder.filters.drop_contexts)
             reader->step.transaction.head.context = NULL;
         reader->decoder.next_seq = step->first_seq;
-        status = load_changes(reader, step->kind != CL_STEP_TRANSACTION);
+        status = load_step(reader);
         if (status == CHANGELOG_END && step->kind == CL_STEP_TRANSACTION && step->even_if_empty)
             return CHANGELOG_OK;
     }
@@ -242,6 +259,8 @@ void cl_reader_shrink(changelog_reader *reader)
         cl_buffer_free(&decoder->body);
         cl_arena_free(&decoder->arena);
         cl_arena_free(&decoder->scratch);
+        cl_arena_free(&reader->slicer.arena);
+        cl_arena_free(&reader->assembler.unpacker.arena);
     }
     if (input->attached && input->at == input->bytes.size && input->bytes.capacity > IDLE_MEMORY) {
         input->base += input->at;

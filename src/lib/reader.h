@@ -4,11 +4,13 @@
 #include "lib/assembler.h"
 #include "lib/decoder.h"
 #include "lib/log/tail.h"
+#include "lib/slicer.h"
 
 /* Bytes go through the assembler's input, unpacker and spools, and then through the decoder. */
 struct changelog_reader {
     cl_assembler assembler;
     cl_decoder decoder;
+    cl_slicer slicer;
     cl_tail *tail; /* NULL unless the input is a log */
     cl_arena option_arena;
     bool started;

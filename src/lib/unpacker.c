@@ -82,7 +82,8 @@ changelog_status cl_unpacker_open(cl_unpacker *unpacker, const cl_input_frame *s
     frame->interrupts = stored->interrupts;
     if (!cl_frame_read(&in, &stored->envelope, &unpacker->arena, &frame->head, &frame->part.body))
         return cl_input_fault(&unpacker->input, stored->offset, &in, error);
-    if (frame->head.kind == CL_FRAME_PART || frame->head.kind == CL_FRAME_STREAM)
+    if (frame->head.kind == CL_FRAME_PART || frame->head.kind == CL_FRAME_STREAM ||
+        frame->head.kind == CL_FRAME_BLOCK)
         frame->part.count = frame->part.kept = frame->head.count;
     unpacker->body_bytes += frame->part.body.plain_size;
     return CHANGELOG_OK;

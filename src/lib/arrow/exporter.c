@@ -1,7 +1,8 @@
 /*
  * Deals a reader's changes out to their tables. The changes of one table wait as a run for as long
  * as they come from one batch, so that they are copied by column even when tables interleave. A
- * batch's last row ends its run, and so no run outlives its batch.
+ * batch's last row ends its run, and so no run outlives its batch. In a block, a run goes on from
+ * one transaction to the next, through the batch that theirs are slices of.
  */
 #include "lib/arrow/target.h"
 #include "lib/reader.h"
@@ -112,6 +113,11 @@ static changelog_status call_handler(changelog_exporter *exporter, changelog_cha
                    "the export was stopped by its handler");
 }
 
+static const changelog_batch *whole_of(const changelog_batch *batch)
+{
+    return batch->whole ? batch->whole : batch;
+}
+
 /* Leaves the run empty if the plan does not want the change. */
 static changelog_status begin_run(changelog_exporter *exporter, cl_target *target,
                                   changelog_change change)
@@ -133,9 +139,9 @@ static changelog_status begin_run(changelog_exporter *exporter, cl_target *targe
         batch->transaction->head.lsn <= target->plan.after)
         return CHANGELOG_OK;
     records = target->records;
-    if (!records || records->shown.bytes + batch->encoded_size > FULL_RECORDS)
+    if (!records || records->shown.bytes + whole_of(batch)->encoded_size > FULL_RECORDS)
         CL_TRY(open_records(exporter, target, batch->table));
-    target->run = (cl_run){batch, change.row, 0};
+    target->run = (cl_run){whole_of(batch), batch->first_row + change.row, 0};
     return CHANGELOG_OK;
 }
 
@@ -171,14 +177,14 @@ static changelog_status add_changes(changelog_exporter *exporter, cl_run more, c
     if ((!*target || (*target)->id != id) && !(*target = cl_target_find(&exporter->targets, id)))
         return cl_fail_memory(&exporter->failure);
     run = &(*target)->run;
-    if (run->batch != batch) {
+    if (run->batch != whole_of(batch)) {
         CL_TRY(end_run(exporter, *target));
         CL_TRY(begin_run(exporter, *target, change));
     }
     if (!run->batch)
         return CHANGELOG_OK;
     run->count += more.count;
-    return run->count >= exporter->longest_run || run->first + run->count == batch->header.rows
+    return run->count >= exporter->longest_run || run->first + run->count == run->batch->header.rows
                ? end_run(exporter, *target)
                : CHANGELOG_OK;
 }

@@ -51,15 +51,6 @@ static void pick_rows(appending *work)
     }
 }
 
-static cl_vector slice(cl_vector cells, size_t first)
-{
-    cells.tags += first;
-    for (size_t i = 0; i < CL_MAX_LANES; i++)
-        cells.lanes[i] = cells.lanes[i] ? cells.lanes[i] + first : NULL;
-    cells.strings = cells.strings ? cells.strings + first : NULL;
-    return cells;
-}
-
 /* Interleaves an update's new and old cells. `sides[1]` is NULL if there are no old ones. */
 static bool interleave_images(const appending *work, const cl_vector *const sides[2],
                               cl_vector *cells)
@@ -106,7 +97,7 @@ static void append_column(appending *work, size_t column)
                                     batch->before ? &batch->before[column].cells : NULL};
 
         if (!work->picks)
-            cells = slice(*sides[0], work->run.first);
+            cl_vector_slice(&cells, sides[0], work->run.first);
         else if (!interleave_images(work, sides, &cells))
             return;
         found = cl_column_append(array, &cells, work->rows, batch->body_end, work->scratch);
@@ -205,19 +196,66 @@ static void describe_others(const appending *work, cl_array *history)
     cl_array_add_nulls(&history[CL_CHANGED_COLUMNS], work->rows);
 }
 
-static void describe_origin(const changelog_batch *batch, cl_array *history, size_t rows)
+static bool has_fit_time(const cl_head *head)
 {
     const cl_arrow_layout *moments = cl_arrow_layout_of(CL_ARROW_TIMESTAMPTZ);
-    const cl_head *head = &batch->transaction->head;
-    uint32_t leaf = changelog_table_id(batch->table, CHANGELOG_LEAF);
 
-    if (head->has_time && head->time >= moments->low && head->time <= moments->high)
-        cl_array_repeat_int64(&history[CL_COMMIT_TIMESTAMP], head->time + moments->shift, rows);
+    return head->has_time && head->time >= moments->low && head->time <= moments->high;
+}
+
+static void describe_commit(const cl_head *head, cl_array *history, size_t rows)
+{
+    if (has_fit_time(head))
+        cl_array_repeat_int64(&history[CL_COMMIT_TIMESTAMP], head->time + CHANGELOG_EPOCH_MICROS,
+                              rows);
     else
         cl_array_add_nulls(&history[CL_COMMIT_TIMESTAMP], rows);
     cl_array_repeat_int64(&history[CL_COMMIT_VERSION], (int64_t)head->lsn, rows);
     cl_array_repeat_int64(&history[CL_XID], head->xid, rows);
     cl_array_repeat_string(&history[CL_CONTEXT], cl_span_of(head->context), rows);
+}
+
+static const cl_head *head_of_row(const appending *work, size_t row)
+{
+    return cl_batch_head(work->run.batch,
+                         work->picks ? work->picks[row].row : work->run.first + row);
+}
+
+/* For the rows of a block, which are of many transactions. */
+static void describe_commits(const appending *work, cl_array *history)
+{
+    int64_t *times = cl_array_add_fixed(&history[CL_COMMIT_TIMESTAMP], work->rows);
+    int64_t *lsns = cl_array_add_fixed(&history[CL_COMMIT_VERSION], work->rows);
+    int64_t *xids = cl_array_add_fixed(&history[CL_XID], work->rows);
+    bool has_context = false;
+
+    for (size_t i = 0; times && lsns && xids && i < work->rows; i++) {
+        const cl_head *head = head_of_row(work, i);
+        bool is_fit = has_fit_time(head);
+
+        times[i] = is_fit ? head->time + CHANGELOG_EPOCH_MICROS : 0;
+        if (!is_fit)
+            cl_array_set_null(&history[CL_COMMIT_TIMESTAMP], work->first + i);
+        lsns[i] = (int64_t)head->lsn;
+        xids[i] = head->xid;
+        has_context |= head->context != NULL;
+    }
+    if (!has_context)
+        cl_array_add_nulls(&history[CL_CONTEXT], work->rows);
+    for (size_t i = 0; has_context && i < work->rows; i++)
+        cl_array_repeat_string(&history[CL_CONTEXT], cl_span_of(head_of_row(work, i)->context), 1);
+}
+
+static void describe_origin(const appending *work, cl_array *history)
+{
+    const changelog_batch *batch = work->run.batch;
+    uint32_t leaf = changelog_table_id(batch->table, CHANGELOG_LEAF);
+    size_t rows = work->rows;
+
+    if (batch->heads)
+        describe_commits(work, history);
+    else
+        describe_commit(&batch->transaction->head, history, rows);
     if (leaf != changelog_table_id(batch->table, CHANGELOG_REPORTED))
         cl_array_repeat_int64(&history[CL_PARTITION_ID], leaf, rows);
     else
@@ -231,7 +269,7 @@ static void append_history_columns(const appending *work, cl_array *history)
         describe_updates(work, history);
     else
         describe_others(work, history);
-    describe_origin(work->run.batch, history, work->rows);
+    describe_origin(work, history);
     if (work->found & CL_SOME_UNKNOWN)
         append_unknown_columns(work, &history[CL_UNKNOWN_COLUMNS]);
     else
@@ -256,9 +294,9 @@ changelog_status cl_history_append(cl_records *records, cl_run run, cl_arena *sc
     if (scratch->failed)
         return cl_fail_memory(error);
     append_history_columns(&work, records->history);
-    records->shown.last_lsn = run.batch->transaction->head.lsn;
+    records->shown.last_lsn = cl_batch_head(run.batch, run.first + run.count - 1)->lsn;
     if (work.first == 0) {
-        records->shown.first_lsn = records->shown.last_lsn;
+        records->shown.first_lsn = cl_batch_head(run.batch, run.first)->lsn;
         records->shown.first_seq = run.batch->seqs[run.first];
     }
     return cl_records_check(records, error);

@@ -4,6 +4,21 @@
 
 #include <stdio.h>
 
+/*
+ * A block is never made larger again. So at a sync, a few transactions are left for the repacking
+ * of their segment, which can join them with the next.
+ */
+#define FEWEST_IN_BLOCK 4
+#define FEWEST_IN_BLOCK_AT_SYNC 256
+
+void cl_intake_free(cl_intake *intake)
+{
+    cl_unpacker_free(&intake->unpacker);
+    cl_preamble_free(&intake->preamble);
+    cl_packer_free(&intake->packer);
+    cl_buffer_free(&intake->loose_ids);
+}
+
 static changelog_status refuse(const cl_intake *intake, changelog_status code, const char *hint,
                                const char *problem, changelog_error *error)
 {
@@ -67,6 +82,7 @@ static changelog_status on_start(cl_intake *intake, cl_span bytes, const cl_unpa
     CL_TRY(check_source(intake, &source, error));
     CL_TRY(drop_run(intake, error));
     cl_preamble_free(&intake->preamble);
+    cl_packer_forget_tables(&intake->packer);
     cl_buffer_append(&intake->preamble.start, bytes.data, bytes.size);
     intake->preamble_due = true;
     intake->connection_lsn = 0;
@@ -103,6 +119,7 @@ static changelog_status learn_body(cl_intake *intake, const cl_body *body, chang
 {
     cl_cursor in = cl_preamble_learn(&intake->preamble, body);
 
+    cl_packer_forget_tables(&intake->packer);
     return in.fault ? refuse_fault(intake, &in, error) : CHANGELOG_OK;
 }
 
@@ -158,12 +175,38 @@ static changelog_status add_to_run(cl_intake *intake, cl_span bytes, const cl_un
     return CHANGELOG_OK;
 }
 
+changelog_status cl_intake_release(cl_intake *intake, bool for_sync, changelog_error *error)
+{
+    bool is_block;
+    cl_span bytes;
+
+    if (cl_packer_count(&intake->packer) == 0)
+        return CHANGELOG_OK;
+    bytes = cl_packer_finish(&intake->packer, for_sync ? FEWEST_IN_BLOCK_AT_SYNC : FEWEST_IN_BLOCK,
+                             &is_block);
+    if (for_sync && !is_block)
+        intake->loose_bytes += bytes.size;
+    return cl_store_fulfil(&intake->store, bytes, error);
+}
+
 changelog_status cl_intake_roll(cl_intake *intake, changelog_error *error)
 {
-    if (intake->run.open || intake->store.next.last_lsn == intake->store.next.segment)
+    const cl_durable *state = &intake->store.next;
+
+    if (intake->run.open || state->last_lsn == state->segment)
         return CHANGELOG_OK;
+    CL_TRY(cl_intake_release(intake, false, error));
+    if (intake->packs && intake->loose_bytes > state->size / 4)
+        cl_buffer_append(&intake->loose_ids, &state->segment, sizeof(state->segment));
+    intake->loose_bytes = 0;
     intake->preamble_due = true;
     return cl_store_roll(&intake->store, error);
+}
+
+/* With very many tables, the preamble alone could otherwise fill every segment. */
+static bool fills_segment(const cl_intake *intake, size_t more)
+{
+    return intake->store.next.size + more >= intake->segment_size + intake->preamble_size;
 }
 
 static changelog_status keep_run(cl_intake *intake, uint64_t lsn, int64_t time,
@@ -172,10 +215,30 @@ static changelog_status keep_run(cl_intake *intake, uint64_t lsn, int64_t time,
     cl_store_commit(&intake->store, lsn, time);
     memset(&intake->run, 0, sizeof(intake->run));
     intake->preamble_due = false;
-    /* With very many tables, the preamble alone could otherwise fill every segment. */
-    if (intake->store.next.size < intake->segment_size + intake->preamble_size)
+    return fills_segment(intake, 0) ? cl_intake_roll(intake, error) : CHANGELOG_OK;
+}
+
+/* Whether the packer has taken the frame. It gets only a new transaction that needs no preamble. */
+static bool offer_to_packer(cl_intake *intake, cl_span bytes, const cl_unpacked *frame)
+{
+    return intake->packs && !intake->run.open && intake->preamble.start.size &&
+           !intake->preamble_due &&
+           frame->head.lsn > CL_MAX(intake->store.next.last_lsn, intake->connection_lsn) &&
+           cl_packer_wants(frame, bytes) &&
+           cl_packer_add(&intake->packer, &intake->preamble, frame, bytes);
+}
+
+static changelog_status on_packed(cl_intake *intake, const cl_head *head, changelog_error *error)
+{
+    cl_durable *state = &intake->store.next;
+
+    intake->connection_lsn = head->lsn;
+    state->complete = CL_MAX(state->complete, head->lsn);
+    cl_store_promise(&intake->store, head->lsn, head->time);
+    if (!cl_packer_is_full(&intake->packer) && !fills_segment(intake, intake->packer.frames.size))
         return CHANGELOG_OK;
-    return cl_intake_roll(intake, error);
+    CL_TRY(cl_intake_release(intake, false, error));
+    return fills_segment(intake, 0) ? cl_intake_roll(intake, error) : CHANGELOG_OK;
 }
 
 static changelog_status refuse_position(const cl_intake *intake, const char *what, uint64_t lsn,
@@ -233,8 +296,11 @@ static changelog_status open_frame(cl_intake *intake, cl_input_frame *stored,
     if (verdict == CL_ENVELOPE_NOT_A_FRAME)
         return refuse(intake, CHANGELOG_ERROR_FOREIGN, "Use a slot of the plugin pg_changelog.",
                       "it is not from pg_changelog", error);
+    if (verdict == CL_ENVELOPE_WHOLE && kind == CL_FRAME_BLOCK)
+        return refuse(intake, CHANGELOG_ERROR_USAGE, "Append frames as the server sends them.",
+                      "it is a block of another log", error);
     if (verdict == CL_ENVELOPE_OTHER_VERSION ||
-        (verdict == CL_ENVELOPE_WHOLE && kind > CL_FRAME_TABLES && kind < CL_FRAME_FIRST_SKIPPABLE))
+        (verdict == CL_ENVELOPE_WHOLE && kind > CL_FRAME_BLOCK && kind < CL_FRAME_FIRST_SKIPPABLE))
         return refuse(intake, CHANGELOG_ERROR_VERSION,
                       "Upgrade libchangelog and the changelog command.", "it is in a newer format",
                       error);
@@ -250,21 +316,33 @@ static changelog_status open_frame(cl_intake *intake, cl_input_frame *stored,
     return CHANGELOG_OK;
 }
 
-changelog_status cl_intake_frame(cl_intake *intake, cl_span bytes, changelog_error *error)
+changelog_status cl_intake_stored_frame(cl_intake *intake, const cl_input_frame *stored,
+                                        changelog_error *error)
 {
-    cl_input_frame stored = {.bytes = bytes};
+    cl_span bytes = stored->bytes;
     cl_unpacked frame;
 
-    CL_TRY(open_frame(intake, &stored, error));
-    if (stored.envelope.kind >= CL_FRAME_FIRST_SKIPPABLE)
+    if (stored->envelope.kind >= CL_FRAME_FIRST_SKIPPABLE)
         return intake->run.open ? cl_store_append(&intake->store, bytes, error) : CHANGELOG_OK;
-    CL_TRY(cl_unpacker_open(&intake->unpacker, &stored, &frame, error));
+    CL_TRY(cl_unpacker_open(&intake->unpacker, stored, &frame, error));
+    if (offer_to_packer(intake, bytes, &frame))
+        return on_packed(intake, &frame.head, error);
+    CL_TRY(cl_intake_release(intake, false, error));
     if (frame.head.kind == CL_FRAME_START)
         return on_start(intake, bytes, &frame, error);
     CL_TRY(check_order(intake, &frame, error));
     CL_TRY(add_to_run(intake, bytes, &frame, error));
     if (frame.head.kind == CL_FRAME_TABLES)
         return drop_run(intake, error);
-    return frame.head.kind == CL_FRAME_COMMIT ? on_commit(intake, &frame.head, error)
-                                              : CHANGELOG_OK;
+    return frame.head.kind == CL_FRAME_COMMIT || frame.head.kind == CL_FRAME_BLOCK
+               ? on_commit(intake, &frame.head, error)
+               : CHANGELOG_OK;
+}
+
+changelog_status cl_intake_frame(cl_intake *intake, cl_span bytes, changelog_error *error)
+{
+    cl_input_frame stored = {.bytes = bytes};
+
+    CL_TRY(open_frame(intake, &stored, error));
+    return cl_intake_stored_frame(intake, &stored, error);
 }

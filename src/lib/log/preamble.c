@@ -7,14 +7,19 @@ static cl_buffer *descriptions(const cl_preamble *preamble)
     return (cl_buffer *)preamble->descriptions.data;
 }
 
-static size_t ref_count(const cl_preamble *preamble)
+size_t cl_preamble_count(const cl_preamble *preamble)
 {
     return preamble->descriptions.size / sizeof(cl_buffer);
 }
 
+cl_span cl_preamble_description(const cl_preamble *preamble, size_t ref)
+{
+    return cl_buffer_span(&descriptions(preamble)[ref]);
+}
+
 void cl_preamble_free(cl_preamble *preamble)
 {
-    for (size_t ref = 0; ref < ref_count(preamble); ref++)
+    for (size_t ref = 0; ref < cl_preamble_count(preamble); ref++)
         cl_buffer_free(&descriptions(preamble)[ref]);
     cl_buffer_free(&preamble->descriptions);
     cl_buffer_free(&preamble->start);
@@ -24,13 +29,13 @@ void cl_preamble_free(cl_preamble *preamble)
 static void learn_table(cl_preamble *preamble, cl_cursor *in)
 {
     size_t length = cl_read_array(in, 2);
-    size_t ref = (size_t)cl_read_uint(in, ref_count(preamble));
+    size_t ref = (size_t)cl_read_uint(in, cl_preamble_count(preamble));
     cl_span bytes = cl_skip(in, 1);
 
     cl_skip(in, length - 2);
     if (in->fault)
         return;
-    if (ref == ref_count(preamble))
+    if (ref == cl_preamble_count(preamble))
         cl_buffer_append(&preamble->descriptions, &(cl_buffer){0}, sizeof(cl_buffer));
     if (!preamble->descriptions.failed) {
         descriptions(preamble)[ref].size = 0;
@@ -95,7 +100,7 @@ static size_t pack_tables(const cl_preamble *preamble, size_t first, cl_buffer *
 {
     size_t end = first;
 
-    for (size_t size = 0; end < ref_count(preamble) && size < TABLES_FRAME_SIZE; end++)
+    for (size_t size = 0; end < cl_preamble_count(preamble) && size < TABLES_FRAME_SIZE; end++)
         size += descriptions(preamble)[end].size;
     body->size = 0;
     cl_pack_array(body, 3);
@@ -116,7 +121,7 @@ changelog_status cl_preamble_write(const cl_preamble *preamble, cl_store *store,
     changelog_status status = cl_store_append(store, cl_buffer_span(&preamble->start), error);
     cl_buffer body = {0};
 
-    for (size_t ref = 0; status == CHANGELOG_OK && ref < ref_count(preamble);) {
+    for (size_t ref = 0; status == CHANGELOG_OK && ref < cl_preamble_count(preamble);) {
         ref = pack_tables(preamble, ref, &body);
         status = body.failed ? cl_fail_memory(error)
                              : write_tables_frame(store, cl_buffer_span(&body), error);

@@ -13,6 +13,8 @@ typedef struct cl_preamble {
 
 /* Leaves it zeroed. */
 void cl_preamble_free(cl_preamble *preamble);
+size_t cl_preamble_count(const cl_preamble *preamble);
+cl_span cl_preamble_description(const cl_preamble *preamble, size_t ref);
 /* Takes the descriptions in the body of a DESCRIBES frame. A fault is left in the cursor. */
 cl_cursor cl_preamble_learn(cl_preamble *preamble, const cl_body *body);
 changelog_status cl_preamble_write(const cl_preamble *preamble, cl_store *store,

@@ -17,6 +17,18 @@ static bool visit_commit(cl_place *place, cl_search_goal goal, uint64_t lsn, int
     return false;
 }
 
+/* A block counts as unread until its last transaction has been passed. */
+static bool visit_frame(cl_place *place, cl_search_goal goal, const cl_head *head, uint64_t end)
+{
+    const cl_head *each = head->commits ? head->commits : head;
+
+    for (size_t left = CL_MAX(head->commit_count, 1); left; left--, each++)
+        if (visit_commit(place, goal, each->lsn, cl_commit_time(each),
+                         left == 1 ? end : place->offset))
+            return true;
+    return false;
+}
+
 /* CHANGELOG_AGAIN at the end of the input. */
 static changelog_status walk(cl_unpacker *unpacker, cl_search_goal goal, cl_place *place,
                              changelog_error *error)
@@ -26,11 +38,10 @@ static changelog_status walk(cl_unpacker *unpacker, cl_search_goal goal, cl_plac
         cl_unpacked frame;
 
         CL_TRY(cl_input_next(&unpacker->input, &stored, error));
-        if (stored.envelope.kind != CL_FRAME_COMMIT)
+        if (stored.envelope.kind != CL_FRAME_COMMIT && stored.envelope.kind != CL_FRAME_BLOCK)
             continue;
         CL_TRY(cl_unpacker_open(unpacker, &stored, &frame, error));
-        if (visit_commit(place, goal, frame.head.lsn, cl_commit_time(&frame.head),
-                         cl_input_offset(&unpacker->input)))
+        if (visit_frame(place, goal, &frame.head, cl_input_offset(&unpacker->input)))
             return CHANGELOG_OK;
     }
 }
@@ -46,7 +57,7 @@ static changelog_status walk_segment(const cl_folder *log, uint64_t id, uint64_t
     CL_TRY(cl_segment_open(log, id, O_RDONLY, &fd, &label, error));
     place->time = label.latest_time;
     status = cl_input_attach(&unpacker.input, log->path, cl_segment_name_of(id).text, fd, error);
-    unpacker.input.limit = end;
+    unpacker.input.limit = label.packed_size ? label.packed_size : end;
     if (status == CHANGELOG_OK)
         status = walk(&unpacker, goal, place, error);
     cl_unpacker_free(&unpacker);
@@ -72,7 +83,7 @@ changelog_status cl_search_segment(const cl_folder *log, const cl_segments *segm
                           goal, place, error);
     if (status != CHANGELOG_AGAIN)
         return status;
-    if (next.last_offset)
+    if (next.last_offset && place->position < next.id)
         visit_commit(place, goal, next.id, next.last_time, segment->size);
     return CHANGELOG_OK;
 }

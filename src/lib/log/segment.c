@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #define LABEL_FIELDS 6
+#define PACKED_FIELDS 2
 
 cl_segment_name cl_segment_name_of(uint64_t id)
 {
@@ -26,13 +27,17 @@ bool cl_segment_id_of(const char *name, uint64_t *id)
 
 cl_span cl_label_write(cl_buffer *out, const cl_label *label)
 {
-    cl_record_begin(out, "segment", LABEL_FIELDS);
+    cl_record_begin(out, "segment", LABEL_FIELDS + (label->former_size ? PACKED_FIELDS : 0));
     cl_pack_uint(out, label->id);
     cl_pack_time(out, label->created);
     cl_pack_time(out, label->latest_time);
     cl_pack_uint(out, label->previous_size);
     cl_pack_uint(out, label->last_offset);
     cl_pack_time(out, label->last_time);
+    if (label->former_size) {
+        cl_pack_uint(out, label->former_size);
+        cl_pack_wide_uint(out, label->packed_size);
+    }
     return cl_record_seal(out);
 }
 
@@ -47,6 +52,11 @@ static cl_cursor read_label(cl_span bytes, uint64_t id, cl_label *label)
     label->previous_size = cl_read_uint(&in, INT64_MAX);
     label->last_offset = cl_read_uint(&in, label->previous_size);
     label->last_time = cl_read_time(&in);
+    label->former_size = label->packed_size = 0;
+    if (cl_peek(&in) == CL_TOKEN_INT) {
+        label->former_size = cl_read_uint(&in, INT64_MAX);
+        label->packed_size = cl_read_uint(&in, INT64_MAX);
+    }
     if (label->id != id)
         cl_malformed(&in, "it was written under another name");
     cl_arena_free(&arena);

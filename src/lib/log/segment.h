@@ -28,6 +28,9 @@ typedef struct cl_label {
     uint64_t previous_size; /* of the segment before */
     uint64_t last_offset;   /* where that segment's last transaction begins; 0 if unknown */
     int64_t last_time;      /* of that transaction */
+    /* Both are 0, unless this file is a packed copy that has replaced the segment. */
+    uint64_t former_size;
+    uint64_t packed_size;
 } cl_label;
 
 /* Points into `out`; empty when out of memory. */

@@ -71,7 +71,8 @@ static changelog_status sync_parent(const cl_folder *log, changelog_error *error
 
 static changelog_status create(cl_store *store, changelog_error *error)
 {
-    cl_label label = {0, cl_now(), CHANGELOG_NO_TIME, 0, 0, CHANGELOG_NO_TIME};
+    cl_label label = {
+        .created = cl_now(), .latest_time = CHANGELOG_NO_TIME, .last_time = CHANGELOG_NO_TIME};
     cl_folder subscribers = {0};
     changelog_status status;
 
@@ -194,13 +195,26 @@ changelog_status cl_store_append(cl_store *store, cl_span bytes, changelog_error
     return store->waiting.failed ? cl_fail_memory(error) : CHANGELOG_OK;
 }
 
+void cl_store_promise(cl_store *store, uint64_t lsn, int64_t time)
+{
+    store->next.last_lsn = lsn;
+    store->next.latest_time = CL_MAX(store->next.latest_time, time);
+}
+
+changelog_status cl_store_fulfil(cl_store *store, cl_span bytes, changelog_error *error)
+{
+    CL_TRY(cl_store_append(store, bytes, error));
+    store->last_offset = 0;
+    store->next.size = cl_store_size(store);
+    return CHANGELOG_OK;
+}
+
 void cl_store_commit(cl_store *store, uint64_t lsn, int64_t time)
 {
     store->last_offset = store->next.size;
     store->last_time = time;
     store->next.size = cl_store_size(store);
-    store->next.last_lsn = lsn;
-    store->next.latest_time = CL_MAX(store->next.latest_time, time);
+    cl_store_promise(store, lsn, time);
 }
 
 changelog_status cl_store_discard(cl_store *store, changelog_error *error)

@@ -35,6 +35,10 @@ changelog_status cl_store_append(cl_store *store, cl_span bytes, changelog_error
 changelog_status cl_store_flush(cl_store *store, changelog_error *error);
 /* What has been appended since the last call is a whole transaction. */
 void cl_store_commit(cl_store *store, uint64_t lsn, int64_t time);
+/* Counts a whole transaction whose bytes are held back. No sync or roll may come before they do. */
+void cl_store_promise(cl_store *store, uint64_t lsn, int64_t time);
+/* Appends all that was promised. */
+changelog_status cl_store_fulfil(cl_store *store, cl_span bytes, changelog_error *error);
 /* Takes back what has been appended since the last whole transaction. */
 changelog_status cl_store_discard(cl_store *store, changelog_error *error);
 /* Begins a new segment, between transactions. The current one must hold some. */

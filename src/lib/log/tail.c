@@ -28,6 +28,7 @@ struct cl_tail {
 
     int fd; /* of the current segment; -1 before the first */
     uint64_t segment;
+    cl_label label;
     uint64_t limit; /* how much of it the assembler has been given */
 };
 
@@ -97,7 +98,11 @@ static changelog_status enter(cl_tail *tail, cl_input *input, uint64_t id, cl_la
     cl_close(&tail->fd);
     tail->fd = fd;
     tail->segment = id;
+    tail->label = *label;
     tail->limit = 0;
+    /* The segment has ended since the state was read, and the size there is not this file's. */
+    if (label->packed_size && id == tail->state.segment)
+        CL_TRY(refresh(tail, error));
     return cl_input_attach(input, tail->log.path, cl_segment_name_of(id).text, fd, error);
 }
 
@@ -153,6 +158,7 @@ static changelog_status enter_next(cl_tail *tail, cl_assembler *assembler, uint6
                                    changelog_error *error)
 {
     uint64_t size = tail->limit;
+    cl_label own = tail->label;
     changelog_status status;
     cl_label label;
     uint64_t id;
@@ -164,6 +170,8 @@ static changelog_status enter_next(cl_tail *tail, cl_assembler *assembler, uint6
         CL_TRY(locate(tail, last, true, &id, error));
         return fail_cut_short(assembler, error);
     }
+    if (status == CHANGELOG_OK && own.packed_size && own.former_size == label.previous_size)
+        label.previous_size = own.packed_size;
     if (status == CHANGELOG_OK && label.previous_size != size)
         return cl_fail(error, CHANGELOG_ERROR_DAMAGED, CL_RESTORE_HINT,
                        "log \"%s\" is damaged: the segment before %s had %" PRIu64

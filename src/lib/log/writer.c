@@ -1,16 +1,18 @@
 /* The public face of writing a log. */
 #include "common/settings.h"
 #include "format/start.h"
-#include "lib/log/intake.h"
+#include "lib/log/repack.h"
 #include "lib/log/retention.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define DEFAULT_SEGMENT_SIZE ((uint64_t)16 << 20)
 
 struct changelog_writer {
     cl_intake intake;
     cl_retention retention;
+    cl_repack *repack;
     /*
      * The first failure is final. After a failed fsync, above all, a second one could succeed
      * although the data is gone.
@@ -41,6 +43,9 @@ changelog_status changelog_writer_open(const char *path, changelog_writer **writ
     }
     opened->retention = (cl_retention){CL_UNLIMITED, CL_UNLIMITED, CL_UNLIMITED};
     opened->intake.segment_size = DEFAULT_SEGMENT_SIZE;
+    /* How an earlier writer filled the last segment is not known. */
+    opened->intake.loose_bytes = opened->intake.store.next.size;
+    (void)unlinkat(opened->intake.store.log.fd, CL_REPACK_FILE, 0);
     *writer = opened;
     return CHANGELOG_OK;
 }
@@ -49,9 +54,9 @@ void changelog_writer_close(changelog_writer *writer)
 {
     if (!writer)
         return;
+    cl_repack_close(writer->repack);
     cl_store_close(&writer->intake.store);
-    cl_unpacker_free(&writer->intake.unpacker);
-    cl_preamble_free(&writer->intake.preamble);
+    cl_intake_free(&writer->intake);
     free(writer);
 }
 
@@ -63,9 +68,11 @@ changelog_status changelog_writer_set(changelog_writer *writer, const char *name
 
     if (strcmp(name, "segment-size") == 0)
         status = cl_size_parse(value, &writer->intake.segment_size, &cause);
+    if (strcmp(name, "pack") == 0)
+        status = cl_bool_parse(value, &writer->intake.packs, &cause);
     if (status == CHANGELOG_END)
         return cl_fail(error, CHANGELOG_ERROR_USAGE,
-                       "The options are segment-size, retain-age, retain-size and max-size.",
+                       "The options are segment-size, pack, retain-age, retain-size and max-size.",
                        "unknown log option \"%s\"", name);
     return status == CHANGELOG_OK ? status : cl_fail_setting(error, name, value, &cause);
 }
@@ -133,7 +140,8 @@ changelog_status changelog_writer_sync(changelog_writer *writer, uint64_t comple
 {
     cl_intake *intake = &writer->intake;
 
-    if (!writer->failure.code) {
+    if (!writer->failure.code &&
+        cl_intake_release(intake, true, &writer->failure) == CHANGELOG_OK) {
         intake->store.next.complete = CL_MAX(intake->store.next.complete, complete);
         cl_store_sync(&intake->store, &writer->failure);
     }
@@ -164,4 +172,26 @@ changelog_status changelog_writer_trim(changelog_writer *writer, changelog_error
     if (cl_intake_roll(&writer->intake, &writer->failure) == CHANGELOG_OK && quiet)
         cl_store_sync(store, &writer->failure);
     return outcome(writer, error);
+}
+
+changelog_status changelog_writer_pack(changelog_writer *writer, changelog_error *error)
+{
+    const cl_store *store = &writer->intake.store;
+    cl_buffer *ids = &writer->intake.loose_ids;
+    changelog_status status;
+    uint64_t id;
+
+    CL_TRY(outcome(writer, error));
+    if (ids->size == 0)
+        return CHANGELOG_END;
+    memcpy(&id, ids->data, sizeof(id));
+    /* Until a sync has recorded its end, the durable end lies in this very file. */
+    if (id >= store->durable.segment)
+        return CHANGELOG_END;
+    status = cl_repack_step(&writer->repack, &store->log, id, error);
+    if (status == CHANGELOG_AGAIN)
+        return CHANGELOG_OK;
+    ids->size -= sizeof(id);
+    memmove(ids->data, ids->data + sizeof(id), ids->size);
+    return status;
 }
