@@ -13,15 +13,17 @@ enum {
      * behind a long transaction. A limit on that keeps the total work linear.
      */
     MOST_WINDOWS_REREAD = 3,
-    FLUSH_POLL_MS = 10
+    FLUSH_POLL_MS = 10,
+    SAMPLE_SIZE = 2 << 20,
+    SAMPLE_SLACK = 256 << 10
 };
 
 #define NO_GOAL UINT64_MAX
 
 /*
- * pgoutput keeps the server far busier than the reading of WAL does, and capture waits meanwhile.
- * With --whole-rows it is the server that would wait. So a second connection decodes the latter
- * part of each window, from a temporary copy of the slot.
+ * The server sends nothing until it has decoded a whole window, and skips WAL several times faster
+ * than it decodes it. So a second connection decodes the latter part of each window, from a
+ * temporary copy of the slot.
  */
 typedef struct second_part {
     channel from;
@@ -37,6 +39,8 @@ typedef struct backlog {
     channel *reading;
     uint64_t goal;       /* or NO_GOAL */
     uint64_t window_end; /* of what is being read; 0 between windows */
+    uint64_t wal_bytes;  /* asked for so far */
+    uint64_t frame_bytes;
     bool begun;
     bool arrived;
 } backlog;
@@ -66,9 +70,7 @@ static uint64_t first_part(const backlog *drain, uint64_t size)
 
     if (drain->ahead.has_failed || size <= (uint64_t)run->window / SMALLEST_PART_TO_SHARE)
         return size;
-    if (run->source->is_stock)
-        return size / 2;
-    return run->log.rows != NULL ? size / 3 : size;
+    return run->log.rows != NULL && !run->source->is_stock ? size / 3 : size / 2;
 }
 
 static changelog_status ask_for_second_part(backlog *drain, uint64_t end, changelog_error *error)
@@ -91,6 +93,7 @@ static changelog_status ask_for_window(backlog *drain, uint64_t position, uint64
     bool shares = first < size;
 
     drain->reading = &drain->from;
+    drain->wal_bytes += size;
     drain->window_end = position + first;
     CL_TRY(drain->run->source->peek(&drain->from, drain->run->slot, drain->window_end, error));
     if (shares && ask_for_second_part(drain, position + size, error) == CHANGELOG_OK) {
@@ -100,6 +103,24 @@ static changelog_status ask_for_window(backlog *drain, uint64_t position, uint64
         channel_free(&drain->ahead.from);
     }
     return CHANGELOG_OK;
+}
+
+/*
+ * SQL saves the server a system call for each WAL record, but takes the output through a temporary
+ * file. Large values make few records and much output. A small first window tells which it is.
+ */
+static bool streams_faster(const backlog *drain)
+{
+    return drain->frame_bytes > drain->wal_bytes / 2 + SAMPLE_SLACK;
+}
+
+static uint64_t next_window(const backlog *drain, uint64_t left)
+{
+    uint64_t window = (uint64_t)drain->run->window;
+
+    if (drain->wal_bytes == 0 && left > (uint64_t)SAMPLE_SIZE * SMALLEST_PART_TO_SHARE)
+        window = CL_MIN(window, SAMPLE_SIZE);
+    return CL_MIN(left, window);
 }
 
 static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_error *error)
@@ -119,7 +140,7 @@ static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_err
     uint64_t left = target > position ? target - position : 0;
     /* A stream would first read all this again, so a known end is reached through SQL. */
     bool finishing = drain->begun && drain->goal != NO_GOAL;
-    if (position > slot.restart + MOST_WINDOWS_REREAD * window ||
+    if (position > slot.restart + MOST_WINDOWS_REREAD * window || streams_faster(drain) ||
         (left <= window / SMALLEST_PART_OF_WINDOW && !finishing))
         return CHANGELOG_END;
     if (!drain->begun && !run->once)
@@ -129,7 +150,7 @@ static changelog_status begin_window(backlog *drain, wakeup *wake, changelog_err
         return wake_after(wake, FLUSH_POLL_MS);
     if (slot.confirmed < position)
         CL_TRY(confirm(drain, error));
-    return ask_for_window(drain, position, CL_MIN(left, window), error);
+    return ask_for_window(drain, position, next_window(drain, left), error);
 }
 
 /* Between calls the slot is free, so only a check afterwards shows that nobody else took a part. */
@@ -160,8 +181,10 @@ static changelog_status step(void *self, wakeup *wake, changelog_error *error)
         return begin_window(drain, wake, error);
 
     changelog_status status = channel_next(drain->reading, &message, error);
-    if (status == CHANGELOG_OK && message.frame.size > 0)
+    if (status == CHANGELOG_OK && message.frame.size > 0) {
+        drain->frame_bytes += message.frame.size;
         return intake_append(&drain->run->log, message.frame, error);
+    }
     if (status == CHANGELOG_AGAIN)
         return wake_on_input(wake, drain->reading->db);
     return status == CHANGELOG_END ? end_window(drain, error) : status;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define WRITE_SIZE ((size_t)256 << 10)
+#define WRITEBACK_SIZE ((size_t)2 << 20)
 /* More than the label of a first segment, and less than that with any transaction. */
 #define EMPTY_SEGMENT_SIZE 48
 
@@ -174,6 +175,11 @@ static changelog_status write_bytes(cl_store *store, cl_span bytes, changelog_er
 {
     if (!cl_write_at(store->fd, bytes, store->written))
         return fail_segment(store, "write", error);
+    /* The disk begins on a backlog now, so that the sync has less to wait for. */
+    if (store->written / WRITEBACK_SIZE != (store->written + bytes.size) / WRITEBACK_SIZE)
+        (void)sync_file_range(store->fd, 0,
+                              (off_t)((store->written + bytes.size) / WRITEBACK_SIZE * WRITEBACK_SIZE),
+                              SYNC_FILE_RANGE_WRITE);
     store->written += bytes.size;
     return CHANGELOG_OK;
 }
