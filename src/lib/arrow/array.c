@@ -171,6 +171,13 @@ void cl_array_repeat_int64(cl_array *array, int64_t value, size_t count)
         values[i] = value;
 }
 
+/* Fills `total` bytes with copies of the first `size`. */
+static void replicate(uint8_t *bytes, size_t size, size_t total)
+{
+    for (size_t done = size; done < total; done *= 2)
+        memcpy(bytes + done, bytes, CL_MIN(done, total - done));
+}
+
 void cl_array_repeat_string(cl_array *array, cl_span text, size_t count)
 {
     uint32_t end = (uint32_t)array->values.size;
@@ -187,10 +194,46 @@ void cl_array_repeat_string(cl_array *array, cl_span text, size_t count)
     if (!bytes || !ends || count == 0)
         return;
     memcpy(bytes, text.data, text.size);
-    for (size_t done = text.size; done < total; done *= 2)
-        memcpy(bytes + done, bytes, CL_MIN(done, total - done));
+    replicate(bytes, text.size, total);
     for (size_t i = 0; i < count; i++)
         ends[i] = (int32_t)(end += (uint32_t)text.size);
+}
+
+/* How many values or items the last `rows` rows have. */
+static uint32_t span_of_last(const cl_array *array, size_t rows)
+{
+    const uint32_t *offsets = (const uint32_t *)array->offsets.data;
+
+    return offsets[array->length] - offsets[array->length - rows];
+}
+
+/* Adds `count` rows whose lengths repeat those of the last `period`. */
+static void continue_offsets(cl_array *array, size_t period, size_t count)
+{
+    uint32_t step = span_of_last(array, period);
+    uint32_t *ends = (uint32_t *)cl_array_add_offsets(array, count);
+
+    for (size_t first = 0; ends && first < period; first++) {
+        uint32_t end = (ends - period)[first];
+
+        for (size_t i = first; i < count; i += period)
+            ends[i] = end += step;
+    }
+}
+
+void cl_array_repeat_list(cl_array *list, size_t count)
+{
+    size_t items, size;
+    uint8_t *bytes;
+
+    if (count == 0 || cl_array_failed(list))
+        return;
+    items = span_of_last(list, 1);
+    size = span_of_last(list->items, items);
+    continue_offsets(list, 1, count);
+    continue_offsets(list->items, items, count * items);
+    if ((bytes = extend(&list->items->values, count * size)))
+        replicate(bytes - size, size, (count + 1) * size);
 }
 
 void cl_array_put(cl_array *array, void (*put)(cl_text *out, const void *subject),

@@ -33,6 +33,8 @@ void cl_array_add_nulls(cl_array *array, size_t count);
 void cl_array_repeat_int64(cl_array *array, int64_t value, size_t count);
 /* A span without data stands for null. */
 void cl_array_repeat_string(cl_array *array, cl_span text, size_t count);
+/* Adds the last row of a list of strings so many times more. */
+void cl_array_repeat_list(cl_array *list, size_t count);
 /* Appends what `put` writes to the bytes of the row that is being made. */
 void cl_array_put(cl_array *array, void (*put)(cl_text *out, const void *subject),
                   const void *subject);

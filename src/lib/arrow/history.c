@@ -164,22 +164,57 @@ static void append_rescued(const appending *work, cl_array *array)
     }
 }
 
-static void describe_updates(const appending *work, cl_array *history)
+static bool has_same_bitmap(const cl_vector *bitmaps, size_t row, size_t other)
+{
+    return bitmaps->strings ? cl_spans_equal(bitmaps->strings[row], bitmaps->strings[other])
+                            : bitmaps->lanes[0][row] == bitmaps->lanes[0][other];
+}
+
+/* Updates that follow each other mostly change the same columns. */
+static void append_changed_columns(const appending *work, cl_array *list)
 {
     const changelog_batch *batch = work->run.batch;
-    const cl_span types[] = {cl_span_of("UPDATE_AFTER"), cl_span_of("UPDATE_BEFORE")};
+
+    for (size_t i = 0, same; i < work->rows; i += same) {
+        uint32_t row = work->picks[i].row;
+
+        for (size_t column = 0; column < work->records->column_count; column++)
+            if (cl_batch_bit(batch, row, column))
+                add_name(list, work->records->names[column]);
+        cl_array_end_row(list);
+        same = 1;
+        while (i + same < work->rows &&
+               has_same_bitmap(&batch->bitmaps, row, work->picks[i + same].row))
+            same++;
+        cl_array_repeat_list(list, same - 1);
+    }
+}
+
+static void append_update_types(const appending *work, cl_array *array)
+{
+    static const char names[2][16] = {"UPDATE_AFTER", "UPDATE_BEFORE"};
+    uint8_t *bytes = cl_buffer_reserve(&array->values, work->rows * sizeof(names[0]));
+    int32_t *ends = cl_array_add_offsets(array, work->rows);
+    size_t size = 0;
+
+    for (size_t i = 0; bytes && ends && i < work->rows; i++) {
+        bool before = work->picks[i].before;
+
+        memcpy(bytes + size, names[before], sizeof(names[0]));
+        size += before ? strlen(names[1]) : strlen(names[0]);
+        ends[i] = (int32_t)(array->values.size + size);
+    }
+    array->values.size += size;
+}
+
+static void describe_updates(const appending *work, cl_array *history)
+{
     int64_t *seqs = cl_array_add_fixed(&history[CL_SEQUENCE], work->rows);
 
-    for (size_t i = 0; seqs && i < work->rows; i++) {
-        pick each = work->picks[i];
-
-        seqs[i] = (int64_t)batch->seqs[each.row];
-        cl_array_repeat_string(&history[CL_CHANGE_TYPE], types[each.before], 1);
-        for (size_t column = 0; column < work->records->column_count; column++)
-            if (cl_batch_bit(batch, each.row, column))
-                add_name(&history[CL_CHANGED_COLUMNS], work->records->names[column]);
-        cl_array_end_row(&history[CL_CHANGED_COLUMNS]);
-    }
+    for (size_t i = 0; seqs && i < work->rows; i++)
+        seqs[i] = (int64_t)work->run.batch->seqs[work->picks[i].row];
+    append_update_types(work, &history[CL_CHANGE_TYPE]);
+    append_changed_columns(work, &history[CL_CHANGED_COLUMNS]);
 }
 
 static void describe_others(const appending *work, cl_array *history)
