@@ -21,7 +21,8 @@ $(BUILD)/fuzz/corpus/%/.seeded: test/fuzz/corpus/%.tar.gz test/fuzz/options.txt
 	@touch $@
 
 SEED_frames = cp formats/golden/*.bin $(@D)
-SEED_log = $(SEED_frames) && find formats/golden/log -type f | sort | xargs cat > $(@D)/log.bin
+SEED_log = $(SEED_frames) && find formats/golden/log -type f | sort | xargs cat > $(@D)/log.bin && \
+	find formats/golden/packed-log -type f | sort | xargs cat > $(@D)/packed-log.bin
 SEED_pgoutput = true
 SEED_options = split -l 1 --filter='tr -d "\n" > $$FILE' test/fuzz/options.txt $(@D)/typed-
 

@@ -2,7 +2,51 @@
 
 #include "format/batch.h"
 
+#include <lz4.h>
+
 enum { XIDS, LSNS, TIMES, COUNTS, VECTORS };
+
+/* Contexts are long and much alike, so this one part of the head is compressed. */
+static void write_extras(cl_encoder *encoder, const cl_head *commits, size_t count)
+{
+    CL_AUTO(cl_buffer) maps = {0};
+    char *block;
+    int bound;
+
+    for (size_t i = 0; i < count; i++)
+        cl_extras_write(&maps, &commits[i]);
+    encoder->out->failed |= maps.failed;
+    bound = LZ4_compressBound((int)maps.size);
+    if (maps.failed || !(block = cl_encoder_alloc(encoder, (size_t)bound)))
+        return;
+    cl_pack_array(encoder->out, 2);
+    cl_pack_uint(encoder->out, maps.size);
+    cl_pack_bin(encoder->out,
+                (cl_span){(const uint8_t *)block,
+                          (size_t)LZ4_compress_default(maps.text, block, (int)maps.size, bound)});
+}
+
+static void read_extras(cl_cursor *in, cl_arena *arena, cl_head *commits, size_t count)
+{
+    CL_AUTO(cl_arena) scratch = {0};
+    size_t fields = cl_read_array(in, 2);
+    cl_body body = {.plain_size = (size_t)cl_read_uint(in, CL_MAX_BODY_SIZE), .compressed = true};
+    uint8_t *plain;
+    cl_cursor maps;
+
+    body.bytes = cl_read_bytes(in);
+    cl_skip(in, fields - 2);
+    if (body.plain_size / CL_MAX_EXPANSION > body.bytes.size)
+        cl_malformed(in, "the extras of a block are larger than the format allows");
+    if (in->fault || !(plain = cl_cursor_alloc(in, &scratch, body.plain_size)))
+        return;
+    maps = cl_cursor_over((cl_span){plain, body.plain_size});
+    if (!cl_body_expand(&body, plain))
+        cl_malformed(&maps, "the extras of a block do not decompress");
+    for (size_t i = 0; i < count && !maps.fault; i++)
+        cl_extras_read(&maps, arena, &commits[i]);
+    cl_inherit_fault(in, &maps);
+}
 
 void cl_block_write(cl_buffer *out, const cl_head *commits, size_t count)
 {
@@ -25,9 +69,7 @@ void cl_block_write(cl_buffer *out, const cl_head *commits, size_t count)
     for (size_t vector = 0; vector < VECTORS; vector++)
         cl_integers_write(&encoder, values + vector * count, count);
     if (has_extras)
-        cl_pack_array(out, count);
-    for (size_t i = 0; has_extras && i < count; i++)
-        cl_extras_write(out, &commits[i]);
+        write_extras(&encoder, commits, count);
 }
 
 static void read_commits(cl_cursor *in, cl_head *commits, size_t count, cl_head *whole)
@@ -68,10 +110,8 @@ void cl_block_read(cl_cursor *in, cl_arena *arena, cl_head *head)
     if (head->count > CL_MAX_CHANGES)
         cl_malformed(in, "it has too many changes");
     if (fields > 1 + VECTORS) {
-        if (cl_read_array(in, 0) != count)
-            cl_malformed(in, "the extras of a block do not fit its transactions");
-        for (size_t i = 0; i < count && !in->fault; i++)
-            cl_extras_read(in, arena, &commits[i]);
+        if (!cl_read_nil(in))
+            read_extras(in, arena, commits, count);
         cl_skip(in, fields - 2 - VECTORS);
     }
     head->commits = commits;

@@ -4,9 +4,6 @@
 
 #include <lz4.h>
 
-/* No LZ4 block expands by more than this factor. */
-#define MAX_EXPANSION 255
-
 #define SMALL_BODY 4096
 #define SAMPLE_COUNT 4
 #define SAMPLE_SIZE ((size_t)512)
@@ -252,7 +249,8 @@ bool cl_frame_read(cl_cursor *in, const cl_envelope *envelope, cl_arena *arena, 
     body->plain_size =
         body->compressed ? (size_t)cl_read_uint(in, CL_MAX_BODY_SIZE) : (size_t)(in->end - in->at);
     body->bytes = (cl_span){in->at, (size_t)(in->end - in->at)};
-    if (body->plain_size > CL_MAX_BODY_SIZE || body->plain_size / MAX_EXPANSION > body->bytes.size)
+    if (body->plain_size > CL_MAX_BODY_SIZE ||
+        body->plain_size / CL_MAX_EXPANSION > body->bytes.size)
         cl_malformed(in, "a body is larger than the format allows");
     if ((envelope->flags & CL_FLAG_DESCRIBES) && (envelope->flags & CL_FLAG_STANDALONE))
         cl_malformed(in, "its flags contradict each other");

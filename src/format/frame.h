@@ -6,6 +6,8 @@
 #include "format/pack.h"
 
 #define CL_MAX_BODY_SIZE ((size_t)1 << 26)
+/* No LZ4 block expands by more than this factor. */
+#define CL_MAX_EXPANSION 255
 /* In `count` of a ROLLBACK: the whole transaction is discarded. */
 #define CL_KEEP_NOTHING UINT64_MAX
 

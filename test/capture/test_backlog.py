@@ -79,3 +79,16 @@ def test_it_streams_when_the_server_has_no_room_for_a_window(db, behind):
     db.sql(f"ALTER DATABASE {db.name} SET temp_file_limit = 0")
     assert "streaming instead" in behind.once("--catch-up-window", "64MB")
     behind.assert_matches("t")
+
+
+def test_large_values_are_streamed_after_a_sample(db, capture, tmp_path):
+    db.sql(
+        "CREATE TABLE t (id int PRIMARY KEY, v text); ALTER TABLE t ALTER v SET STORAGE EXTERNAL"
+    )
+    capture.once()
+    start = lsn_number(db.lsn())
+    db.sql("""DO $$ DECLARE v text := string_agg(md5(g::text), '') FROM generate_series(1, 4000) g;
+        BEGIN FOR i IN 1..300 LOOP INSERT INTO t VALUES (i, v); COMMIT; END LOOP; END $$""")
+    [sample_end] = advances(capture, tmp_path / "events")
+    assert sample_end - start < 3 << 20 < 32 << 20 < complete_up_to(capture.log) - start
+    capture.assert_matches("t")

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from format.stranger.envelope import SIGNATURE, frames
 from format.stranger.lines import json_lines
+from log.writer import Writer, segments
 from support.programs import ROOT, changelog
 from support.server import Server
 from support.slot import messages_until
@@ -214,7 +215,59 @@ def cut_and_restarted(server):
     return b"".join(run[:cut] for cut in cuts)
 
 
+def _small_transactions(server):
+    db = server.create_database()
+    db.sql("""CREATE EXTENSION pg_changelog; CREATE TABLE a (id int PRIMARY KEY, v text, n int);
+        CREATE TABLE b (id int, at date); ALTER TABLE b REPLICA IDENTITY FULL;
+        INSERT INTO a VALUES (0, 'first', 0); INSERT INTO b VALUES (0)""")
+    slot = db.create_slot()
+    for i in range(1, 61):
+        statements = [
+            f"INSERT INTO a VALUES ({i}, 'row {i % 3}')",
+            f"UPDATE b SET id = {i}, at = date '2026-01-01' + {i // 4}",
+            f"UPDATE a SET n = {i} WHERE id IN (0, {i})",
+            *[f"DELETE FROM a WHERE id = {i}"] * (i % 5 == 0),
+            *["SELECT pg_logical_emit_message(true, 'note', 'text')"] * (i % 7 == 0),
+            *[f"""SELECT pg_changelog_set_context('{{"n": {i}}}')"""] * (i > 50 and i % 2),
+        ]
+        db.sql(";".join(statements))
+    return slot.get()
+
+
+def small_transactions(server):
+    return b"".join(_small_transactions(server))
+
+
+def blocks(server):
+    with tempfile.TemporaryDirectory() as folder, Writer(Path(folder), pack="on") as writer:
+        sent = _small_transactions(server)
+        writer.append([*sent[:30], *sent, sent[0]])  # A START frame ends a block.
+        writer.sync()
+        return segments(Path(folder))[0].read_bytes()
+
+
+def make_packed_log(server):
+    """A segment without blocks, one that was packed after it ended, and one packed at once."""
+    log, sent = GOLDEN / "packed-log", _small_transactions(server)
+    with Writer(log, segment_size="2kB") as writer:
+        for frame in sent:
+            writer.append([frame])
+            if len(segments(log)) < 3:
+                writer.set(pack="on" if len(segments(log)) == 2 else "off")
+                writer.sync()
+            else:
+                writer.set(segment_size="1MB")
+        writer.append(sent[:1])
+        writer.sync()
+        while writer.pack():
+            pass
+    printed = changelog("cat", log, "--format", "jsonl", "--text").stdout
+    (GOLDEN / "answers" / "packed-log.jsonl").write_text(printed)
+
+
 RECIPES = [
+    small_transactions,
+    blocks,
     *(operations, cells, vectors, wide_bitmaps, raw_bytes, parts_and_pieces, escaping),
     *(streaming, two_phase, partitions_and_ddl, cut_and_restarted),
 ]
@@ -223,6 +276,8 @@ RECIPES = [
 def main():
     server = Server()
     try:
+        if not (GOLDEN / "packed-log").exists():
+            make_packed_log(server)
         for recipe in RECIPES:
             file = GOLDEN / f"{recipe.__name__.replace('_', '-')}.bin"
             if file.exists():

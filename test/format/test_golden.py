@@ -86,7 +86,7 @@ def vector_forms(vector):
 def test_files_show_every_part_of_the_format():
     contents = [file.read_bytes() for file in FILES]
     all_frames = [frame for data in contents for frame in frames(data)]
-    assert {frame.kind for frame in all_frames} == set(Kind) - {Kind.TABLES}
+    assert {frame.kind for frame in all_frames} >= set(Kind)
     assert all(any(flag in frame.flags for frame in all_frames) for flag in Flag)
     rollbacks = [frame.head[1] for frame in all_frames if frame.kind == Kind.ROLLBACK]
     assert {kept is None for kept in rollbacks} == {True, False}
@@ -101,7 +101,7 @@ def test_files_show_every_part_of_the_format():
     bodies = [
         msgpack.unpackb(frame.body)
         for frame in all_frames
-        if frame.body and frame.kind not in (Kind.START, Kind.PIECE)
+        if frame.body and frame.kind not in (Kind.START, Kind.PIECE, Kind.TABLES)
     ]
     assert any(len(body) > 1 and body[1] is not None for body in bodies), "an order vector"
     afters = [

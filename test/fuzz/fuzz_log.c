@@ -127,7 +127,10 @@ static void subscribe(const char *path)
     changelog_reader_free(reader);
 }
 
-static void append(const char *path, cl_span input)
+/* Syncing each frame leaves the packing to the segment's end. */
+typedef enum packing { NEVER, AT_ONCE, LATER } packing;
+
+static changelog_status append(const char *path, cl_span input, packing when, const char *max_size)
 {
     changelog_status status = CHANGELOG_OK;
     changelog_writer *writer;
@@ -135,15 +138,23 @@ static void append(const char *path, cl_span input)
     cl_span frame;
 
     if (changelog_writer_open(path, &writer, NULL) != CHANGELOG_OK)
-        return;
+        return CHANGELOG_ERROR_IO;
     changelog_writer_set(writer, "segment-size", "1kB", NULL);
-    changelog_writer_set(writer, "max-size", "4kB", NULL);
-    while (status == CHANGELOG_OK && take_frame(&input, &envelope, &frame))
+    changelog_writer_set(writer, "max-size", max_size, NULL);
+    changelog_writer_set(writer, "pack", when == NEVER ? "off" : "on", NULL);
+    while (status == CHANGELOG_OK && take_frame(&input, &envelope, &frame)) {
         if (envelope.kind < CL_FRAME_FIRST_SKIPPABLE)
             status = changelog_writer_append(writer, frame.data, frame.size, NULL);
-    if (status == CHANGELOG_OK && changelog_writer_sync(writer, 0, NULL) == CHANGELOG_OK)
+        if (when == LATER && status == CHANGELOG_OK)
+            status = changelog_writer_sync(writer, 0, NULL);
+    }
+    if (status == CHANGELOG_OK && changelog_writer_sync(writer, 0, NULL) == CHANGELOG_OK) {
+        while (changelog_writer_pack(writer, NULL) == CHANGELOG_OK)
+            continue;
         changelog_writer_trim(writer, NULL);
+    }
     changelog_writer_close(writer);
+    return status;
 }
 
 static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *walk)
@@ -155,6 +166,27 @@ static int remove_entry(const char *path, const struct stat *file, int type, str
 static void empty(const char *path)
 {
     REQUIRE(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS) == 0);
+}
+
+/* In a new log, the frames are no repeats. Packing must not change what a reader gets. */
+static void compare_packings(const char *path, cl_span input)
+{
+    bool is_sound = false;
+    digest plain = {0};
+
+    for (packing when = NEVER; when <= LATER; when++) {
+        digest seen = {0};
+
+        empty(path);
+
+        changelog_status appended = append(path, input, when, "off");
+        changelog_status ended = read_from(path, 0, &seen);
+        if (when == NEVER) {
+            is_sound = appended == CHANGELOG_OK && ended == CHANGELOG_END;
+            plain = seen;
+        }
+        REQUIRE(!is_sound || (ended == CHANGELOG_END && seen.checksum == plain.checksum));
+    }
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -169,11 +201,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     read_from(path, 0, &(digest){0});
     search(path);
     subscribe(path);
-    append(path, input);
-    /* In a new log, the frames are no repeats. */
-    empty(path);
-    append(path, input);
-    read_from(path, 0, &(digest){0});
+    append(path, input, LATER, "4kB");
+    compare_packings(path, input);
     empty(path);
     REQUIRE(rmdir(path) == 0);
     return 0;

@@ -27,8 +27,10 @@ class WriterError(Exception):
 
 def _call(name, *arguments):
     error = _Error()
-    if getattr(LIBRARY, f"changelog_writer_{name}")(*arguments, ctypes.byref(error)) < 0:
+    status = getattr(LIBRARY, f"changelog_writer_{name}")(*arguments, ctypes.byref(error))
+    if status < 0:
         raise WriterError(error.message.decode())
+    return status
 
 
 class Writer:
@@ -58,6 +60,10 @@ class Writer:
 
     def trim(self):
         _call("trim", self._handle)
+
+    def pack(self):
+        """Returns whether there was something to do."""
+        return _call("pack", self._handle) == 0
 
     def note(self, name):
         return LIBRARY.changelog_writer_note(self._handle, name)

@@ -25,6 +25,7 @@ class Kind(IntEnum):
     COMMIT_PREPARED = 6
     PIECE = 7
     TABLES = 8
+    BLOCK = 9
 
 
 class Flag(IntFlag):

@@ -3,8 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import lz4.block
+import msgpack
+
 from .changes import Change, read_changes
 from .envelope import Flag, Frame, Kind, Refused, frames
+from .vectors import integers
 
 
 @dataclass
@@ -27,7 +31,7 @@ class _Assembler:
     def take(self, frame: Frame) -> Transaction | None:
         if frame.kind >= 12:
             return None
-        if frame.kind > Kind.TABLES:
+        if frame.kind > Kind.BLOCK:
             raise Refused(f"a frame of kind {frame.kind}")
         if frame.kind == Kind.START:
             self.tables, self.pieces, self.open = {}, b"", {}
@@ -52,6 +56,20 @@ class _Assembler:
             case Kind.COMMIT_PREPARED, head:
                 return self._deliver(self._commit_prepared(head))
         return None
+
+    def take_block(self, frame: Frame) -> Iterator[Transaction]:
+        count, *fields = frame.head
+        extras = [{}] * count
+        if len(fields) > 4 and fields[4]:
+            maps = msgpack.Unpacker()
+            maps.feed(lz4.block.decompress(fields[4][1], fields[4][0]))
+            extras = list(maps)
+        changes = self._changes(frame)
+        columns = (integers(vector, count) for vector in fields[:4])
+        for xid, lsn, time, size, extra in zip(*columns, extras, strict=True):
+            own, changes = changes[:size], changes[size:]
+            if transaction := self._deliver(Transaction(xid, lsn % 2**64, time, extra, own)):
+                yield transaction
 
     def _changes(self, frame: Frame) -> list[Change]:
         body, self.pieces = self.pieces or frame.body, b""
@@ -87,5 +105,7 @@ class _Assembler:
 def transactions(data: bytes) -> Iterator[Transaction]:
     assembler = _Assembler()
     for frame in frames(data):
-        if transaction := assembler.take(frame):
+        if frame.kind == Kind.BLOCK:
+            yield from assembler.take_block(frame)
+        elif transaction := assembler.take(frame):
             yield transaction
