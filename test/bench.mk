@@ -1,7 +1,7 @@
 # The benchmark. `make bench BENCH_FLAGS=--help` lists its options.
 
 PACKAGES_bench += $(BUILD_PACKAGES) python3-dev python3-venv curl time postgresql:wal2json \
-	postgresql:decoderbufs
+	postgresql:decoderbufs maven default-jre-headless
 
 BENCH_PROGRAMS = $(patsubst test/%.c,$(BUILD)/%,$(wildcard test/bench/*.c))
 

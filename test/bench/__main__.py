@@ -16,6 +16,7 @@ from pathlib import Path
 
 from bench import (
     apply,
+    debezium,
     drain,
     encodings,
     growth,
@@ -35,6 +36,7 @@ from support.programs import BUILD, PG_CONFIG, changelog, forget_libpq_variables
 
 SECTIONS: dict[str, Callable[[Settings], Report]] = {
     "drain": drain.measure,
+    "debezium": debezium.measure,
     "encodings": encodings.measure,
     "reading": reading.measure,
     "pipeline": pipeline.measure,
@@ -56,7 +58,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench BENCH_FLAGS=", description=__doc__)
     parser.add_argument("--sections", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--repeats", type=int, default=3, help="the best time counts (default: 3)")
+    parser.add_argument("--repeats", type=int, default=5, help="runs of each (default: 5)")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the amount of work")
     parser.add_argument("--output", type=Path, default=BUILD / "bench", help="for JSON and SVG")
     arguments = parser.parse_args()
@@ -101,7 +103,7 @@ def main() -> None:
     forget_libpq_variables()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that servers are removed.
     setup = describe_setup()
-    method = f"best of {arguments.repeats}, scale {arguments.scale:g}"
+    method = f"{arguments.repeats} runs of each, scale {arguments.scale:g}"
     print(f"{setup['server']}, {setup['processor']}, {method}", flush=True)
     arguments.output.mkdir(parents=True, exist_ok=True)
     failed = []

@@ -9,7 +9,14 @@ import time
 from pathlib import Path
 
 from bench.consumers import PUBLICATION, capture_command, timed
-from bench.section import Report, Settings, markdown_table, scratch_folder, scratch_server
+from bench.section import (
+    Report,
+    Settings,
+    markdown_table,
+    scratch_folder,
+    scratch_server,
+    with_spread,
+)
 from bench.workload import WORKLOADS, Workload, scaled
 from support.database import Database
 from support.programs import CHANGELOG, run, wait_until
@@ -18,19 +25,26 @@ from support.slot import Slot
 
 RATE, SECONDS, INTERVAL = 500, 10, "100ms"
 SIZES = (1_000_000, 10_000_000)
-NOTE = f"""The source and both targets are databases of one server, and each time is of one run.
+NOTE = f"""The source and both targets are databases of one server.
 The subscription has `binary = true`, and its time counts from the start of its worker. Latency is
 at {RATE} transactions a second with `--batch-interval {INTERVAL}`, from a row's insert until a
 reader sees it."""
 
 
 def measure(settings: Settings) -> Report:
-    races = {name: _race(WORKLOADS[name], settings.scale) for name in settings.workloads}
+    races = {
+        name: [_race(WORKLOADS[name], settings.scale) for _ in range(settings.repeats)]
+        for name in settings.workloads
+    }
     delays = _latency(settings.scale)
     memory = {size: _memory(size) for size in (scaled(size, settings.scale) for size in SIZES)}
     race_rows = [
-        [name, *(f"{s:.2f}" for s in (*each, each[2] / (each[0] + each[1])))]
-        for name, each in races.items()
+        [
+            name,
+            *(f"{statistics.median(seconds):.2f}" for seconds in zip(*runs, strict=True)),
+            with_spread([theirs / (captured + applied) for captured, applied, theirs in runs]),
+        ]
+        for name, runs in races.items()
     ]
     tables = [
         markdown_table(

@@ -1,5 +1,6 @@
 """Drains the same WAL with each plugin and with capture, and compares bytes and seconds."""
 
+import statistics
 import sys
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Literal
 from bench.chart import Bar, Panel, bar_chart
 from bench.checks import check_changelog, check_pgoutput
 from bench.consumers import FROM_PGOUTPUT, PGOUTPUT, PGOUTPUT_OPTIONS, capture, fetch, receive
-from bench.section import Report, Settings, markdown_table, scratch_folder
+from bench.section import Report, Settings, markdown_table, scratch_folder, with_spread
 from bench.workload import Recording
 
 
@@ -26,17 +27,26 @@ class Contender:
 
 DEFAULT = Contender("pg_changelog", "pg_changelog")
 BASELINE = Contender(PGOUTPUT, "pgoutput", PGOUTPUT_OPTIONS)
+CAPTURE = Contender("changelog capture --once", "pg_changelog", route="capture")
+THROUGH_SQL = Contender(f"{PGOUTPUT}, through SQL", "pgoutput", PGOUTPUT_OPTIONS, "SQL")
+FLOOR = Contender("no output (the floor)", "floor")
+RATIOS = {
+    "The plugin, times as fast as pgoutput": (BASELINE, DEFAULT),
+    "Capture, times as fast as pgoutput": (BASELINE, CAPTURE),
+    "Capture, times as fast as pgoutput through SQL": (THROUGH_SQL, CAPTURE),
+    "The plugin's time, as a multiple of the floor": (DEFAULT, FLOOR),
+}
 CONTENDERS = (
-    Contender("changelog capture --once", "pg_changelog", route="capture"),
+    CAPTURE,
     Contender("changelog capture --once, from pgoutput", "pgoutput", route="capture"),
     DEFAULT,
     Contender("pg_changelog, row-image=changed", "pg_changelog", ("row-image=changed",)),
     BASELINE,
-    Contender(f"{PGOUTPUT}, through SQL", "pgoutput", PGOUTPUT_OPTIONS, "SQL"),
+    THROUGH_SQL,
     Contender("wal2json, format 1", "wal2json", ("format-version=1",)),
     Contender("wal2json, format 2", "wal2json", ("format-version=2",)),
     Contender("decoderbufs", "decoderbufs"),
-    Contender("no output (the floor)", "floor"),
+    FLOOR,
 )
 NOTE = """Ratios are against binary pgoutput through pg_recvlogical, which is also the route of the
 rows that name no other. Only capture syncs its files; its bytes are those of the log."""
@@ -51,7 +61,7 @@ class Result:
 
     @property
     def seconds(self) -> float:
-        return min(self.runs)
+        return statistics.median(self.runs)
 
 
 Results = dict[str, dict[str, Result]]
@@ -63,7 +73,7 @@ def measure(settings: Settings) -> Report:
         workload: {label: asdict(r) | {"seconds": r.seconds} for label, r in by_label.items()}
         for workload, by_label in results.items()
     }
-    return Report(figures, _table(results), {"drain": _chart(results)})
+    return Report(figures, f"{_ratios(results)}\n\n{_table(results)}", {"drain": _chart(results)})
 
 
 def _race(workload: str, settings: Settings) -> dict[str, Result]:
@@ -96,6 +106,20 @@ def _drain(recording: Recording, contender: Contender, output: Path) -> float:
     return receive(slot, output, contender.options, recording.end)
 
 
+def _ratios(results: Results) -> str:
+    """Each ratio is taken within a round."""
+
+    def cell(by_label: dict[str, Result], above: Contender, below: Contender) -> str:
+        rounds = zip(by_label[above.label].runs, by_label[below.label].runs, strict=True)
+        return with_spread([one / other for one, other in rounds])
+
+    rows = [
+        [label, *(cell(by_label, *pair) for by_label in results.values())]
+        for label, pair in RATIOS.items()
+    ]
+    return markdown_table(["Ratio", *results], rows, labels=1)
+
+
 def _table(results: Results) -> str:
     header = ["Workload", "Contender", "Bytes", "Times smaller", "Seconds", "Times faster"]
     rows = []
@@ -104,7 +128,7 @@ def _table(results: Results) -> str:
         for label, result in by_label.items():
             smaller = f"{baseline.size / result.size:,.2f}" if result.size else ""
             faster = f"{baseline.seconds / result.seconds:.2f}"
-            size, seconds = f"{result.size:,}", f"{result.seconds:.2f}"
+            size, seconds = f"{result.size:,}", with_spread(result.runs)
             rows.append([workload, label, size, smaller, seconds, faster])
     return markdown_table(header, rows, labels=2) + f"\n\n{NOTE}"
 

@@ -22,16 +22,18 @@ from support.programs import PATIENCE, run
 CLIENTS = 4
 CHANGES_EACH = 4
 FLAT_OUT_TRANSACTIONS = 12_000
-STEADY_TRANSACTIONS = 3_000
+STEADY_TRANSACTIONS = 10_000
 STEADY_RATE = 500
 POSTGRES_EPOCH = 946_684_800
 
 CAPTURE = "changelog capture"
+IN_MEMORY = "changelog capture, log in memory"
 NO_SLOT = "no slot"
 NOTE = f"""pgbench runs {CLIENTS} clients on the consumer's machine, and the server does not sync,
 so the processors set the pace. Latency is at {STEADY_RATE} transactions a second, from the
 commit's timestamp to a Python client. Capture's subscriber gets a commit once the log is synced;
-pgoutput's client reads the socket and stores nothing."""
+pgoutput's client reads the socket and stores nothing. A log in memory stands for a disk that syncs
+at once."""
 
 
 class Pace(NamedTuple):
@@ -55,12 +57,13 @@ def measure(settings: Settings) -> Report:
             for label, contender in contenders.items():
                 paces[label].append(contender(database, flat_out))
         latencies = {
-            CAPTURE: _percentiles(_capture_latencies(database, steady), steady),
+            CAPTURE: _percentiles(_capture_latencies(database, steady, None), steady),
+            IN_MEMORY: _percentiles(_capture_latencies(database, steady, "/dev/shm"), steady),
             PGOUTPUT: _percentiles(_pgoutput_latencies(database, steady), steady),
         }
     runs = {label: [pace._asdict() for pace in each] for label, each in paces.items()}
-    best = {label: max(each) for label, each in paces.items()}
-    return Report({"runs": runs, "latency_ms": latencies}, _table(best, latencies))
+    middle = {label: statistics.median_low(each) for label, each in paces.items()}
+    return Report({"runs": runs, "latency_ms": latencies}, _table(middle, latencies))
 
 
 def _pgbench(database: Database, transactions: int, *flags: str) -> Pace:
@@ -73,9 +76,9 @@ def _pgbench(database: Database, transactions: int, *flags: str) -> Pace:
 
 
 @contextmanager
-def _capturing(database: Database, transactions: int) -> Iterator[Path]:
+def _capturing(database: Database, transactions: int, parent: str | None = None) -> Iterator[Path]:
     slot = database.create_slot()
-    with scratch_folder() as folder:
+    with scratch_folder(parent) as folder:
         log = folder / "log"
         with following(slot, capture_command(slot, log, "--no-snapshot")):
             yield log
@@ -108,10 +111,10 @@ def _steady_load(database: Database, transactions: int) -> Iterator[None]:
             load.result()
 
 
-def _capture_latencies(database: Database, transactions: int) -> list[float]:
+def _capture_latencies(database: Database, transactions: int, parent: str | None) -> list[float]:
     latencies: list[float] = []
     with (
-        _capturing(database, transactions) as log,
+        _capturing(database, transactions, parent) as log,
         Reader(log, subscriber="bench", follow=True) as reader,
         _steady_load(database, transactions),
     ):
@@ -152,5 +155,6 @@ def _table(paces: dict[str, Pace], latencies: dict[str, dict[str, float]]) -> st
         shares = [f"{rate / paces[peer].rate:.2f}" for peer in (PGOUTPUT, NO_SLOT)]
         delays = [f"{ms:.2f}" for ms in latencies.get(label, {}).values()] or ["", ""]
         rows.append([label, f"{rate:,.0f}", *shares, f"{backlog / 1e6:.1f}", *delays])
+    rows.insert(1, [IN_MEMORY, *[""] * 4, *(f"{ms:.2f}" for ms in latencies[IN_MEMORY].values())])
     table = markdown_table([*header, "Median, ms", "99th percentile, ms"], rows, labels=1)
     return f"{table}\n\n{NOTE}"

@@ -1,5 +1,6 @@
 """The bulk workload from PostgreSQL to a Delta history, and its table into a snapshot."""
 
+import statistics
 import sys
 from pathlib import Path
 
@@ -28,10 +29,10 @@ TOTALS = """SELECT count(*), sum(id), sum(total), sum(length(email)), count(attr
 def measure(settings: Settings) -> Report:
     recording = settings.recordings["bulk"]
     rounds = [(*_ours(recording), _peer(recording)) for _ in range(settings.repeats)]
-    captured, synced, _ = min(rounds, key=lambda each: each[0] + each[1])
+    captured, synced, peer = map(statistics.median, zip(*rounds, strict=True))
     seconds = {
         "changelog capture, then changelog-lake sync": captured + synced,
-        "wal2json, orjson and delta-rs": min(each[2] for each in rounds),
+        "wal2json, orjson and delta-rs": peer,
     }
     note = (
         f"Of our time, capture takes {captured:.2f} s and sync {synced:.2f} s. "
@@ -79,7 +80,10 @@ def measure_snapshot(settings: Settings) -> Report:
             taken, copied = copy_out(database, "orders", folder / "copy")
             check_equal("the rows of COPY", copied, rows)
             peer.append(taken)
-    seconds = {"changelog capture --once, a new log": min(ours), "COPY TO, binary": min(peer)}
+    seconds = {
+        "changelog capture --once, a new log": statistics.median(ours),
+        "COPY TO, binary": statistics.median(peer),
+    }
     note = "Each uses one connection. Capture also creates a slot, and syncs its files."
     return _report(rows, seconds, note, {})
 

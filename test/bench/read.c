@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <time.h>
 
 #define CHUNK_BYTES ((size_t)8 << 20)
@@ -60,11 +59,8 @@ static changelog_status export_arrow(changelog_reader *reader, changelog_error *
 static changelog_status decode(const char *path, bool to_arrow, changelog_error *error)
 {
     changelog_reader *reader = changelog_reader_new();
-    struct stat file;
-    changelog_status status = !reader ? cl_fail_memory(error)
-                              : stat(path, &file) == 0 && S_ISDIR(file.st_mode)
-                                  ? changelog_reader_add_log(reader, path, 0, error)
-                                  : changelog_reader_add_file(reader, path, error);
+    changelog_status status =
+        reader ? changelog_reader_add_file(reader, path, error) : cl_fail_memory(error);
 
     if (status == CHANGELOG_OK)
         status = to_arrow ? export_arrow(reader, error) : read_batches(reader, error);
@@ -82,7 +78,7 @@ static double now(void)
 
 int main(int argc, char **argv)
 {
-    changelog_error error = {.message = "usage: read unpack|batches|arrow FILE|LOG"};
+    changelog_error error = {.message = "usage: read unpack|batches|arrow FILE"};
     changelog_status status = CHANGELOG_ERROR_USAGE;
     double started = now();
 

@@ -1,13 +1,14 @@
 """What it costs to read a stream, beside the least that any reader has to do."""
 
+import statistics
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 from bench.checks import check_equal
-from bench.consumers import changes_function, copy_of
-from bench.section import Report, Settings, markdown_table
+from bench.consumers import capture, changes_function, copy_of
+from bench.section import Report, Settings, markdown_table, scratch_folder
 from bench.workload import Recording
 from support.programs import BUILD, CHANGELOG, run
 from support.slot import lsn_number
@@ -38,20 +39,15 @@ READERS = {
 
 
 def measure(settings: Settings) -> Report:
-    streams = {name: settings.recordings[name].stream() for name in settings.workloads}
     seconds = {
-        workload: {
-            label: min(read(stream) for _ in range(settings.repeats))
-            for label, read in READERS.items()
-        }
-        for workload, stream in streams.items()
+        name: _race(settings.recordings[name], settings.repeats) for name in settings.workloads
     }
     rows = [
         [
             label,
             *(f"{each[label]:.3f} ({each[label] / each[FLOOR]:.1f})" for each in seconds.values()),
         ]
-        for label in READERS
+        for label in next(iter(seconds.values()))
     ]
     table = markdown_table(["Reader", *seconds], rows, labels=1)
     text = table + "\n\nSeconds, and in parentheses the multiple of the first row."
@@ -64,6 +60,24 @@ def measure(settings: Settings) -> Report:
     return Report(seconds, text)
 
 
+def _race(recording: Recording, repeats: int) -> dict[str, float]:
+    with scratch_folder() as folder:
+        capture(recording.slots["pg_changelog"], folder / "log")
+        segments = sorted((folder / "log").glob("*.frames"))
+        joined = folder / "joined"
+        joined.write_bytes(b"".join(segment.read_bytes() for segment in segments))
+        sources = {"": recording.stream(), ", from the log": joined}
+        rounds = [
+            {
+                label + origin: read(file)
+                for origin, file in sources.items()
+                for label, read in READERS.items()
+            }
+            for _ in range(repeats)
+        ]
+    return {label: statistics.median(each[label] for each in rounds) for label in rounds[0]}
+
+
 def _race_for_json(recording: Recording, cat: float, repeats: int) -> dict[str, float]:
     """cat reads no WAL, so both sides are shown without and with the time that takes."""
     with subprocess.Popen(_cat(recording.stream_file), stdout=subprocess.PIPE) as process:
@@ -72,7 +86,7 @@ def _race_for_json(recording: Recording, cat: float, repeats: int) -> dict[str, 
 
     plugins = ("wal2json", "floor", "pg_changelog")
     rounds = [[_decode(recording, plugin) for plugin in plugins] for _ in range(repeats)]
-    wal2json, floor, ours = map(min, zip(*rounds, strict=True))
+    wal2json, floor, ours = map(statistics.median, zip(*rounds, strict=True))
     return {
         JSONL: cat,
         "wal2json, less a plugin with no output": wal2json - floor,

@@ -1,7 +1,8 @@
 """What a section of the benchmark is given, and what it gives back."""
 
+import statistics
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,8 +30,8 @@ class Report:
 
 
 @contextmanager
-def scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(dir=parent) as folder:
         yield Path(folder)
 
 
@@ -41,6 +42,12 @@ def scratch_server(settings: Mapping[str, object] | None = None) -> Iterator[Ser
         yield server
     finally:
         server.remove()
+
+
+def with_spread(values: Sequence[float], places: int = 2) -> str:
+    """The median, and in parentheses the lowest and the highest."""
+    median, low, high = (f"{pick(values):.{places}f}" for pick in (statistics.median, min, max))
+    return f"{median} ({low} to {high})"
 
 
 def markdown_table(header: list[str], rows: list[list[str]], labels: int) -> str:

@@ -16,8 +16,8 @@ from bench.workload import scaled
 from support.programs import CHANGELOG, PATIENCE, wait_until
 
 CLIENTS, COMMITS = 200, 20
-NOTE = f"""Both readers pipe their JSON Lines into `wc`. A delay runs from the `INSERT`, and so includes
-capture, until the last of the clients has its answer. There are {COMMITS} commits."""
+NOTE = f"""Both readers pipe their JSON Lines into `wc`. A delay runs from the `INSERT`, and so
+includes capture, until the last of the clients has its answer. There are {COMMITS} commits."""
 
 
 def measure(settings: Settings) -> Report:
