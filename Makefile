@@ -99,12 +99,14 @@ install-lib: lib
 		src/lib/libchangelog.pc.in > '$(DESTDIR)$(LIBDIR)/pkgconfig/libchangelog.pc'
 	if [ -z '$(DESTDIR)' ] && [ "$$(id -u)" = 0 ] && command -v ldconfig >/dev/null; then ldconfig; fi
 
+PYTHON_COMMANDS = changelog-kinesis changelog-lake changelog-views
+COMPANIONS = changelog-kafka $(PYTHON_COMMANDS)
+
 install-cli: cli
 	install -D $(BUILD)/changelog '$(DESTDIR)$(BINDIR)/changelog'
 	install -D -m 644 $(BUILD)/changelog.1 '$(DESTDIR)$(DATADIR)/man/man1/changelog.1'
 	install -D -m 644 contrib/completion/changelog.bash '$(COMPLETIONS)/changelog'
-	ln -sf changelog '$(COMPLETIONS)/changelog-kafka'
-	ln -sf changelog '$(COMPLETIONS)/changelog-lake'
+	$(foreach name,$(COMPANIONS),ln -sf changelog '$(COMPLETIONS)/$(name)' &&) :
 
 install-plugin: plugin
 	+$(PLUGIN_MAKE) install DESTDIR='$(if $(DESTDIR),$(abspath $(DESTDIR)))'
@@ -118,7 +120,7 @@ uninstall-lib:
 
 uninstall-cli:
 	rm -f '$(DESTDIR)$(BINDIR)/changelog' '$(DESTDIR)$(DATADIR)/man/man1/changelog.1' \
-		'$(COMPLETIONS)/changelog' '$(COMPLETIONS)/changelog-kafka' '$(COMPLETIONS)/changelog-lake'
+		'$(COMPLETIONS)/changelog' $(COMPANIONS:%='$(COMPLETIONS)/%')
 
 uninstall-plugin:
 	@mkdir -p $(PLUGIN_BUILD)

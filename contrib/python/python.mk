@@ -33,3 +33,15 @@ $(VENV)/.package: $(WHEEL_BUILD)/built $(VENV)/.complete
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check --no-index --no-deps \
 		--force-reinstall '$(WHEEL_BUILD)'/*.whl
 	@touch $@
+
+# A wheel cannot put man pages where man finds them. They are made from the commands on the PATH.
+.PHONY: install-python-man uninstall-python-man
+install-python-man:
+	install -d '$(DESTDIR)$(DATADIR)/man/man1'
+	for name in $(PYTHON_COMMANDS); do \
+		page=$$(scripts/help-to-man $$name) && printf '%s\n' "$$page" > '$(DESTDIR)$(DATADIR)'/man/man1/$$name.1 || exit; \
+	done
+
+uninstall: uninstall-python-man
+uninstall-python-man:
+	rm -f $(PYTHON_COMMANDS:%='$(DESTDIR)$(DATADIR)/man/man1/%.1')

@@ -1,7 +1,7 @@
-"""Runs the examples in the README and the manual, page by page, in a small shop.
+"""Runs the examples in the manual, page by page, in a small shop.
 
 Left out are the lines that install or start other things, such as apt, make, systemctl and
-spark-submit. test/integration covers what those do.
+spark-submit. test/integration covers what those do, and the README.
 """
 
 import re
@@ -140,7 +140,7 @@ def server_with_shop(start_server):
     return server
 
 
-@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*filter(has_examples, PAGES[1:])], ids=lambda page: page.name)
 def test_page(page, server_with_shop, tmp_path, cleanup):
     text = page.read_text()
     shop = Shop(server_with_shop, tmp_path, text)

@@ -67,13 +67,22 @@ def test_the_main_job(stage, installed_server, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "flag"), [("changelog", "--catch-up-window"), ("changelog-kafka", "--topic-prefix")]
+    ("name", "flag"), [("changelog", "--behind-proxy"), ("changelog-kafka", "--schemas")]
 )
 def test_man_pages(stage, name, flag):
     page = next(stage.rglob(f"man1/{name}.1*"))
     shown = run("man", "--warnings", "--local-file", page)
     assert flag in shown.stdout
     assert shown.stderr == ""
+
+
+def test_man_pages_of_the_python_commands(tmp_path):
+    env = OUTSIDE | {"PATH": f"{BUILD}/venv/bin:{OUTSIDE['PATH']}"}
+    run("make", "-C", ROOT, "install-python-man", f"PREFIX={tmp_path}", env=env)
+    for name, flag in {"kinesis": "--stream", "lake": "--at", "views": "--query"}.items():
+        page = tmp_path / f"share/man/man1/changelog-{name}.1"
+        shown = run("man", "--warnings", "--local-file", page)
+        assert flag in shown.stdout and "usage:" not in shown.stdout and shown.stderr == ""
 
 
 @pytest.mark.parametrize(
@@ -84,6 +93,9 @@ def test_man_pages(stage, name, flag):
         ("changelog cat --format j", "jsonl"),
         ("changelog-kafka --bro", "--brokers"),
         ("changelog-lake a", "as-of audit"),
+        ("changelog serve --tls", "--tls-cert --tls-key"),
+        ("changelog-views c", "create"),
+        ("changelog-kinesis --str", "--stream"),
         ("changelog cat some", ""),
     ],
 )
