@@ -44,11 +44,11 @@ def measure(settings: Settings) -> Report:
 def _serving(log: Path) -> Iterator[tuple[int, int]]:
     """Gives the port, and the process's id."""
     journal = log.with_name("journal")
-    command = [CHANGELOG, "serve", "--log", log, "--listen", "127.0.0.1:0"]
+    command = [str(CHANGELOG), "serve", "--log", str(log), "--listen", "127.0.0.1:0"]
     with journal.open("w") as errors, subprocess.Popen(command, stderr=errors) as process:
         try:
-            found = wait_until(lambda: re.search(r":(\d+)\n", journal.read_text()), "the server")
-            yield int(found[1]), process.pid
+            [port] = wait_until(lambda: re.findall(r":(\d+)\n", journal.read_text()), "the server")
+            yield int(port), process.pid
         finally:
             process.terminate()
 

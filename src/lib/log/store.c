@@ -173,13 +173,13 @@ void cl_store_close(cl_store *store)
 
 static changelog_status write_bytes(cl_store *store, cl_span bytes, changelog_error *error)
 {
+    uint64_t boundary = (store->written + bytes.size) / WRITEBACK_SIZE * WRITEBACK_SIZE;
+
     if (!cl_write_at(store->fd, bytes, store->written))
         return fail_segment(store, "write", error);
     /* The disk begins on a backlog now, so that the sync has less to wait for. */
-    if (store->written / WRITEBACK_SIZE != (store->written + bytes.size) / WRITEBACK_SIZE)
-        (void)sync_file_range(store->fd, 0,
-                              (off_t)((store->written + bytes.size) / WRITEBACK_SIZE * WRITEBACK_SIZE),
-                              SYNC_FILE_RANGE_WRITE);
+    if (store->written < boundary)
+        (void)sync_file_range(store->fd, 0, (off_t)boundary, SYNC_FILE_RANGE_WRITE);
     store->written += bytes.size;
     return CHANGELOG_OK;
 }
