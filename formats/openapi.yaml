@@ -41,7 +41,7 @@ paths:
         "403": {$ref: "#/components/responses/Error", description: "The subscriber is not the token's, or the Host is foreign"}
         "409": {$ref: "#/components/responses/Error", description: "The subscriber has other filters, or another program holds it"}
         "410": {$ref: "#/components/responses/Error", description: The position has left the log}
-        "500": {$ref: "#/components/responses/Error", description: The log cannot be read}
+        "500": {$ref: "#/components/responses/Error", description: "The log cannot be read, or the token's exclusions do not fit its tables"}
         "503": {$ref: "#/components/responses/Error", description: There are too many connections}
         "505": {$ref: "#/components/responses/Error", description: The request is in HTTP/1.0}
   /v1/subscribers/{name}/ack:
@@ -80,9 +80,10 @@ paths:
                 required: [tables]
                 properties:
                   tables: {type: array, items: {$ref: "#/components/schemas/Table"}}
-        "400": {$ref: "#/components/responses/Error", description: "It takes no parameters, or the token excludes a column that is missing"}
+        "400": {$ref: "#/components/responses/Error", description: It takes no parameters}
         "401": {$ref: "#/components/responses/Error", description: The token is missing or unknown}
         "403": {$ref: "#/components/responses/Error", description: The Host is foreign}
+        "500": {$ref: "#/components/responses/Error", description: "The log cannot be read, or the token's exclusions do not fit its tables"}
   /metrics:
     get:
       summary: Metrics for Prometheus

@@ -33,7 +33,8 @@ static cl_lineage lineage_of(const cl_description *description)
 }
 
 static changelog_status exclude_columns(cl_catalog_entry *entry, const cl_entry *list,
-                                        cl_arena *scratch, changelog_error *error)
+                                        const bool *hidden, cl_arena *scratch,
+                                        changelog_error *error)
 {
     const cl_description *sent = &entry->sent->description;
     const cl_relation *table = &sent->relations[CHANGELOG_REPORTED];
@@ -55,6 +56,8 @@ static changelog_status exclude_columns(cl_catalog_entry *entry, const cl_entry 
         return cl_fail(error, CHANGELOG_ERROR_USAGE, CL_EXCLUDED_KEY_HINT,
                        "exclude-columns names \"%s\", which is a key column of \"%s\".\"%s\"", name,
                        table->schema, table->name);
+    for (size_t i = 0; i < sent->column_count; i++)
+        excluded[i] |= hidden[i];
     if (!cl_description_without(sent, excluded, scratch, &shown, entry->sent_column))
         return cl_fail_memory(error);
     return cl_table_of(&shown, &entry->shown, error);
@@ -108,10 +111,18 @@ bool changelog_reader_watches(const changelog_reader *reader, const changelog_ta
     return watched;
 }
 
-bool cl_filters_want(const cl_filters *filters, cl_lineage lineage)
+static bool lists_want(const cl_filters *filters, cl_lineage lineage)
 {
     return cl_selection_wants(&filters->selection, lineage) &&
            (!filters->only_tables || cl_list_covers(filters->only_tables, lineage));
+}
+
+bool cl_filters_want(const cl_filters *filters, cl_lineage lineage)
+{
+    const cl_guard *guard = &filters->guard;
+
+    return lists_want(filters, lineage) &&
+           !(guard->hides_table && guard->hides_table(guard->context, lineage));
 }
 
 static changelog_status apply_filters(cl_catalog_entry *entry, const cl_filters *filters,
@@ -120,12 +131,16 @@ static changelog_status apply_filters(cl_catalog_entry *entry, const cl_filters 
     const cl_selection *selection = &filters->selection;
     cl_lineage lineage = lineage_of(&entry->sent->description);
     changelog_status status = CHANGELOG_OK;
+    bool hidden[CL_MAX_COLUMNS] = {0};
     cl_arena scratch = {0};
 
+    if (filters->guard.describe && lists_want(filters, lineage))
+        CL_TRY(filters->guard.describe(filters->guard.context, entry->sent, hidden, error));
     if (!cl_filters_want(filters, lineage))
         return CHANGELOG_OK;
-    if (cl_list_covers(selection->exclude_columns, lineage))
-        status = exclude_columns(entry, selection->exclude_columns, &scratch, error);
+    if (cl_list_covers(selection->exclude_columns, lineage) ||
+        memchr(hidden, true, entry->sent->description.column_count))
+        status = exclude_columns(entry, selection->exclude_columns, hidden, &scratch, error);
     else
         entry->shown = changelog_table_retain(entry->sent);
     if (status == CHANGELOG_OK && cl_list_covers(selection->watch_columns, lineage))

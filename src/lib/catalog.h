@@ -5,6 +5,15 @@
 #include "common/error.h"
 #include "lib/objects.h"
 
+/* Hides more than the lists can say. Either function may be NULL. */
+typedef struct cl_guard {
+    /* It sees each description that the lists want, first. It may set a flag for each column. */
+    changelog_status (*describe)(void *context, const changelog_table *table, bool *hidden,
+                                 changelog_error *error);
+    bool (*hides_table)(void *context, cl_lineage lineage);
+    void *context;
+} cl_guard;
+
 typedef struct cl_filters {
     cl_selection selection;
     const cl_entry *only_tables; /* if it is set, a table must also be in this list */
@@ -13,6 +22,7 @@ typedef struct cl_filters {
     /* If it is set, rows of other tables come without their values and bitmaps. */
     bool (*needs_values)(const changelog_table *table, void *context);
     void *needs_context;
+    cl_guard guard;
     changelog_warning_handler *warn;
     void *warn_context;
 } cl_filters;

@@ -94,7 +94,7 @@ def test_a_token_that_is_taken_away_ends_its_streams(served, token):
 
 def test_a_file_from_windows_works(served, token):
     text = served.tokens.read_text().replace("tables", "  Tables").replace("\n", " \r\n")
-    served.tokens.write_text(text.strip(), encoding="utf-8-sig")
+    served.tokens.write_text(f"; for the app\r\n{text.strip()}", encoding="utf-8-sig")
     served.hang_up("read 1 token ")
     assert served.ask(token=token).body
 

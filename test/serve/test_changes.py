@@ -210,3 +210,15 @@ def test_the_description_is_served_and_has_every_parameter(served):
             "serve", "--log", served.log, "--listen", f"127.0.0.1:{served.port}", status=1
         ).stderr
     )
+
+
+def test_a_subscribers_first_request(served):
+    served.commit(*(f"INSERT INTO t VALUES ({id})" for id in range(4)))
+    served.start()
+    served.ask(subscriber="s", exclude_columns="t(typo)", status=400)
+    page = served.ask(subscriber="s", exclude_columns="t(v)", limit=3)
+    for limit in 1, 100:
+        again = served.ask(subscriber="s", limit=limit)
+        assert (again.position, again.body) == (page.position, page.body)
+    assert served.ask(subscriber="new", after="latest").body == b""
+    assert served.ask(subscriber="new").body == b""

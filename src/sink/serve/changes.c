@@ -13,6 +13,7 @@
 #include "lib/reader.h"
 #include "sink/range.h"
 #include "sink/serve/feed.h"
+#include "sink/serve/guard.h"
 #include "sink/serve/subscribers.h"
 
 enum { PIECE_SIZE = 128 * 1024, HEARTBEAT_MS = 15000, LONGEST_WAIT_SECONDS = 300 };
@@ -33,6 +34,8 @@ typedef struct stream {
 
     sink_page page;
     bool keeps_page;
+    bool has_new_subscriber;
+    guard guard;
     feed feed;
     size_t sent; /* of the feed's `out` */
     bool has_ended;
@@ -102,22 +105,26 @@ static changelog_status find_page(request *self, stream *own, changelog_error *e
     cl_point since = own->range.since, until = own->range.until;
 
     if (own->subscription.name != NULL)
-        CL_TRY(subscriber_look_up(self, &own->subscription, &own->page, error));
+        CL_TRY(subscriber_look_up(self, &own->subscription, &own->page, &own->has_new_subscriber,
+                                  error));
     own->keeps_page = own->subscription.name != NULL && !own->is_endless &&
                       since.kind == CL_POINT_NONE && until.kind == CL_POINT_NONE;
     if (!own->keeps_page || own->page.to == 0)
         own->page.to = UINT64_MAX;
+    else
+        own->limit = INT64_MAX;
     if (point_is_inside_transaction(&since) && since.lsn > 0)
         since.lsn--;
     if (since.kind != CL_POINT_NONE || own->subscription.name == NULL)
         CL_TRY(point_find(&since, log, &own->page.from, error));
+    if (since.kind != CL_POINT_NONE && own->has_new_subscriber)
+        CL_TRY(subscriber_begin_at(self, own->subscription.name, own->page.from, error));
     if (until.kind != CL_POINT_NONE)
         CL_TRY(point_find(&until, log, &own->page.to, error));
     return CHANGELOG_OK;
 }
 
-static changelog_status open_feed(request *self, const stream *own, feed *made,
-                                  changelog_error *error)
+static changelog_status open_feed(request *self, stream *own, feed *made, changelog_error *error)
 {
     const cl_point *since = &own->range.since;
 
@@ -131,7 +138,7 @@ static changelog_status open_feed(request *self, const stream *own, feed *made,
                    .position = own->page.from,
                    .told = own->page.from};
     CL_TRY(filters_apply(filters_list(&own->subscription.filters).words, made->reader, error));
-    CL_TRY(grant_restrict(&self->access, made->reader, error));
+    CL_TRY(guard_restrict(&own->guard, &made->reader->decoder.filters, error));
     changelog_reader_resume(made->reader, own->page.from);
     return cl_reader_add_log(made->reader, self->site->options.log, CHANGELOG_FOLLOW, true, error);
 }
@@ -227,10 +234,8 @@ static struct MHD_Response *streamed_response(request *self)
     return response;
 }
 
-changelog_status route_changes(request *self, changelog_error *error)
+static changelog_status answer(request *self, stream *own, changelog_error *error)
 {
-    stream *own = self->stream = allocated(calloc(1, sizeof(stream)));
-
     CL_TRY(read_query(self, own, error));
     CL_TRY(find_page(self, own, error));
     CL_TRY(open_feed(self, own, &own->feed, error));
@@ -261,6 +266,19 @@ changelog_status route_changes(request *self, changelog_error *error)
     return CHANGELOG_OK;
 }
 
+/* A subscriber whose filters are wrong would be of no use, and would hold back retention. */
+changelog_status route_changes(request *self, changelog_error *error)
+{
+    stream *own = self->stream = allocated(calloc(1, sizeof(stream)));
+
+    own->guard = (guard){.index = &self->site->tables, .access = &self->access};
+
+    changelog_status status = answer(self, own, error);
+    if (status < CHANGELOG_OK && own->has_new_subscriber)
+        subscriber_withdraw(self, own->subscription.name);
+    return status;
+}
+
 void stream_close(request *self)
 {
     stream *own = self->stream;
@@ -274,6 +292,7 @@ void stream_close(request *self)
                     lsn_text(own->feed.position).text);
     }
     feed_free(&own->feed);
+    guard_free(&own->guard);
     subscription_free(&own->subscription);
     cl_arena_free(&own->arena);
     free(own);

@@ -130,14 +130,14 @@ static unsigned status_of(changelog_status code)
 static const char *hint_of(unsigned status, const changelog_error *error)
 {
     if (status == MHD_HTTP_GONE)
-        return "Retention has removed changes that you lack. Go on with after=latest, or have "
-               "your subscriber moved with changelog subscribers. Then ask for a "
-               "changelog resnapshot of your tables.";
+        return "Retention has removed changes that you lack. Go on with after=latest, and as a "
+               "subscriber acknowledge that answer. Then ask for a changelog resnapshot of your "
+               "tables.";
     if (error->hint[0] != '\0')
         return error->hint;
     return status == MHD_HTTP_INTERNAL_SERVER_ERROR
                ? "Tell the server's owner."
-               : "Correct the request. /v1/openapi.yaml describes it.";
+               : "Correct the request; /v1/openapi.yaml describes it. Write a + as %2B.";
 }
 
 void request_answer_error(request *self, const changelog_error *error)

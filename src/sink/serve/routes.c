@@ -7,6 +7,7 @@
 
 #include "common/program/units.h"
 #include "sink/serve/changes.h"
+#include "sink/serve/listing.h"
 #include "sink/serve/subscribers.h"
 
 #define ACK_PREFIX "/v1/subscribers/"
@@ -29,9 +30,9 @@ static changelog_status answer_text(request *self, const char *type, const cl_bu
 static changelog_status route_tables(request *self, changelog_error *error)
 {
     CL_AUTO(cl_buffer) body = {0};
+    CL_AUTO(guard) own = {.index = &self->site->tables, .access = &self->access};
 
-    CL_TRY(table_index_print(&self->site->tables, self->site->options.log, &self->access, &body,
-                             error));
+    CL_TRY(listing_print(&own, &body, error));
     return answer_text(self, "application/json", &body, error);
 }
 

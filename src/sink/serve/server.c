@@ -227,11 +227,30 @@ static void read_tokens_again(site *self)
         notice_warning("%s; the earlier tokens stay in force", error.message);
 }
 
+/* Tokens follow renames, so the server must see each before retention removes it. */
+static changelog_status tend_tables(site *self, changelog_error *error)
+{
+    changelog_status status = CHANGELOG_OK;
+    changelog_error failure;
+
+    /* Waiting clients need this thread. */
+    if (pthread_mutex_trylock(&self->tables.lock) != 0)
+        return CHANGELOG_OK;
+    if (self->options.tokens != NULL)
+        status = table_index_catch_up(&self->tables, error);
+    if (table_index_save(&self->tables, &failure) != CHANGELOG_OK)
+        notice_warning("%s", failure.message);
+    pthread_mutex_unlock(&self->tables.lock);
+    return status;
+}
+
 /* One watch serves all clients, since a user may have only so many. Without it there are ticks. */
 static void watch_log(site *self)
 {
     CL_AUTO(cl_buffer) path = {0};
     int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    int64_t tended_at = clock_ms();
+    changelog_error ignored; /* A request that needs the tables will report it. */
     char events[1024];
 
     text_format(&path, "%s/" CL_DURABLE_FILE, self->options.log);
@@ -245,7 +264,12 @@ static void watch_log(site *self)
             read_tokens_again(self);
         }
         site_advance(self);
+        if (clock_ms() - tended_at >= TICK_MS) {
+            tend_tables(self, &ignored);
+            tended_at = clock_ms();
+        }
     }
+    tend_tables(self, &ignored);
     cl_close(&watch);
 }
 
@@ -281,6 +305,8 @@ static changelog_status serve(site *self, changelog_error *error)
     CL_TRY(read_pem(options->tls_key, &key, error));
     if (options->tokens != NULL)
         CL_TRY(site_read_tokens(self, error));
+    if (tend_tables(self, error) != CHANGELOG_OK)
+        notice_warning("%s", error->message);
     prepare_process();
 
     struct MHD_Daemon *daemon = start(self, dup(fd), &certificate, &key);
@@ -303,7 +329,7 @@ changelog_status serve_run(const serve_options *options, changelog_error *error)
                  .lock = PTHREAD_MUTEX_INITIALIZER,
                  .ticked = PTHREAD_COND_INITIALIZER,
                  .subscribers_lock = PTHREAD_MUTEX_INITIALIZER,
-                 .tables.lock = PTHREAD_MUTEX_INITIALIZER};
+                 .tables = {.log = options->log, .lock = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP}};
     changelog_status status = serve(&self, error);
 
     table_index_free(&self.tables);

@@ -32,7 +32,7 @@ static changelog_status give_back(request *self, subscription *own, changelog_st
     return status;
 }
 
-changelog_status subscriber_look_up(request *self, subscription *own, sink_page *page,
+changelog_status subscriber_look_up(request *self, subscription *own, sink_page *page, bool *is_new,
                                     changelog_error *error)
 {
     CL_TRY(request_require_subscriber(self, own->name, error));
@@ -41,6 +41,7 @@ changelog_status subscriber_look_up(request *self, subscription *own, sink_page 
     if (status == CHANGELOG_OK) {
         uint64_t position = subscription_position(own);
 
+        *is_new = changelog_subscriber_is_new(own->held);
         if (!page_read(own->log, own->name, page) || page->from != position)
             *page = (sink_page){.from = position};
         filters_copy_stored(&own->filters, own->held);
@@ -57,6 +58,27 @@ changelog_status subscriber_note_page(request *self, const char *name, sink_page
     if (status == CHANGELOG_OK)
         status = page_write(own.log, name, &page, error);
     return give_back(self, &own, status);
+}
+
+changelog_status subscriber_begin_at(request *self, const char *name, uint64_t position,
+                                     changelog_error *error)
+{
+    subscription own = {.name = name};
+    changelog_status status = take(self, &own, false, error);
+
+    if (status == CHANGELOG_OK)
+        status = changelog_subscriber_move(own.held, position, error);
+    return give_back(self, &own, status);
+}
+
+void subscriber_withdraw(request *self, const char *name)
+{
+    subscription own = {.name = name};
+    changelog_error ignored;
+
+    if (take(self, &own, false, &ignored) == CHANGELOG_OK)
+        changelog_subscriber_remove(own.held, &ignored);
+    give_back(self, &own, CHANGELOG_OK);
 }
 
 static changelog_status acknowledge(subscription *own, uint64_t *position, changelog_error *error)

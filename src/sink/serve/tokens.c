@@ -9,7 +9,6 @@
 #include "common/program/lines.h"
 #include "common/settings.h"
 #include "lib/log/folder.h"
-#include "lib/reader.h"
 
 #define HASH_PREFIX "sha256:"
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -97,17 +96,6 @@ void grant_free(grant *own)
     cl_arena_free(&own->arena);
 }
 
-changelog_status grant_restrict(const grant *own, changelog_reader *reader, changelog_error *error)
-{
-    for (grant_key key = GRANT_EXCLUDE_TABLES; key <= GRANT_EXCLUDE_COLUMNS; key++)
-        if (own->values[key] != NULL)
-            CL_TRY(changelog_reader_set(reader, keys[key], own->values[key], error));
-    reader->decoder.filters.only_tables = own->selection.tables;
-    reader->decoder.filters.drop_messages |= own->hides_messages;
-    reader->decoder.filters.drop_contexts = own->hides_contexts;
-    return CHANGELOG_OK;
-}
-
 bool grant_has_subscriber(const grant *own, const char *name)
 {
     const char *at = own->values[GRANT_SUBSCRIBERS];
@@ -151,6 +139,8 @@ static changelog_status take_line(char *line, void *context, changelog_error *er
     tokens *all = context;
     char *name, *value;
 
+    if (line[0] == ';')
+        return CHANGELOG_OK;
     if (line[0] == '[')
         return begin_section(all, line, error);
     if (all->count == 0 || !split_assignment(line, &name, &value))

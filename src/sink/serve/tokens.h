@@ -34,8 +34,6 @@ changelog_status grant_set_name(grant *own, const char *name, changelog_error *e
 changelog_status grant_set(grant *own, grant_key key, const char *value, changelog_error *error);
 void grant_free(grant *own);
 
-/* Narrows what a reader delivers. Call it after setting the reader's own filters. */
-changelog_status grant_restrict(const grant *own, changelog_reader *reader, changelog_error *error);
 bool grant_has_subscriber(const grant *own, const char *name);
 bool grant_hides_tables(const grant *own);
 
