@@ -146,5 +146,6 @@ class _Relay:
             f"takes {size_of(record):,} bytes, and the stream {self._stream.name} takes at most "
             f"{self._stream.largest_record:,}",
             "raise the stream's largest record size, or leave out the large column with "
-            f"changelog subscribers --log DIR filter {self._name} --exclude-columns ...",
+            f"changelog subscribers --log DIR filter {self._name} --exclude-columns ...; "
+            "that replaces all its filters, so give the others again",
         )

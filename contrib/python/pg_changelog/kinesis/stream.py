@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -32,6 +33,11 @@ class Passing(CommandError):
 
 def size_of(record: Record) -> int:
     return len(record[0].encode()) + len(record[1])
+
+
+def shard_seconds(record: Record) -> float:
+    """How much of a shard's allowance for one second it takes."""
+    return max(1 / _SHARD_RECORDS, size_of(record) / _SHARD_BYTES)
 
 
 class Stream:
@@ -74,8 +80,12 @@ class Stream:
 
     def put(self, records: Sequence[Record]) -> list[str | None]:
         """Returns for each record None, or why it was not stored."""
-        seconds = max(len(records) / _SHARD_RECORDS, sum(map(size_of, records)) / _SHARD_BYTES)
-        self._free_at = time.monotonic() + seconds / self._shards
+        # Keys are spread over the shards, but all records of one key go to the same.
+        by_key: defaultdict[str, float] = defaultdict(float)
+        for record in records:
+            by_key[record[0]] += shard_seconds(record)
+        seconds = max(sum(by_key.values()) / self._shards, *by_key.values())
+        self._free_at = time.monotonic() + seconds
         entries = [{"PartitionKey": record[0], "Data": record[1]} for record in records]
         results = self._call("put_records", Records=entries)["Records"]
         if len(results) != len(records):

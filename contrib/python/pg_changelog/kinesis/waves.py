@@ -7,7 +7,7 @@ earliest unsent record of each key. Inserts into a table without a key may go to
 from collections import deque
 from collections.abc import Iterable, Sequence
 
-from pg_changelog.kinesis.stream import MOST_RECORDS, Record, size_of
+from pg_changelog.kinesis.stream import MOST_RECORDS, Record, shard_seconds, size_of
 
 
 class Waves:
@@ -30,10 +30,13 @@ class Waves:
 
         while self._ready and fits(self._queues[self._ready[0]][0]):
             queue = self._queues[self._ready.popleft()]
+            seconds = 0.0
             while True:
                 taken.append(queue.popleft())
                 size += size_of(taken[-1])
-                if not (taken[-1][3] and queue and queue[0][3] and fits(queue[0])):
+                seconds += shard_seconds(taken[-1])
+                may_join = taken[-1][3] and queue and queue[0][3]
+                if not (may_join and fits(queue[0]) and seconds + shard_seconds(queue[0]) <= 1):
                     break
         return taken
 
