@@ -278,7 +278,8 @@ uint64_t changelog_reader_confirmable(const changelog_reader *reader, uint64_t k
 {
     uint64_t lsn = changelog_reader_position(reader);
 
-    if (!reader->failure.code && cl_assembler_cut_off_bytes(&reader->assembler) == 0)
+    if (!reader->failure.code && cl_assembler_cut_off_bytes(&reader->assembler) == 0 &&
+        reader->assembler.block.commit_count == 0)
         lsn = CL_MAX(lsn, keepalive_lsn);
     for (const cl_pending *each = reader->assembler.pending; each; each = each->next)
         if (each->prepare.lsn)

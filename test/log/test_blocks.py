@@ -250,3 +250,18 @@ def test_the_golden_log_with_every_kind_of_segment(tmp_path):
     expected = (golden / "answers/packed-log.jsonl").read_text().splitlines()
     assert read_changes(log) == list(map(json.loads, expected))
     assert [bool(blocks(each)) for each in segments(log)] == [False, True, True]
+
+
+def test_a_backup_whose_durable_end_is_older_than_a_packed_copy_is_left_alone(small, tmp_path):
+    log = tmp_path / "log"
+    with Writer(log, pack="on", segment_size="30kB") as writer:
+        write_live(writer, small.frames[:10])
+        durable = (log / "durable").read_bytes()
+        write_live(writer, small.frames[10:])
+        while writer.pack():
+            pass
+    (log / "durable").write_bytes(durable)
+    with pytest.raises(WriterError, match="older than its segments"):
+        Writer(log)
+    assert "older than its segments" in changelog("cat", log, status=1).stderr
+    assert read_changes(*segments(log)) == small.changes

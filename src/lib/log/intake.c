@@ -97,6 +97,8 @@ static changelog_status check_order(const cl_intake *intake, const cl_unpacked *
     bool has_body = frame->part.body.bytes.size > 0;
     bool needs_body = head->kind != CL_FRAME_COMMIT ||
                       (frame->part.flags & (CL_FLAG_DESCRIBES | CL_FLAG_STANDALONE));
+    bool ends_reload = !needs_body && !has_body && intake->run.changes && !intake->run.pieces &&
+                       !intake->run.from_server;
 
     if (head->kind == CL_FRAME_PIECE)
         return head->count == intake->run.pieces
@@ -104,7 +106,7 @@ static changelog_status check_order(const cl_intake *intake, const cl_unpacked *
                    : refuse_gap(intake, "a piece of a large row is missing", error);
     if (intake->run.pieces ? has_body : needs_body && !has_body)
         return refuse_gap(intake, "part of a large row is missing", error);
-    if (!intake->preamble.start.size && !(frame->part.flags & CL_FLAG_STANDALONE))
+    if (!intake->preamble.start.size && !(frame->part.flags & CL_FLAG_STANDALONE) && !ends_reload)
         return refuse_gap(intake, "no start frame came before it", error);
     if (intake->run.changes && (head->kind == CL_FRAME_TABLES || head->xid != intake->run.xid))
         return refuse_gap(intake, "the transaction before it has not ended", error);

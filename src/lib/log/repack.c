@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define STEP_BYTES ((uint64_t)64 << 10)
@@ -30,7 +31,16 @@ void cl_repack_close(cl_repack *job)
     free(job);
 }
 
-/* CHANGELOG_END if retention has removed the segment. */
+/* The copy must not take the room that the live segment needs. */
+static bool has_room(const cl_repack *job)
+{
+    struct statvfs disk;
+
+    return fstatvfs(job->fd, &disk) != 0 ||
+           (uint64_t)disk.f_bavail * disk.f_frsize / 3 >= (uint64_t)job->file.st_size;
+}
+
+/* CHANGELOG_END if retention has removed the segment, or the disk is nearly full. */
 static changelog_status begin(cl_repack *job, const cl_folder *log, uint64_t id,
                               changelog_error *error)
 {
@@ -44,6 +54,8 @@ static changelog_status begin(cl_repack *job, const cl_folder *log, uint64_t id,
     CL_TRY(cl_segment_open(log, id, O_RDONLY, &job->fd, &store->label, error));
     if (fstat(job->fd, &job->file) != 0)
         return cl_folder_fail(log, "read", name.text, error);
+    if (!has_room(job))
+        return CHANGELOG_END;
     CL_TRY(cl_input_attach(&job->input, log->path, name.text, job->fd, error));
     job->input.limit = store->label.former_size = (uint64_t)job->file.st_size;
     store->fd = cl_folder_create(log, CL_REPACK_FILE, O_RDWR | O_TRUNC);

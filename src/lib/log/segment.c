@@ -206,3 +206,12 @@ changelog_status cl_fail_missing_segment(const cl_folder *log, uint64_t id, chan
                    "log \"%s\" is damaged: segment %s is missing", log->path,
                    cl_segment_name_of(id).text);
 }
+
+changelog_status cl_fail_stale_durable(const cl_folder *log, changelog_error *error)
+{
+    return cl_fail(error, CHANGELOG_ERROR_DAMAGED,
+                   "Restore a copy that was made at one moment, or while capture was stopped.",
+                   "log \"%s\" is damaged: its file \"" CL_DURABLE_FILE
+                   "\" is older than its segments",
+                   log->path);
+}

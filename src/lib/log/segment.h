@@ -68,5 +68,7 @@ changelog_status cl_check_position(const cl_folder *log, const cl_durable *state
                                    const cl_segments *segments, uint64_t position,
                                    changelog_error *error);
 changelog_status cl_fail_missing_segment(const cl_folder *log, uint64_t id, changelog_error *error);
+/* The error for a last segment that is a packed copy. */
+changelog_status cl_fail_stale_durable(const cl_folder *log, changelog_error *error);
 
 #endif

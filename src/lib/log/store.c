@@ -114,6 +114,8 @@ static changelog_status recover(cl_store *store, changelog_error *error)
         cl_segment_open(&store->log, durable->segment, O_RDWR, &store->fd, &store->label, error);
     CL_TRY(status == CHANGELOG_END ? cl_fail_missing_segment(&store->log, durable->segment, error)
                                    : status);
+    if (store->label.packed_size)
+        return cl_fail_stale_durable(&store->log, error);
     if (fstat(store->fd, &file) != 0)
         return fail_segment(store, "read", error);
     if ((uint64_t)file.st_size < durable->size)

@@ -103,6 +103,8 @@ static changelog_status enter(cl_tail *tail, cl_input *input, uint64_t id, cl_la
     /* The segment has ended since the state was read, and the size there is not this file's. */
     if (label->packed_size && id == tail->state.segment)
         CL_TRY(refresh(tail, error));
+    if (label->packed_size && id == tail->state.segment)
+        return cl_fail_stale_durable(&tail->log, error);
     return cl_input_attach(input, tail->log.path, cl_segment_name_of(id).text, fd, error);
 }
 
