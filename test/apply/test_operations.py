@@ -50,7 +50,8 @@ def test_nothing_is_lost_or_repeated(db, capture, start_server, harm):
                 "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE "
                 "application_name = 'changelog'"
             )
-    until_it_has(target, running, moves)
+    db.sql(TRANSFER)
+    until_it_has(target, running, moves + 1)
     running.stop()
     copy.assert_equal()
 

@@ -230,7 +230,7 @@ static void unknown_frames_are_skipped_or_refused(void **state)
 {
     sample *each = *state;
 
-    for (int kind = CL_FRAME_TABLES + 1; kind < 16; kind++) {
+    for (int kind = CL_FRAME_BLOCK + 1; kind < 16; kind++) {
         cl_buffer frame = {0};
         cl_buffer bytes = {0};
         cl_span sealed = cl_frame_write(&frame, &(cl_head){.kind = (cl_frame_kind)kind}, 0,
