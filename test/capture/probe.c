@@ -87,6 +87,9 @@ static void note_message(const char *bytes, size_t size)
 
     if (size > 38 && memcmp(bytes, status_start, sizeof(status_start)) == 0)
         note_status(bytes + sizeof(status_start));
+    /* Advancing the second connection's copy of the slot confirms nothing. */
+    if (memmem(bytes, size, "changelog_ahead", strlen("changelog_ahead")) != NULL)
+        return;
     if (call != NULL && sscanf(call, "%*[^,], '%X/%X", &high, &low) == 2)
         note_position("advanced", (uint64_t)high << 32 | low);
 }
