@@ -70,7 +70,10 @@ static uint64_t first_part(const backlog *drain, uint64_t size)
 
     if (drain->ahead.has_failed || size <= (uint64_t)run->window / SMALLEST_PART_TO_SHARE)
         return size;
-    return run->log.rows != NULL && !run->source->is_stock ? size / 3 : size / 2;
+    if (run->source->is_stock)
+        return size / 2;
+    /* Beside our plugin's work, it counts that the second connection must skip the first part. */
+    return run->log.rows != NULL ? size / 3 : size / 16 * 9;
 }
 
 static changelog_status ask_for_second_part(backlog *drain, uint64_t end, changelog_error *error)

@@ -1,5 +1,6 @@
 """Capture and apply against a built-in subscription on the same WAL; latency; and memory."""
 
+import os
 import signal
 import statistics
 import subprocess
@@ -119,7 +120,10 @@ def _race(workload: Workload, scale: float) -> tuple[float, float, float]:
         workload.run(source, scale)
         source.sql("INSERT INTO finished DEFAULT VALUES")
         source.sql("CHECKPOINT")
+        # The server does not sync, so each side would otherwise wait for the other's writes.
+        os.sync()
         ours = timed(*capture, env=source.env), timed(*apply, env=source.env)
+        os.sync()
         theirs = _time_subscription(subscribed)
         subscribed.sql("ALTER SUBSCRIPTION peer DISABLE")
         run(CHANGELOG, "verify", "--log", log, "--target", target.name, env=source.env)

@@ -30,18 +30,26 @@ changelog_status copy_in_begin(session *db, const binding *bound, changelog_erro
     return CHANGELOG_OK;
 }
 
-/* The binary form of jsonb is a version number, and then its text. */
-static void add_cell(cl_buffer *data, const bound_column *column, const uint8_t *cell)
+/*
+ * Cells that lie side by side, as most do, wait in `run` and are copied together. The binary form
+ * of jsonb is a version number, and then its text.
+ */
+static void add_cell(cl_buffer *data, cl_span *run, const bound_column *column, const uint8_t *cell)
 {
     size_t size = wire_cell_size(cell);
+    bool needs_version = column->is_jsonb && !wire_is_null(cell);
 
-    if (column->is_jsonb && !wire_is_null(cell)) {
-        cell += WIRE_LENGTH_SIZE;
-        size -= WIRE_LENGTH_SIZE;
-        wire_add_number(data, size + 1, WIRE_LENGTH_SIZE);
+    if (!needs_version && cell == run->data + run->size) {
+        run->size += size;
+        return;
+    }
+    text_add_bytes(data, (const char *)run->data, run->size);
+    *run = (cl_span){cell, size};
+    if (needs_version) {
+        *run = (cl_span){cell + WIRE_LENGTH_SIZE, size - WIRE_LENGTH_SIZE};
+        wire_add_number(data, run->size + 1, WIRE_LENGTH_SIZE);
         wire_add_number(data, 1, 1);
     }
-    text_add_bytes(data, (const char *)cell, size);
 }
 
 void copy_in_rows(session *db, const binding *bound, const net_rows *net)
@@ -51,6 +59,7 @@ void copy_in_rows(session *db, const binding *bound, const net_rows *net)
 
     for (size_t i = 0; i < net->count; i++) {
         const net_row *row = net_row_at(net, i);
+        cl_span run = {net_cell(net, NO_CELL), 0};
 
         if (row->is_old || !row->stays)
             continue;
@@ -58,7 +67,8 @@ void copy_in_rows(session *db, const binding *bound, const net_rows *net)
         for (const bound_column *each = bound->columns; each < bound->columns + bound->count;
              each++)
             if (is_written(each))
-                add_cell(&data, each, net_cell(net, row->cells[each->source]));
+                add_cell(&data, &run, each, net_cell(net, row->cells[each->source]));
+        text_add_bytes(&data, (const char *)run.data, run.size);
         if (data.size >= PIECE_SIZE) {
             server_copy_in(db, cl_buffer_span(&data));
             data.size = 0;

@@ -2,6 +2,8 @@
 
 #include <endian.h>
 
+#include "lib/objects.h"
+
 enum { BPCHAR_ID = 1042, VARCHAR_ID = 1043 };
 
 wire_type wire_type_of(changelog_kind kind)
@@ -136,40 +138,14 @@ static void add_float(cl_buffer *out, changelog_value value, bool is_single)
     wire_add_number(out, is_single ? single.bits : wide.bits, is_single ? 4 : 8);
 }
 
-static void add_integer(cl_buffer *out, changelog_value value, size_t size)
-{
-    int64_t number = 0;
-
-    changelog_value_int64(value, &number);
-    wire_add_number(out, (uint64_t)number, size);
-}
-
 static void add_value(cl_buffer *out, changelog_kind kind, changelog_value value)
 {
     const char *bytes;
     size_t size;
     int64_t micros;
     int32_t east;
-    bool flag;
 
     switch (kind) {
-    case CHANGELOG_KIND_BOOL:
-        changelog_value_bool(value, &flag);
-        wire_add_number(out, flag, 1);
-        break;
-    case CHANGELOG_KIND_INT16:
-        add_integer(out, value, 2);
-        break;
-    case CHANGELOG_KIND_INT32:
-    case CHANGELOG_KIND_DATE:
-        add_integer(out, value, 4);
-        break;
-    case CHANGELOG_KIND_INT64:
-    case CHANGELOG_KIND_TIME:
-    case CHANGELOG_KIND_TIMESTAMP:
-    case CHANGELOG_KIND_TIMESTAMPTZ:
-        add_integer(out, value, 8);
-        break;
     case CHANGELOG_KIND_FLOAT32:
     case CHANGELOG_KIND_FLOAT64:
         add_float(out, value, kind == CHANGELOG_KIND_FLOAT32);
@@ -191,13 +167,30 @@ static void add_value(cl_buffer *out, changelog_kind kind, changelog_value value
     }
 }
 
+/* The size of a kind that travels as its one integer, or 0. */
+static size_t integer_size(changelog_kind kind)
+{
+    static const uint8_t sizes[CL_LAST_KIND + 1] = {
+        [CHANGELOG_KIND_BOOL] = 1,      [CHANGELOG_KIND_INT16] = 2,      [CHANGELOG_KIND_INT32] = 4,
+        [CHANGELOG_KIND_DATE] = 4,      [CHANGELOG_KIND_INT64] = 8,      [CHANGELOG_KIND_TIME] = 8,
+        [CHANGELOG_KIND_TIMESTAMP] = 8, [CHANGELOG_KIND_TIMESTAMPTZ] = 8};
+
+    return sizes[kind];
+}
+
 void wire_add_cell(cl_buffer *out, changelog_kind kind, changelog_value value)
 {
-    size_t start = out->size;
+    size_t start = out->size, size = integer_size(kind);
 
-    wire_add_number(out, UINT32_MAX, WIRE_LENGTH_SIZE);
-    if (changelog_value_state(value) != CHANGELOG_VALUE)
+    if (value.vector->states[value.row] != CHANGELOG_VALUE) {
+        wire_add_number(out, UINT32_MAX, WIRE_LENGTH_SIZE);
         return;
+    }
+    wire_add_number(out, size, WIRE_LENGTH_SIZE);
+    if (size > 0) {
+        wire_add_number(out, (uint64_t)value.vector->cells.lanes[0][value.row], size);
+        return;
+    }
     add_value(out, kind, value);
 
     uint32_t length = htobe32((uint32_t)(out->size - start - WIRE_LENGTH_SIZE));
