@@ -13,7 +13,7 @@ from bench.checks import check_equal
 from bench.consumers import capture, capture_command, following
 from bench.section import Report, Settings, markdown_table, scratch_folder, scratch_server
 from bench.workload import scaled
-from support.programs import CHANGELOG, PATIENCE, wait_until
+from support.programs import CHANGELOG, PATIENCE, run, wait_until
 
 CLIENTS, COMMITS = 200, 20
 NOTE = f"""Both readers pipe their JSON Lines into `wc`. A delay runs from the `INSERT`, and so
@@ -88,7 +88,11 @@ def _wake(count: int) -> tuple[list[float], float]:
         database, log = server.create_database(), folder / "log"
         database.sql("CREATE TABLE t (id int PRIMARY KEY)")
         slot = database.create_slot()
-        with following(slot, capture_command(slot, log)), _serving(log) as (port, pid):
+        run(*capture_command(slot, log, "--no-snapshot", "--once"), env=database.env)
+        with (
+            following(slot, capture_command(slot, log, "--no-snapshot")),
+            _serving(log) as (port, pid),
+        ):
             watcher, *clients = (
                 http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE)
                 for _ in range(count + 1)
