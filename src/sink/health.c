@@ -154,14 +154,22 @@ bool counts_read(const char *log, const char *subscriber, sink_counts *counts)
     return read_pair(log, subscriber, "counts", &counts->changes, &counts->conflicts);
 }
 
-changelog_status counts_write(const char *log, const char *subscriber, const sink_counts *counts,
-                              changelog_error *error)
+/* NULL removes the file. */
+static changelog_status write_pair(const char *log, const char *subscriber, const char *suffix,
+                                   const int64_t *pair, changelog_error *error)
 {
     CL_AUTO(cl_buffer) text = {0};
 
-    if (counts != NULL)
-        text_format(&text, "%" PRId64 "\t%" PRId64 "\n", counts->changes, counts->conflicts);
-    return store(log, subscriber, "counts", &text, error);
+    if (pair != NULL)
+        text_format(&text, "%" PRId64 "\t%" PRId64 "\n", pair[0], pair[1]);
+    return store(log, subscriber, suffix, &text, error);
+}
+
+changelog_status counts_write(const char *log, const char *subscriber, const sink_counts *counts,
+                              changelog_error *error)
+{
+    return write_pair(log, subscriber, "counts",
+                      counts ? (int64_t[]){counts->changes, counts->conflicts} : NULL, error);
 }
 
 bool page_read(const char *log, const char *subscriber, sink_page *page)
@@ -177,9 +185,6 @@ bool page_read(const char *log, const char *subscriber, sink_page *page)
 changelog_status page_write(const char *log, const char *subscriber, const sink_page *page,
                             changelog_error *error)
 {
-    CL_AUTO(cl_buffer) text = {0};
-
-    if (page != NULL)
-        text_format(&text, "%" PRIu64 "\t%" PRIu64 "\n", page->from, page->to);
-    return store(log, subscriber, "page", &text, error);
+    return write_pair(log, subscriber, "page",
+                      page ? (int64_t[]){(int64_t)page->from, (int64_t)page->to} : NULL, error);
 }

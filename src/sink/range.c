@@ -71,7 +71,7 @@ short_text point_start_text(const cl_point *point)
     short_text text = {"latest"};
 
     if (point->kind == CL_POINT_POSITION)
-        return lsn_text(point->lsn - (point_is_inside_transaction(point) && point->lsn > 0));
+        return lsn_text(point_start_lsn(point));
     if (point->kind == CL_POINT_TIME)
         changelog_time_text(point->micros, text.text, sizeof text.text);
     return text;

@@ -39,4 +39,10 @@ static inline bool point_is_inside_transaction(const cl_point *point)
     return point->kind == CL_POINT_POSITION && point->seq != CL_LAST_SEQ;
 }
 
+/* Reading must begin before a transaction that the point lies inside. */
+static inline uint64_t point_start_lsn(const cl_point *point)
+{
+    return point->lsn - (point_is_inside_transaction(point) && point->lsn > 0);
+}
+
 #endif

@@ -211,13 +211,18 @@ static bool fills_segment(const cl_intake *intake, size_t more)
     return intake->store.next.size + more >= intake->segment_size + intake->preamble_size;
 }
 
+static changelog_status roll_if_full(cl_intake *intake, changelog_error *error)
+{
+    return fills_segment(intake, 0) ? cl_intake_roll(intake, error) : CHANGELOG_OK;
+}
+
 static changelog_status keep_run(cl_intake *intake, uint64_t lsn, int64_t time,
                                  changelog_error *error)
 {
     cl_store_commit(&intake->store, lsn, time);
     memset(&intake->run, 0, sizeof(intake->run));
     intake->preamble_due = false;
-    return fills_segment(intake, 0) ? cl_intake_roll(intake, error) : CHANGELOG_OK;
+    return roll_if_full(intake, error);
 }
 
 /* Whether the packer has taken the frame. It gets only a new transaction that needs no preamble. */
@@ -240,7 +245,7 @@ static changelog_status on_packed(cl_intake *intake, const cl_head *head, change
     if (!cl_packer_is_full(&intake->packer) && !fills_segment(intake, intake->packer.frames.size))
         return CHANGELOG_OK;
     CL_TRY(cl_intake_release(intake, false, error));
-    return fills_segment(intake, 0) ? cl_intake_roll(intake, error) : CHANGELOG_OK;
+    return roll_if_full(intake, error);
 }
 
 static changelog_status refuse_position(const cl_intake *intake, const char *what, uint64_t lsn,

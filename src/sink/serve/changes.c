@@ -113,8 +113,7 @@ static changelog_status find_page(request *self, stream *own, changelog_error *e
         own->page.to = UINT64_MAX;
     else
         own->limit = INT64_MAX;
-    if (point_is_inside_transaction(&since) && since.lsn > 0)
-        since.lsn--;
+    since.lsn = point_start_lsn(&since);
     if (since.kind != CL_POINT_NONE || own->subscription.name == NULL)
         CL_TRY(point_find(&since, log, &own->page.from, error));
     if (since.kind != CL_POINT_NONE && own->has_new_subscriber)
