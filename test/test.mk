@@ -54,6 +54,7 @@ test-iceberg: all python-package
 # The tests whose outcome depends on the server's version.
 VERSION_TESTS = $(addprefix test/pgoutput/test_routes.py::,test_random_values 'test_case[generated-columns]') \
 	test/pgoutput/test_operations.py::test_from_a_standby \
+	test/capture/test_backlog.py::test_short_transactions_need_no_advance \
 	'test/apply/test_schema.py::test_a_shop[pgoutput-dumped-all]' \
 	'test/apply/test_schema.py::test_a_shop[plugin-empty-all]' \
 	test/views/test_queries.py::test_everyday_queries test/views/test_queries.py::test_refusals_name_the_construct \

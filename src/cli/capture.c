@@ -110,6 +110,8 @@ static changelog_status option_of_plugin(const option_spec *option, char *value,
         return cl_fail_argument(
             error, "-o \"%s\" repeats an option: separate the entries of a list with commas",
             value);
+    if (strcmp(name, "skip-to") == 0)
+        return cl_fail_argument(error, "-o skip-to would leave transactions out of the log");
     if (strcmp(name, "streaming") != 0)
         plugin_options_add(option->target, value);
     else if (!cl_is_word(one.items[0].value, "off"))

@@ -5,8 +5,9 @@
 
 #include "commands/defrem.h"
 #include "lib/stringinfo.h"
+#include "utils/pg_lsn.h"
 
-typedef enum OptionType { VERSION, SWITCH, CHOICE, SIZE, LIST } OptionType;
+typedef enum OptionType { VERSION, SWITCH, CHOICE, SIZE, POSITION, LIST } OptionType;
 
 typedef struct Option {
     const char *name;
@@ -35,6 +36,7 @@ static const Option known_options[] = {
     {"origin", FIELD(local_only), {"any", "none"}, CHOICE},
     {"messages", FIELD(messages), .type = SWITCH},
     {"streaming", FIELD(streaming), .type = SWITCH},
+    {"skip-to", FIELD(skip_to), .type = POSITION},
 };
 
 static const char *accepted(const Option *option)
@@ -48,6 +50,8 @@ static const char *accepted(const Option *option)
         return psprintf("Accepted values are %s and %s.", option->choices[0], option->choices[1]);
     case SIZE:
         return "Accepted values are sizes from 1kB to 64MB, such as 256kB.";
+    case POSITION:
+        return "Accepted values are positions in the WAL, such as 0/16B3748.";
     default:
         return cl_list_hint(option->form);
     }
@@ -90,6 +94,7 @@ static void set_list(const Option *option, const char *value, cl_arena *arena,
 static bool set_option(const Option *option, const char *value, cl_arena *arena, void *field)
 {
     uint64_t size;
+    bool is_malformed;
 
     switch (option->type) {
     case VERSION:
@@ -104,6 +109,9 @@ static bool set_option(const Option *option, const char *value, cl_arena *arena,
             return false;
         *(size_t *)field = size;
         return size >= CL_SMALLEST_FRAME_SIZE && size <= CL_MAX_BODY_SIZE;
+    case POSITION:
+        *(XLogRecPtr *)field = pg_lsn_in_internal(value, &is_malformed);
+        return !is_malformed;
     default:
         set_list(option, value, arena, (const cl_entry **)field);
         return true;

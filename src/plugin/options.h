@@ -15,6 +15,7 @@ typedef struct Options {
     bool local_only; /* origin=none */
     bool messages;
     bool streaming;
+    XLogRecPtr skip_to;
 
     cl_field *given; /* as the client spelled them, for the START frame */
     size_t given_count;

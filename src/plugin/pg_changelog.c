@@ -50,6 +50,8 @@ static bool on_origin(LogicalDecodingContext *ctx, RepOriginId origin)
 {
     const Session *session = ctx->output_plugin_private;
 
+    if (session && skipping_drops(&session->skipping, ctx->reader))
+        return true;
     /* No other callback hears of an abort of which nothing was streamed. */
     if (ctx->streaming && is_record_of(ctx->reader, XLOG_XACT_ABORT))
         streaming_on_abort_record(ctx->reorder, XLogRecGetXid(ctx->reader));
@@ -82,7 +84,10 @@ static void end(Session *session, ReorderBufferTXN *txn, cl_frame_kind kind, XLo
 
 static void on_begin(LogicalDecodingContext *ctx, ReorderBufferTXN *txn)
 {
-    begin_whole(ctx->output_plugin_private, txn, false);
+    Session *session = ctx->output_plugin_private;
+
+    skipping_check(&session->skipping, txn);
+    begin_whole(session, txn, false);
 }
 
 static void on_commit(LogicalDecodingContext *ctx, ReorderBufferTXN *txn, XLogRecPtr commit_lsn)

@@ -51,6 +51,7 @@ Session *session_create(LogicalDecodingContext *ctx)
     MemoryContextRegisterResetCallback(ctx->context, &session->on_reset);
     session->encoder = encoder_create(ctx->output_plugin_options, NameStr(ctx->slot->data.name),
                                       send_frame, session);
+    session->skipping = skipping_create(&session->encoder->options, ctx->slot);
     session->whole.memory =
         AllocSetContextCreate(ctx->context, "pg_changelog transaction", ALLOCSET_SMALL_SIZES);
     if (own_transaction)

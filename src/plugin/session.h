@@ -4,6 +4,7 @@
 
 #include "plugin/commit_time.h"
 #include "plugin/encoder.h"
+#include "plugin/skipping.h"
 #include "plugin/transaction.h"
 
 typedef struct Session {
@@ -12,6 +13,7 @@ typedef struct Session {
     Transaction *current;
     Transaction whole; /* for each transaction that is not streamed */
     OriginTimes origin_times;
+    Skipping skipping;
     unsigned unreported_changes;
     bool shut_down; /* in good order */
     MemoryContextCallback on_reset;

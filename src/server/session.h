@@ -67,6 +67,8 @@ bool result_ends_session(const PGresult *result);
 #define UNDEFINED_OBJECT "42704"
 #define INSUFFICIENT_PRIVILEGE "42501"
 #define NOT_SUPPORTED "0A000"
+#define INVALID_PARAMETER "22023"
+#define NOT_IN_PREREQUISITE_STATE "55000"
 #define QUERY_CANCELED "57014"
 #define SYNTAX_ERROR "42601"
 

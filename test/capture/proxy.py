@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback that can fall silent, while its connections stay open."""
+"""A TCP proxy on loopback that can change a word, or fall silent with its connections open."""
 
 import contextlib
 import select
@@ -13,6 +13,7 @@ class Proxy:
         self.port = self.listener.getsockname()[1]
         self.refuses_new = False  # New connections are accepted, and then ignored too.
         self.trigger = None  # All that are open fall silent after these bytes have passed.
+        self.swap = (b"", b"")  # The first is replaced by the second, which is as long.
         self._peers = {}
         self._held = []
         self._lock = threading.RLock()
@@ -54,7 +55,7 @@ class Proxy:
         data = b""
         with contextlib.suppress(OSError):
             data = origin.recv(65536)
-            self._peers[origin].sendall(data)
+            self._peers[origin].sendall(data.replace(*self.swap))
         if not data:
             peer = self._peers.pop(origin)
             del self._peers[peer]

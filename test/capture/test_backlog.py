@@ -1,10 +1,12 @@
 """Catching up through SQL, and when it gives way to streaming."""
 
 import signal
+from contextlib import closing
 
 import pytest
 
 from capture.harness import complete_up_to, numbered_table
+from capture.proxy import Proxy
 from support.slot import lsn_number
 
 WINDOW = 256 * 1024
@@ -49,6 +51,53 @@ def test_windows_give_the_same_changes_as_the_stream(db, behind, new_capture, tm
     assert lsn_number(behind.slot.confirmed_lsn()) == complete_up_to(behind.log)
 
 
+def write_short_transactions(db, first, count):
+    db.sql(f"""DO $$ BEGIN SET synchronous_commit = off; FOR i IN {first}..{first + count - 1} LOOP
+        INSERT INTO t VALUES (i, md5(i::text)); COMMIT; END LOOP; RESET synchronous_commit; END $$""")
+
+
+def test_short_transactions_need_no_advance(db, behind, tmp_path):
+    """It would read each window once more. The slot lets go of its WAL all the same."""
+    for batch in range(1, 7):
+        write_short_transactions(db, batch * 1000, 1000)
+        db.sql("CHECKPOINT")
+    before = len(db.server.log())
+    # The last window may be too small for two connections.
+    assert len(advances(behind, tmp_path / "events")) <= 1
+    assert db.server.log()[before:].count('decoding for slot "changelog_ahead') >= 4
+    assert len(behind.assert_matches("t")) == 2 + 6000
+    assert lsn_number(behind.slot.confirmed_lsn()) == complete_up_to(behind.log)
+    kept = "SELECT confirmed_flush_lsn - restart_lsn FROM pg_replication_slots WHERE slot_name = %s"
+    assert db.value(kept, behind.slot.name) < 2 * WINDOW
+
+
+@pytest.mark.parametrize("open_for", [range(0, 9), range(4, 13), range(11, 19)])
+def test_a_transaction_that_spans_the_parts_of_a_window(db, behind, open_for):
+    """Each batch is about a tenth of a window, so the commit falls into either part."""
+    other = db.connect().cursor()
+    for batch in range(22):
+        if batch == open_for.start:
+            other.execute("BEGIN; INSERT INTO t VALUES (2)")
+        if batch == open_for.stop:
+            other.execute("COMMIT")
+        write_short_transactions(db, 100 + batch * 120, 120)
+    before = len(db.server.log())
+    assert "streaming instead" not in behind.once()
+    assert db.server.log()[before:].count("began too long before") == 1
+    assert len(behind.assert_matches("t")) == 2 + 1 + 22 * 120
+
+
+def test_a_plugin_that_is_too_old_to_skip(db, behind):
+    write_short_transactions(db, 100, 3000)
+    before = len(db.server.log())
+    with closing(Proxy(db.server.port)) as proxy:
+        proxy.swap = (b"skip-to", b"unknown")
+        said = behind.once("-d", f"dbname={db.name} port={proxy.port} sslmode=disable")
+    assert "streaming instead" not in said
+    assert db.server.log()[before:].count('unknown option "unknown"') == 1
+    assert len(behind.assert_matches("t")) == 2 + 3000
+
+
 def test_a_long_transaction_ends_the_windows(db, behind, tmp_path):
     """Each further window would read all the earlier ones again."""
     other = db.connect().cursor()
@@ -73,11 +122,12 @@ def test_a_reload_within_a_backlog(db, behind):
     assert ops == ["insert"] * 30000 + ["truncate"] + ["snapshot"] * 30001
 
 
-def test_it_streams_when_the_server_has_no_room_for_a_window(db, behind):
+@pytest.mark.parametrize("window", ["64MB", "8MB"], ids=["one part", "two parts"])
+def test_it_streams_when_the_server_has_no_room_for_a_window(db, behind, window):
     write_backlog(db)
     db.sql(f"ALTER DATABASE {db.name} SET work_mem = '64kB'")
     db.sql(f"ALTER DATABASE {db.name} SET temp_file_limit = 0")
-    assert "streaming instead" in behind.once("--catch-up-window", "64MB")
+    assert "streaming instead" in behind.once("--catch-up-window", window)
     behind.assert_matches("t")
 
 

@@ -106,7 +106,8 @@ def test_no_confirmation_precedes_its_fsync(db, capture, tmp_path):
     capture.once()
     shutil.copytree(capture.log, survivor)
     inserts = [f"INSERT INTO t VALUES ({id}, repeat(md5('{id}'), 2));" for id in range(11, 2011)]
-    db.psql("\n".join(inserts[:1000]))
+    # Short transactions end a window with a stream's confirmation, and a long one with an advance.
+    db.psql("\n".join([*inserts[:500], "BEGIN;", *inserts[500:1000], "COMMIT;"]))
     process = capture.start("--catch-up-window", "100kB", folder=events)
     for start in range(1000, 2000, 100):
         db.psql("\n".join(inserts[start : start + 100]))

@@ -192,6 +192,7 @@ def test_retention_bounds_the_log(db, capture):
         (["--slot", "Bad'name"], "invalid slot name"),
         (["--retain-age", "soon"], "retain-age"),
         (["-o", "tables=a", "-o", "tables=b"], "repeats an option"),
+        (["-o", "skip-to=0/1"], "would leave transactions out"),
         (["stray"], "only options"),
     ],
 )

@@ -184,13 +184,14 @@ def test_two_connections_share_a_backlog(db, hosted, has_free_slot):
                 f"FROM generate_series(1, {free}) AS g"
             )
         before = len(db.server.log())
-        hosted.once("--catch-up-window", "64kB")
+        said = hosted.once("--catch-up-window", "64kB")
         taker.cursor().execute(
             "SELECT pg_drop_replication_slot(slot_name) FROM pg_replication_slots "
             "WHERE slot_name LIKE 'taken%'"
         )
     taker.close()
     assert ('decoding for slot "changelog_ahead' in db.server.log()[before:]) == has_free_slot
+    assert ("over one connection" in said) != has_free_slot
     assert [c["after"]["id"] for c in hosted.changes() if c["op"] == "insert"] == [
         str(number) for number in range(300)
     ]

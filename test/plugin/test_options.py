@@ -51,6 +51,7 @@ def slot(server):
         ("messages=some", "off"),
         ("streaming=parallel", "off"),
         ("origin=local", "none"),
+        ("skip-to=16B3748", "0/16B3748"),
         ("tables=", ""),
         ('tables="unclosed', ""),
         ("tables=a.b.c", ""),
