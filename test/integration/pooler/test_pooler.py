@@ -7,13 +7,18 @@ import subprocess
 
 import pytest
 
+from apply.harness import Copy
 from ops.site import Site
 from support.programs import wait_until
+from views.harness import Views
 
 SESSION = """
     SELECT (SELECT array_agg(name) FROM pg_settings
             WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding')),
            (SELECT array_agg(proname) FROM pg_proc WHERE pronamespace = pg_my_temp_schema()),
+           (SELECT array_agg(name) FROM pg_prepared_statements),
+           (SELECT array_agg(relname) FROM pg_class WHERE relnamespace = pg_my_temp_schema()),
+           (SELECT array_agg(objid) FROM pg_locks WHERE pid = pg_backend_pid() AND objsubid = 2),
            current_setting('statement_timeout'), (SELECT count(*) FROM orders)
 """
 
@@ -52,6 +57,13 @@ ignore_startup_parameters = replication
             process.kill()
 
 
+def assert_nothing_stays(db, pooler):
+    for _ in range(2):  # Each stays in its transaction, so they get both of the server's sessions.
+        application = db.connect(port=pooler).cursor()
+        application.execute(f"BEGIN; {SESSION}")
+        assert application.fetchone() == (None, None, None, None, None, "30s", 1)
+
+
 @pytest.mark.parametrize(
     ("command", "status"),
     [
@@ -72,10 +84,7 @@ def test_nothing_stays(db, pooler, tmp_path, command, status):
     words = [site.slot if word == "SLOT" else word for word in command]
     done = site.run(*words, "-p", pooler, status=status)
     assert status == 0 or "not through a pooler" in " ".join((done.stdout + done.stderr).split())
-    for _ in range(2):  # Each stays in its transaction, so they get both of the server's sessions.
-        application = db.connect(port=pooler).cursor()
-        application.execute(f"BEGIN; {SESSION}")
-        assert application.fetchone() == (None, None, "30s", 1)
+    assert_nothing_stays(db, pooler)
     wait_until(
         lambda: not db.sql("SELECT 1 FROM pg_replication_slots WHERE temporary"),
         "no temporary slot",
@@ -89,3 +98,32 @@ def test_any_process_id_that_the_pooler_makes_up(db, pooler, tmp_path):
     site.capture()
     for _ in range(16):
         assert "not through a pooler" in site.run("verify", "-p", pooler, status=1).stderr
+
+
+def test_apply_and_its_stream_tables(db, pooler, create_database, new_capture):
+    """Behind a pooler there is no lock to keep a second apply out, so that takes over."""
+    db.sql(f"ALTER DATABASE {db.name} SET statement_timeout = '30s'")
+    db.dsn += f" port={pooler}"
+    copy = Copy(new_capture(create_database()), db)
+    views = Views(copy)
+    copy.sync(
+        """CREATE TABLE orders (id serial PRIMARY KEY, amount int);
+        INSERT INTO orders (amount) SELECT generate_series(1, 3000)"""
+    )
+    views.create("total", "SELECT sum(amount) FROM orders")
+    views.sync("UPDATE orders SET amount = 2 * amount", "ALTER TABLE orders ADD note text")
+
+    first = copy.start()
+    copy.source.sql("DELETE FROM orders WHERE id > 2")
+    copy.capture.once()
+    first.until(lambda: db.value("SELECT count(*) FROM orders") == 2, "the rows are deleted")
+    copy.once("--subscriber", "second")
+    copy.source.sql("DELETE FROM orders WHERE id = 2")
+    copy.capture.once()
+    assert first.wait() == 1
+    assert "another apply" in first.said()
+
+    copy.once("--subscriber", "second")
+    copy.verify()
+    views.assert_right()
+    assert_nothing_stays(db, pooler)
