@@ -1,4 +1,4 @@
-"""What is asked of a copy of the golden log and the golden lake."""
+"""What is asked of a copy of the golden log, lake and target."""
 
 import json
 
@@ -32,6 +32,12 @@ enabled = true
 path = "./lake/landing"
 format = "jsonl"
 """
+COPIED = ["customers", "orders", "visits", "events"]
+STREAM_TABLES = {
+    "revenue": """SELECT name, sum(total) AS total, max(o.id) AS latest
+        FROM orders o JOIN customers c ON c.id = customer_id GROUP BY name""",
+    "largest": "SELECT id, total FROM orders ORDER BY total DESC LIMIT 2",
+}
 
 
 def lake_command(folder, command, *arguments):
@@ -72,3 +78,13 @@ def answers_of_lake(folder):
     landed = sorted((folder / "lake" / "landing" / "public").rglob("*.jsonl"))
     answers["lake-landed.jsonl"] = "".join(file.read_text() for file in landed)
     return answers
+
+
+def rows_of(db, queries):
+    """A line for each row, with the name of its query."""
+    lines = (
+        f"{name} {row}\n"
+        for name, query in queries.items()
+        for (row,) in db.sql(f"SELECT to_json(t)::text FROM ({query}) AS t")
+    )
+    return "".join(sorted(lines))

@@ -1,10 +1,18 @@
-"""A log and a lake of format 1 open whole, and can be carried on."""
+"""A log, a lake and a target of format 1 open whole, and can be carried on."""
 
 import shutil
 
 import pytest
 
-from format.stores import GOLDEN, LAKE_CONFIG, answers_of_lake, answers_of_log
+from format.stores import (
+    COPIED,
+    GOLDEN,
+    LAKE_CONFIG,
+    STREAM_TABLES,
+    answers_of_lake,
+    answers_of_log,
+    rows_of,
+)
 from support.programs import changelog, read_changes
 
 
@@ -26,6 +34,17 @@ def test_the_log_and_its_subscriber(folder):
 
 def test_the_lake_answers_and_goes_on(folder):
     assert answers_of_lake(folder) == expected("lake")
+
+
+def test_the_target_and_its_stream_tables_go_on(db, tmp_path):
+    """The expected rows are what the source gave."""
+    shutil.copytree(GOLDEN / "target" / "log", tmp_path / "log")
+    db.psql(GOLDEN / "target" / "dump.sql")
+    said = changelog("apply", "--log", tmp_path / "log", "-d", db.dsn, "--once").stderr
+    assert "warning" not in said
+    tables = {name: f"TABLE {name}" for name in [*COPIED, *STREAM_TABLES]}
+    assert {"target.txt": rows_of(db, tables)} == expected("target")
+    assert db.value("SELECT nextval('customers_id_seq')") == 4
 
 
 def test_each_segment_reads_alone(folder):
