@@ -91,8 +91,7 @@ changelog_status window_open(window_reader *reader, const slot_state *slot, uint
         middle = end;
     }
     if (middle < end && reader->plugin_skips) {
-        /* Every call reads from restart_lsn on, which trails by about a window in a long backlog.
-         */
+        /* Every call reads from restart_lsn on, which can trail by a whole window. */
         uint64_t skip_to = start > slot->restart + (uint64_t)reader->run->window / 2 ? start : 0;
 
         CL_TRY(ask_for_part(&reader->part, &reader->helper, copy, skip_to, middle, error));
@@ -131,7 +130,8 @@ static changelog_status end_window(window_reader *reader, const channel *last,
     CL_TRY(capture_trim(run, false, error));
     if (last == &reader->control && reader->helper.db != NULL)
         CL_TRY(confirm_by_stream(reader, intake_position(&run->log), error));
-    channel_free(&reader->helper);
+    session_close_and_wait(&reader->helper.db);
+    channel_release(&reader->helper);
     retry_progressed(&run->tries);
     return CHANGELOG_OK;
 }

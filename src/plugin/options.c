@@ -120,6 +120,7 @@ static bool set_option(const Option *option, const char *value, cl_arena *arena,
 
 void options_parse(Options *options, List *given, cl_arena *arena)
 {
+    bool is_given[lengthof(known_options)] = {0};
     ListCell *cell;
 
     *options = (Options){.writer = {.compress = true, .max_frame_size = CL_DEFAULT_FRAME_SIZE},
@@ -135,16 +136,18 @@ void options_parse(Options *options, List *given, cl_arena *arena)
                                                      : NULL;
 
         /* A repeat is refused, because replacing a list would silently undo an exclusion. */
-        for (size_t i = 0; i < options->given_count; i++)
-            if (options->given[i].name == option->name)
-                ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
-                        errmsg("option \"%s\" is given more than once", option->name),
-                        errhint("Give it once; separate the entries of a list with commas."));
+        if (is_given[option - known_options])
+            ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+                    errmsg("option \"%s\" is given more than once", option->name),
+                    errhint("Give it once; separate the entries of a list with commas."));
+        is_given[option - known_options] = true;
         if (!value)
             refuse(option, "", NULL);
         if (!set_option(option, value, arena, (char *)options + option->offset))
             refuse(option, value, NULL);
-        options->given[options->given_count++] =
-            (cl_field){option->name, pstrdup(option_to_utf8(value))};
+        /* Readers take other options for another stream, and where one begins makes it no other. */
+        if (option->type != POSITION)
+            options->given[options->given_count++] =
+                (cl_field){option->name, pstrdup(option_to_utf8(value))};
     }
 }

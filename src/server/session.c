@@ -1,12 +1,15 @@
 #include "server/session.h"
 
+#include "common/program/wait.h"
+
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { CANCEL_PATIENCE_S = 5 };
+enum { CANCEL_PATIENCE_S = 5, EXIT_PATIENCE_MS = 2000 };
 
 #define OBJECT_IN_USE "55006"
 
@@ -66,6 +69,18 @@ void session_close(session **db)
     PQfinish(closing->connection);
     free(closing);
     *db = NULL;
+}
+
+/* The server's process keeps its end of the socket open until it has let go of all it held. */
+void session_close_and_wait(session **db)
+{
+    int socket = *db != NULL ? fcntl(PQsocket((*db)->connection), F_DUPFD_CLOEXEC, 0) : -1;
+
+    session_close(db);
+    if (socket < 0)
+        return;
+    wait_for_input(socket, EXIT_PATIENCE_MS);
+    close(socket);
 }
 
 void session_add_settings(const session *db, const char *command, cl_buffer *sql)

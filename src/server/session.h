@@ -40,6 +40,8 @@ typedef struct session {
 session *session_new(PGconn *connection);
 /* Cancels a running statement, closes the session if there is one, and sets `*db` to NULL. */
 void session_close(session **db);
+/* Closes an idle session, and waits briefly until its WAL sender and temporary slots are free. */
+void session_close_and_wait(session **db);
 #define AUTO_SESSION __attribute__((cleanup(session_close))) session
 
 /* The list of all that are open. */

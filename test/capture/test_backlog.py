@@ -7,6 +7,7 @@ import pytest
 
 from capture.harness import complete_up_to, numbered_table
 from capture.proxy import Proxy
+from support.programs import read_changes
 from support.slot import lsn_number
 
 WINDOW = 256 * 1024
@@ -53,7 +54,9 @@ def test_windows_give_the_same_changes_as_the_stream(db, behind, new_capture, tm
 
 def write_short_transactions(db, first, count):
     db.sql(f"""DO $$ BEGIN SET synchronous_commit = off; FOR i IN {first}..{first + count - 1} LOOP
-        INSERT INTO t VALUES (i, md5(i::text)); COMMIT; END LOOP; RESET synchronous_commit; END $$""")
+        INSERT INTO t VALUES (i, md5(i::text)); COMMIT; END LOOP;
+        RESET synchronous_commit; END $$""")
+    db.lsn()  # Only flushed WAL counts as a backlog.
 
 
 def test_short_transactions_need_no_advance(db, behind, tmp_path):
@@ -71,7 +74,27 @@ def test_short_transactions_need_no_advance(db, behind, tmp_path):
     assert db.value(kept, behind.slot.name) < 2 * WINDOW
 
 
-@pytest.mark.parametrize("open_for", [range(0, 9), range(4, 13), range(11, 19)])
+def test_the_segments_can_be_read_as_files_that_overlap(db, behind):
+    write_short_transactions(db, 100, 3000)
+    behind.once()
+    segments = sorted(behind.log.glob("*.frames"))
+    assert read_changes(*segments, *segments) == behind.changes()
+
+
+def test_two_wal_senders_are_enough(start_server, new_capture):
+    """Each window's second connection needs the one that the last window's has just left."""
+    db = start_server({"max_wal_senders": "2"}).create_database()
+    numbered_table(db, "t", 1)
+    capture = new_capture(db, "--catch-up-window", WINDOW // 4)
+    capture.once()
+    for batch in range(1, 31):
+        write_short_transactions(db, batch * 1000, 250)
+        db.sql("CHECKPOINT")
+    assert "one connection" not in capture.once()
+    assert db.server.log().count('decoding for slot "changelog_ahead') >= 15
+
+
+@pytest.mark.parametrize("open_for", [range(9), range(4, 13), range(11, 19)])
 def test_a_transaction_that_spans_the_parts_of_a_window(db, behind, open_for):
     """Each batch is about a tenth of a window, so the commit falls into either part."""
     other = db.connect().cursor()
