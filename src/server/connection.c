@@ -68,7 +68,8 @@ static void add_setting(settings *list, const char *name, const char *value)
 }
 
 /* Later settings win, so the connection string overrides those before it, as in psql. */
-static settings settings_for(const server_address *address, server_mode mode, const char *encoding)
+static settings settings_for(const server_address *address, const char *replication,
+                             const char *encoding)
 {
     settings list = {0};
 
@@ -82,23 +83,51 @@ static settings settings_for(const server_address *address, server_mode mode, co
     add_setting(&list, "user", address->user);
     add_setting(&list, "dbname", address->dbname);
     add_setting(&list, "password", address->password);
-    add_setting(&list, "replication", mode == SERVER_REPLICATION ? "database" : "false");
+    add_setting(&list, "replication", replication);
     add_setting(&list, "client_encoding", encoding);
     return list;
 }
 
+/* A new buffer, which is empty if the connection lacks the setting. */
+static cl_buffer setting_of(PGconn *connection, const char *name)
+{
+    PQconninfoOption *options = allocated(PQconninfo(connection));
+    cl_buffer value = {0};
+
+    for (const PQconninfoOption *each = options; each->keyword != NULL; each++)
+        if (strcmp(each->keyword, name) == 0 && each->val != NULL)
+            text_add(&value, each->val);
+    PQconninfoFree(options);
+    return text_finish(&value);
+}
+
+static PGconn *connect_with(const server_address *address, const char *replication,
+                            const char *encoding)
+{
+    settings list = settings_for(address, replication, encoding);
+
+    return allocated(PQconnectdbParams(list.names, list.values, true));
+}
+
 static PGconn *open_connection(const server_address *address, server_mode mode)
 {
-    settings list = settings_for(address, mode, "UTF8");
-    PGconn *connection = allocated(PQconnectdbParams(list.names, list.values, true));
-    const char *encoding = PQparameterStatus(connection, "server_encoding");
+    const char *replication = mode == SERVER_REPLICATION ? "database" : NULL;
+    PGconn *connection = connect_with(address, replication, "UTF8");
+    CL_AUTO(cl_buffer) asked = setting_of(connection, "replication");
 
+    /* PgBouncer refuses any value, so this one is sent only to overrule the user's. */
+    if (replication == NULL && asked.text[0] != '\0') {
+        PQfinish(connection);
+        replication = "false";
+        connection = connect_with(address, replication, "UTF8");
+    }
+
+    const char *encoding = PQparameterStatus(connection, "server_encoding");
     if (encoding == NULL || strcmp(encoding, "SQL_ASCII") != 0)
         return connection;
     /* As UTF-8, the server would refuse to send the names in such a database. */
     PQfinish(connection);
-    list = settings_for(address, mode, "SQL_ASCII");
-    return allocated(PQconnectdbParams(list.names, list.values, true));
+    return connect_with(address, replication, "SQL_ASCII");
 }
 
 static bool may_ask(const server_address *address)
@@ -118,13 +147,9 @@ static void on_notice(void *unused, const PGresult *sent)
 /* The one timeout that a user can give, tcp_user_timeout, serves for a silent proxy too. */
 static int64_t patience_of(PGconn *connection)
 {
-    PQconninfoOption *options = allocated(PQconninfo(connection));
-    int64_t patience = 0;
+    CL_AUTO(cl_buffer) given = setting_of(connection, "tcp_user_timeout");
+    int64_t patience = strtoll(given.text, NULL, 10);
 
-    for (const PQconninfoOption *each = options; each->keyword != NULL; each++)
-        if (strcmp(each->keyword, "tcp_user_timeout") == 0 && each->val != NULL)
-            patience = strtoll(each->val, NULL, 10);
-    PQconninfoFree(options);
     return patience > 0 ? patience : PATIENCE_MS;
 }
 
@@ -198,7 +223,7 @@ changelog_status server_connect(server_address *address, server_mode mode, sessi
 
 bool server_answers(const server_address *address)
 {
-    settings list = settings_for(address, SERVER_SQL, "UTF8");
+    settings list = settings_for(address, NULL, "UTF8");
     PGPing answer = PQpingParams(list.names, list.values, true);
 
     return answer != PQPING_NO_RESPONSE && answer != PQPING_REJECT;
@@ -207,6 +232,7 @@ bool server_answers(const server_address *address)
 /* Of a list of hosts, only the one that the connection has reached. */
 static settings settings_beside(PGconn *connection, const PQconninfoOption *options)
 {
+    CL_AUTO(cl_buffer) asked = setting_of(connection, "replication");
     settings list = {0};
 
     for (; options->keyword != NULL && list.count < MOST_SETTINGS / 2; options++)
@@ -216,7 +242,7 @@ static settings settings_beside(PGconn *connection, const PQconninfoOption *opti
     add_setting(&list, "hostaddr", PQhostaddr(connection));
     add_setting(&list, "port", PQport(connection));
     add_setting(&list, "target_session_attrs", "any");
-    add_setting(&list, "replication", "false");
+    add_setting(&list, "replication", asked.text[0] != '\0' ? "false" : NULL);
     return list;
 }
 

@@ -72,8 +72,9 @@ static peer_state ask(session *probe, const session *db)
     server_query(probe, &found, &error,
                  "SELECT coalesce(wait_event IN ('ClientRead', 'ClientWrite') "
                  "  OR (%s AND wait_event LIKE 'WalSender%%'), false), "
-                 " coalesce('it waits for ' || wait_event_type || ':' || wait_event, 'it is "
-                 "working') " OUR_PROCESSES " AND %s ORDER BY 1",
+                 " coalesce('it waits for ' || wait_event_type || ':' || wait_event || "
+                 "  coalesce(', behind process ' || (pg_blocking_pids(pid))[1], ''), "
+                 "  'it is working') " OUR_PROCESSES " AND %s ORDER BY 1",
                  db->streaming ? "true" : "false", text_string(&condition));
     if (found == NULL && probe->sqlstate[0] == '\0')
         return PEER_GONE;

@@ -103,6 +103,7 @@ def test_a_server_that_is_rightly_slow_is_waited_for(db, capture, through):
     writer.execute("BEGIN; INSERT INTO t VALUES (2)")
     process = capture.start("--once", *through)
     process.until_it_says("it waits for Lock")
+    assert ", behind process " in process.said()
     writer.execute("SELECT pg_sleep(2); COMMIT")
     assert process.wait() == 0
     assert "trying again" not in process.said()

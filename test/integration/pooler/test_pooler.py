@@ -24,7 +24,7 @@ SESSION = """
 
 
 @pytest.fixture
-def pooler(db, tmp_path):
+def pooler(db, tmp_path, request):
     """The port of a transaction pooler that has two connections to the server."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -38,7 +38,7 @@ unix_socket_dir =
 auth_type = any
 pool_mode = transaction
 default_pool_size = 2
-ignore_startup_parameters = replication
+{getattr(request, "param", "ignore_startup_parameters = replication")}
 """
     (tmp_path / "pool.ini").write_text(settings)
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -100,6 +100,7 @@ def test_any_process_id_that_the_pooler_makes_up(db, pooler, tmp_path):
         assert "not through a pooler" in site.run("verify", "-p", pooler, status=1).stderr
 
 
+@pytest.mark.parametrize("pooler", [""], ids=["default-settings"], indirect=True)
 def test_apply_and_its_stream_tables(db, pooler, create_database, new_capture):
     """Behind a pooler there is no lock to keep a second apply out, so that takes over."""
     db.sql(f"ALTER DATABASE {db.name} SET statement_timeout = '30s'")
