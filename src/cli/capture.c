@@ -52,6 +52,7 @@ static const char resnapshot_help[] =
     "\n"
     "Usage:\n"
     "  changelog resnapshot -d CONNINFO --log DIR [OPTION]... TABLE...\n"
+    "  changelog resnapshot -d CONNINFO --log DIR [OPTION]... --all\n"
     "\n"
     "A running capture does the work. Otherwise this command does it, and brings the\n"
     "log up to date. A TABLE is named as in SQL.\n"
@@ -59,6 +60,7 @@ static const char resnapshot_help[] =
     "Options:\n"
     "  -l, --log=DIR               the log's folder\n"
     "  -S, --slot=NAME             fail unless this is the log's slot\n"
+    "  -a, --all                   copy every table of the log\n"
     "      --no-wait               only leave the request for capture\n"
     "  -j, --jobs=N                without a running capture: connections to copy over\n"
     "\n" SERVER_HELP;
@@ -189,11 +191,12 @@ static changelog_status execute_capture(int argc, char **argv, changelog_error *
 static changelog_status execute_resnapshot(int argc, char **argv, changelog_error *error)
 {
     CL_AUTO(capture) run = default_capture();
-    bool no_wait = false;
+    bool no_wait = false, all = false;
     const option_spec table[] = {
         OPTION("log", 'l', option_text, &run.path),
         OPTION("slot", 'S', option_text, &run.slot),
         OPTION("jobs", 'j', option_jobs, &run.jobs),
+        OPTION_FLAG("all", 'a', &all),
         OPTION_FLAG("no-wait", 0, &no_wait),
         SERVER_OPTIONS(&run.address),
         {0},
@@ -203,8 +206,10 @@ static changelog_status execute_resnapshot(int argc, char **argv, changelog_erro
     CL_TRY(options_read(argc, argv, table, &tables, error));
     if (run.path == NULL)
         return cl_fail_argument(error, "--log is required");
-    if (tables[0] == NULL)
+    if (tables[0] == NULL && !all)
         return cl_fail_argument(error, "no table given");
+    if (tables[0] != NULL && all)
+        return cl_fail_argument(error, "give either tables or --all");
     return capture_resnapshot(&run, tables, !no_wait, error);
 }
 

@@ -50,7 +50,10 @@ changelog_status resolve_tables(channel *from, plugin_options *options, char *co
 
     CL_TRY(from->source->prepare(from, error));
     CL_TRY(channel_await_tables(from, &listing, error));
+    for (int row = 0; *names == NULL && row < PQntuples(listing); row++)
+        id_list_add(&asked->tables, result_id(listing, row, LISTED_RELATION));
     for (; *names != NULL; names++)
         CL_TRY(resolve_table(from, options, &listing, *names, asked, error));
-    return CHANGELOG_OK;
+    return asked->tables.count > 0 ? CHANGELOG_OK
+                                   : cl_refuse(error, "the log's stream has no tables");
 }

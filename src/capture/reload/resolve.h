@@ -6,8 +6,8 @@
 #include "capture/source.h"
 
 /*
- * `names` ends in NULL. `options` are the channel's, and get the tables that they lack. It fails
- * for a table that the log could not hold, even if it were added.
+ * `names` ends in NULL, and none stands for all. `options` are the channel's, and get the tables
+ * that they lack. It fails for a table that the log could not hold, even if it were added.
  */
 changelog_status resolve_tables(channel *from, plugin_options *options, char *const *names,
                                 request *asked, changelog_error *error);
