@@ -59,12 +59,12 @@ VERSION_TESTS = $(addprefix test/pgoutput/test_routes.py::,test_random_values 't
 	'test/apply/test_schema.py::test_a_shop[plugin-empty-all]' \
 	test/views/test_queries.py::test_everyday_queries test/views/test_queries.py::test_refusals_name_the_construct \
 	$(addprefix test/views/test_ddl.py::,test_partitions_come_and_go test_a_table_that_is_swapped_for_another)
-test-plugin: test-regress cli python-package
+test-plugin: test-regress lib cli python-package
 	$(PYTEST) test/plugin $(VERSION_TESTS)
 
 # SKIP_TESTED_VERSION=1 leaves out the server's own major version, which `make test` covers.
 TESTED_VERSION = $(if $(SKIP_TESTED_VERSION),$(PG_MAJOR))
-test-versions: cli python-package
+test-versions: lib cli python-package
 	+scripts/test-versions $(filter-out $(TESTED_VERSION),$(VERSIONS))
 
 # Under Valgrind a server cannot keep short timeouts, and its memory is not its own.
