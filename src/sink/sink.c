@@ -388,6 +388,9 @@ static changelog_status attempt(sink *self, changelog_error *error)
     self->committed_at = clock_ms();
     while (status == CHANGELOG_OK)
         status = step(self, error);
+    /* A reader that does not follow the log ends where that did at first. */
+    if (status == CHANGELOG_END && self->reached < self->pace.hold_until)
+        return SINK_RESTART;
     if (status == CHANGELOG_END || status == CL_ERROR_STOPPED)
         CL_TRY(commit_the_rest(self, error));
     else if (status != SINK_RESTART)

@@ -11,6 +11,8 @@
 #define TYPES_SUFFIX ".types1"
 #define TABLES_SUFFIX ".list1"
 #define SEQUENCES_SUFFIX ".sequences1"
+/* What a table's record has for such a partition key. */
+#define KEY_WITH_EXPRESSION "?"
 /* Smaller OIDs are the server's own. */
 #define FIRST_USER_OID 16384
 
@@ -23,7 +25,7 @@ typedef enum definition_kind {
     DEFINES_MULTIRANGE = 'm',
     DEFINES_RANGE = 'r',
     DEFINES_FOREIGN_TYPE = 'x', /* no CREATE TYPE of ours could make it */
-    DEFINES_PART = '+',         /* a label or an attribute of the type before it */
+    DEFINES_PART = '+',         /* a label, attribute or parent of the record before it */
     DEFINES_TABLE = 't',
     DEFINES_SEQUENCE = 's'
 } definition_kind;

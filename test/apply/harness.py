@@ -25,6 +25,11 @@ def rows(db, relation, columns):
     return Counter(text for (text,) in db.sql(f"SELECT {printed} FROM {relation} AS t"))
 
 
+def copy_schema(source, target):
+    dump = run(source.server.bin / "pg_dump", "--schema-only", "--no-publications", env=source.env)
+    target.psql(dump.stdout)
+
+
 class Copy:
     """A target, and the capture whose log it follows. Its flags are given to every run."""
 

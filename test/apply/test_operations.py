@@ -112,7 +112,7 @@ def test_a_log_that_has_lost_its_beginning(db, copy):
             first + 9000,
         )
         copy.capture.once()
-    assert "retention had removed" in copy.sync("INSERT INTO t VALUES (0)", status=1)
+    assert "began after the table's snapshot" in copy.sync("INSERT INTO t VALUES (0)", status=1)
     copy.capture.resnapshot("t")
     copy.sync()
     copy.assert_equal()

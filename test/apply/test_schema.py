@@ -2,7 +2,7 @@
 
 import pytest
 
-from apply.harness import Copy
+from apply.harness import Copy, copy_schema
 from capture.harness import numbered_table
 from support.programs import run
 
@@ -48,11 +48,6 @@ MIGRATION = [
 ]
 KEYS = """SELECT pg_get_constraintdef(oid) FROM pg_constraint
     WHERE conrelid = %s::regclass AND contype = 'p'"""
-
-
-def copy_schema(source, target):
-    dump = run(source.server.bin / "pg_dump", "--schema-only", "--no-publications", env=source.env)
-    target.psql(dump.stdout)
 
 
 @pytest.mark.parametrize("pace", ["each", "all"])

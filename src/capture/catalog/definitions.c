@@ -47,14 +47,18 @@ static const char types[] =
 /* The server's own function for a partition key would lock the table. */
 static const char tables[] =
     "SELECT 't', c.oid, nspname, relname, inhparent, 0, pg_get_expr(relpartbound, 0), "
-    " (SELECT format('%s (%s)', CASE partstrat WHEN 'h' THEN 'HASH' WHEN 'l' THEN 'LIST' "
+    " coalesce((SELECT format('%s (%s)', CASE partstrat WHEN 'h' THEN 'HASH' WHEN 'l' THEN 'LIST' "
     "   ELSE 'RANGE' END, string_agg(quote_ident(attname), ', ' ORDER BY place)) "
     "  FROM pg_partitioned_table, unnest(partattrs::int2[]) WITH ORDINALITY AS k (number, place), "
     "   pg_attribute WHERE partrelid = c.oid AND partexprs IS NULL AND relkind = 'p' "
-    "   AND attrelid = c.oid AND attnum = number GROUP BY partstrat) "
+    "   AND attrelid = c.oid AND attnum = number GROUP BY partstrat), "
+    "  CASE relkind WHEN 'p' THEN '" KEY_WITH_EXPRESSION "' END), 0 "
     "FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = relnamespace "
     "LEFT JOIN pg_inherits ON inhrelid = c.oid AND relispartition "
-    "WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND " IS_USERS("c.oid") " ORDER BY 2";
+    "WHERE relkind IN ('r', 'p') AND relpersistence <> 't' AND " IS_USERS("c.oid") //
+    " UNION ALL SELECT '+', oid, '', '', inhparent, 0, '', '', inhseqno "
+    "FROM pg_inherits JOIN pg_class ON oid = inhrelid "
+    "WHERE relkind = 'r' AND NOT relispartition ORDER BY 2, 9";
 
 changelog_status definitions_send(session *db, definition_query query, changelog_error *error)
 {

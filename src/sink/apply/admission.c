@@ -104,9 +104,14 @@ static void add_filters(followed_log *followed, const subscription *own)
     for (const char *const *pair = names.words; pair[0] != NULL; pair += 2) {
         const char *value = changelog_subscriber_filter(own->held, pair[0]);
 
-        if (value != NULL && strcmp(pair[0], "messages") != 0)
-            text_format(&followed->filters, "%s--%s '%s'", followed->filters.size ? " " : "",
-                        pair[0], value);
+        if (value == NULL || strcmp(pair[0], "messages") == 0)
+            continue;
+        text_format(&followed->filters, "%s--%s '", followed->filters.size ? " " : "", pair[0]);
+        if (strcmp(pair[0], "exclude-columns") == 0) {
+            followed->exclusion_at = followed->filters.size;
+            followed->exclusion_size = strlen(value);
+        }
+        text_format(&followed->filters, "%s'", value);
     }
     text_string(&followed->filters);
 }
@@ -123,6 +128,9 @@ changelog_status admission_connect(target *copy, server_address *address, const 
                        "another apply, or another program, is using subscriber \"%s\"", own->name);
     CL_TRY(admission_read_log(own->log, &followed, error));
     add_filters(&followed, own);
+    /* If apply has used the subscriber before, its position is that of a target that is gone. */
+    if (!counts_read(own->log, own->name, &(sink_counts){0}))
+        followed.start = CL_MAX(followed.start, subscription_position(own));
 
     changelog_status status = server_connect(address, SERVER_SQL, &copy->db, error);
     if (cl_is_transient(status) && !has_run && server_answers(address))

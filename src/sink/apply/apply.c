@@ -4,7 +4,9 @@
 #include "common/program/random.h"
 #include "common/program/wait.h"
 #include "sink/apply/admission.h"
+#include "sink/apply/advice.h"
 #include "sink/apply/follow.h"
+#include "sink/apply/links.h"
 #include "sink/apply/reports.h"
 #include "sink/apply/sequences.h"
 #include "sink/apply/types.h"
@@ -25,11 +27,19 @@ enum {
 };
 
 #define INVALID_TEXT "22P02"
+#define CHECK_VIOLATION "23514"
+#define OVERLAPPING_PARTITIONS "42P17"
 #define OUT_OF_MEMORY "53200"
 
 static bool has_tables_behind(const apply_sink *apply)
 {
     return apply->base.position.behind_count > 0;
+}
+
+/* Whether the target has all that capture's latest look has seen. */
+static bool is_current(const apply_sink *apply)
+{
+    return apply->base.reached >= apply->copy.known.covered;
 }
 
 static changelog_status read_lock_limit(apply_sink *apply, changelog_error *error)
@@ -138,11 +148,11 @@ static void untouch(apply_sink *apply)
     for (size_t i = 0; i < target_touched_count(copy); i++) {
         copied_table *entry = target_touched(copy, i);
 
-        entry->is_touched = entry->is_unsaved = entry->is_emptied = false;
+        entry->is_touched = entry->is_unsaved = entry->is_emptied = entry->is_rearranged = false;
         entry->new_conflicts = 0;
         has_blanks |= copied_table_is_blank(entry);
     }
-    copy->touched.size = 0;
+    copy->touched.size = copy->misfits.count = 0;
     if (has_blanks)
         leaf_set_sweep(&copy->rules.leaves, is_kept);
 }
@@ -168,15 +178,17 @@ static changelog_status end_transaction(apply_sink *apply, const sink_position *
 
     CL_TRY(begin_transaction(apply, error));
     CL_TRY(follow_finish(copy, error));
-    /* The server gives no trigger or index to a table whose checks are pending. */
-    if (copy->has_views && copy->has_deferred_checks)
+    /* The server gives no link, trigger or index to a table whose checks are pending. */
+    if (copy->has_deferred_checks)
         CL_TRY(blame_commit(copy, server_run(copy->db, error, "SET CONSTRAINTS ALL IMMEDIATE")));
+    copy->has_deferred_checks = false;
+    CL_TRY(links_follow(copy, reached, is_current(apply), error));
     CL_TRY(views_refresh(copy, &broken, error));
     for (size_t i = 0; i < target_touched_count(copy); i++)
         apply->counts.conflicts += target_touched(copy, i)->new_conflicts;
     CL_TRY(store_save(copy, reached, &apply->counts, apply->holder, error));
     CL_TRY(blame_commit(copy, server_run(copy->db, error, "COMMIT")));
-    apply->is_in_transaction = copy->has_deferred_checks = false;
+    apply->is_in_transaction = false;
     apply->committed_counts = apply->counts;
     apply->stored_position = reached->lsn;
     report_commit(apply);
@@ -196,6 +208,15 @@ static changelog_status await_labels(apply_sink *apply, changelog_error *error)
     return types_check_current(copy);
 }
 
+static bool may_be_a_misfit(const target *copy)
+{
+    const copied_table *table = (copied_table *)leaf_find(&copy->rules.leaves, copy->culprit);
+
+    return table != NULL && table->is_partitioned && !id_list_has(&copy->misfits, copy->culprit) &&
+           (session_failed_with(copy->db, CHECK_VIOLATION) ||
+            session_failed_with(copy->db, OVERLAPPING_PARTITIONS));
+}
+
 /*
  * A table that fails is tried again with care, and then with what the log holds further on. Only
  * after that is it set aside. Each try applies the whole batch anew.
@@ -213,6 +234,12 @@ static changelog_status handle_failure(apply_sink *apply, changelog_status statu
     if ((status != CL_ERROR_REFUSED && status != CL_ERROR_BUSY) || copy->culprit == 0)
         return status;
     apply->careful_since = clock_ms();
+    advice_add(copy->db, error);
+    if (may_be_a_misfit(copy)) {
+        id_list_add(&copy->misfits, copy->culprit);
+        CL_TRY(outline_await(&copy->known, copy->position, error));
+        return SINK_RESTART;
+    }
     if (!id_list_has(&copy->careful, copy->culprit)) {
         id_list_add(&copy->careful, copy->culprit);
         apply->doubts_types = session_failed_with(copy->db, INVALID_TEXT);
@@ -256,8 +283,7 @@ static void doom_displaced(apply_sink *apply)
 {
     target *copy = &apply->copy;
 
-    if (apply->base.reached < copy->known.covered ||
-        (apply->tidied_to == copy->known.covered && !copy->has_displaced))
+    if (!is_current(apply) || (apply->tidied_to == copy->known.covered && !copy->has_displaced))
         return;
     apply->tidied_to = copy->known.covered;
     copy->has_displaced = false;
@@ -269,7 +295,8 @@ static changelog_status try_commit(apply_sink *apply, const sink_position *reach
 {
     doom_displaced(apply);
     if (apply->is_in_transaction || apply->copy.doomed.size > 0 ||
-        reached->lsn != apply->stored_position || apply->copy.had_tables_behind)
+        reached->lsn != apply->stored_position || apply->copy.had_tables_behind ||
+        links_are_due(&apply->copy, is_current(apply)))
         CL_TRY(end_transaction(apply, reached, error));
     CL_TRY(follow_outline(apply, error));
     relax(apply);
@@ -307,6 +334,11 @@ static void begin(sink *base, const changelog_transaction *txn)
     changelog_transaction_time(txn, &apply->last_commit_micros);
 }
 
+static bool is_short_of_locks(const apply_sink *apply)
+{
+    return target_touched_count(&apply->copy) >= apply->most_touched / 2;
+}
+
 /*
  * A transaction of the server can lock only so many tables. One of capture's own may touch more,
  * but can be applied twice, and so may be committed in parts.
@@ -317,7 +349,7 @@ static changelog_status mind_locks(apply_sink *apply, changelog_change change,
     sink *base = &apply->base;
     size_t touched = target_touched_count(&apply->copy);
 
-    if (touched >= apply->most_touched / 2)
+    if (is_short_of_locks(apply))
         base->pace.batch_changes = 1;
     if (touched < apply->most_touched || !apply->is_own || apply->copy.doomed.size > 0 ||
         changelog_change_op(change) <= CHANGELOG_SNAPSHOT)
@@ -353,6 +385,8 @@ static changelog_status try_change(apply_sink *apply, changelog_change change,
     CL_TRY(begin_transaction(apply, error));
     CL_TRY(follow_change(copy, change, error));
     apply->base.pace.hold_until = copy->hold_until;
+    if (!is_short_of_locks(apply))
+        apply->base.pace.hold_until = CL_MAX(copy->hold_until, copy->links.settled_at);
     apply->base.pace.backlog_ms = copy->owed_key.size > 0 ? FIRST_LOAD_MS : 0;
     if (++apply->counts.changes % CHANGES_PER_PROGRESS == 0)
         report_progress(apply);
@@ -429,6 +463,7 @@ void apply_sink_free(apply_sink *apply)
     outline_free(&copy->known);
     foresight_free(&copy->ahead);
     id_list_free(&copy->careful);
+    id_list_free(&copy->misfits);
     server_address_free(&apply->address);
     sink_free(&apply->base);
 }

@@ -91,8 +91,10 @@ static changelog_status bind_columns(binding *bound, session *db, const char *li
     bound->by_source = allocated(cl_arena_zeroed(&bound->strings, width * sizeof(bound_column *)));
     for (size_t i = 0; i < bound->count; i++) {
         bound->columns[i] = column_at(bound, found, (int)i, shape);
-        if (bound->columns[i].source != CHANGELOG_NO_COLUMN)
-            bound->by_source[bound->columns[i].source] = &bound->columns[i];
+        if (bound->columns[i].source == CHANGELOG_NO_COLUMN)
+            continue;
+        bound->by_source[bound->columns[i].source] = &bound->columns[i];
+        bound->has_generated |= bound->columns[i].is_generated;
     }
     for (size_t i = 0; i < width; i++)
         if (bound->by_source[i] == NULL)

@@ -32,6 +32,7 @@ typedef struct binding {
     bound_column *columns;
     bound_column **by_source;
     bool has_deferrable_key;
+    bool has_generated; /* columns that the log has values for */
     int64_t unique_indexes;
     cl_arena strings;
 } binding;

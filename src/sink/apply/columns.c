@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 
+#include "sink/apply/defaults.h"
 #include "sink/apply/types.h"
 #include "state/description.h"
 
-enum { HELD_NAME, HELD_TYPE, HELD_NOT_NULL, HELD_IS_TEXT };
+enum { HELD_NAME, HELD_TYPE, HELD_NOT_NULL, HELD_IS_TEXT, HELD_IS_GENERATED, HELD_IS_IDENTITY };
 
 /* A description, against the columns that its table has in the target. */
 typedef struct matching {
@@ -179,11 +180,12 @@ static changelog_status read_held(matching *match, changelog_error *error)
 {
     CL_AUTO(cl_buffer) literal = sql_literal(match->relation.text);
 
-    return server_query(match->copy->db, &match->held, error,
-                        "SELECT attname, format_type(atttypid, atttypmod), attnotnull, "
-                        " atttypid IN (25, 1042, 1043) FROM pg_attribute "
-                        "WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped",
-                        literal.text);
+    return server_query(
+        match->copy->db, &match->held, error,
+        "SELECT attname, format_type(atttypid, atttypmod), attnotnull, "
+        " atttypid IN (25, 1042, 1043), attgenerated <> '', attidentity <> '' FROM pg_attribute "
+        "WHERE attrelid = %s::regclass AND attnum > 0 AND NOT attisdropped",
+        literal.text);
 }
 
 /* The row of `held`, or -1. */
@@ -220,14 +222,43 @@ static bool another_leaf_has(const matching *match, const definition *known)
     return false;
 }
 
-static changelog_status drop_columns(matching *match, changelog_error *error)
+/* The column of the description that one of the target stands for, or NULL. */
+static const changelog_column *source_of(const matching *match, const char *name)
+{
+    const definitions *columns = &match->table->columns;
+
+    for (const definition *known = columns->all; known < columns->all + columns->count; known++)
+        if (strcmp(known->name, name) == 0)
+            return is_paired(match, known)
+                       ? changelog_table_column(match->shape,
+                                                index_in(match->shape, known, match->by_name))
+                       : NULL;
+    return changelog_table_column(match->shape, changelog_table_find_column(match->shape, name));
+}
+
+/* A column that the source does not compute takes the source's values. */
+static changelog_status drop_expressions(matching *match, changelog_error *error)
+{
+    for (int row = 0; row < PQntuples(match->held); row++) {
+        const char *name = PQgetvalue(match->held, row, HELD_NAME);
+        const changelog_column *column =
+            result_flag(match->held, row, HELD_IS_GENERATED) ? source_of(match, name) : NULL;
+
+        if (column != NULL && !(changelog_column_flags(column) & CHANGELOG_COLUMN_GENERATED))
+            CL_TRY(alter(match, "ALTER", name, "DROP EXPRESSION", error));
+    }
+    return CHANGELOG_OK;
+}
+
+/* The generated ones go first, since they depend on others. */
+static changelog_status drop_columns(matching *match, bool generated, changelog_error *error)
 {
     const definitions *columns = &match->table->columns;
 
     for (const definition *known = columns->all; known < columns->all + columns->count; known++) {
         int row = is_paired(match, known) ? -1 : held_row(match, known->name);
 
-        if (row < 0)
+        if (row < 0 || result_flag(match->held, row, HELD_IS_GENERATED) != generated)
             continue;
         if (changelog_table_find_column(match->shape, known->name) != CHANGELOG_NO_COLUMN ||
             !another_leaf_has(match, known)) {
@@ -235,7 +266,8 @@ static changelog_status drop_columns(matching *match, changelog_error *error)
             continue;
         }
         definition_write(&match->records, known);
-        if (result_flag(match->held, row, HELD_NOT_NULL))
+        if (result_flag(match->held, row, HELD_NOT_NULL) &&
+            !result_flag(match->held, row, HELD_IS_IDENTITY))
             CL_TRY(target_allow_nulls(match->copy, match->table, known->name, error));
     }
     return CHANGELOG_OK;
@@ -267,6 +299,14 @@ static changelog_status rename_columns(matching *match, changelog_error *error)
                         text_string(&back));
 }
 
+static bool can_be_identity(const changelog_column *column)
+{
+    enum { INT8_ID = 20, INT2_ID = 21, INT4_ID = 23 };
+    uint32_t type = changelog_column_type_oid(column, CHANGELOG_TYPE_DECLARED);
+
+    return type == INT2_ID || type == INT4_ID || type == INT8_ID;
+}
+
 /* If the source has changed the values too, a reload brings them. */
 static changelog_status retype(matching *match, const changelog_column *column, int row,
                                changelog_error *error)
@@ -277,18 +317,27 @@ static changelog_status retype(matching *match, const changelog_column *column, 
     CL_AUTO(cl_buffer) name = name_in_sql(NULL, changelog_column_name(column));
     CL_AUTO(cl_buffer) type = {0};
     CL_AUTO(cl_buffer) clause = {0};
+    CL_AUTO(column_default) kept = {0};
 
     if (strcmp(held, is_passing(match, column) ? "text" : wanted) == 0)
         return CHANGELOG_OK;
     CL_TRY(add_type(match, column, &type, error));
     text_format(&clause, "TYPE %s", text_string(&type));
+    if (result_flag(match->held, row, HELD_IS_GENERATED))
+        return alter(match, "ALTER", changelog_column_name(column), text_string(&clause), error);
+    if (result_flag(match->held, row, HELD_IS_IDENTITY) && !can_be_identity(column))
+        CL_TRY(alter(match, "ALTER", changelog_column_name(column), "DROP IDENTITY", error));
     /* Without USING, the server can spare the rewrite, as for a longer varchar. */
     if ((changelog_column_kind(column) != CHANGELOG_KIND_TEXT ||
          !result_flag(match->held, row, HELD_IS_TEXT)) &&
         (has_users_type(column) || strcspn(held, "(") != name_size ||
-         strncmp(held, wanted, name_size) != 0 || strchr(wanted, ' ') != NULL))
+         strncmp(held, wanted, name_size) != 0 || strchr(wanted, ' ') != NULL)) {
         text_format(&clause, " USING %s::text::%s", name.text, type.text);
-    return alter(match, "ALTER", changelog_column_name(column), text_string(&clause), error);
+        CL_TRY(
+            default_take(match->copy, match->table, changelog_column_name(column), &kept, error));
+    }
+    CL_TRY(alter(match, "ALTER", changelog_column_name(column), text_string(&clause), error));
+    return default_restore(match->copy, match->table, changelog_column_name(column), &kept, error);
 }
 
 static changelog_value fill_of(const target *copy, size_t index)
@@ -367,7 +416,9 @@ changelog_status columns_follow(target *copy, copied_table *leaf, changelog_erro
     CL_TRY(read_held(&match, error));
 
     uint64_t alterations = copy->alterations;
-    CL_TRY(drop_columns(&match, error));
+    CL_TRY(drop_expressions(&match, error));
+    CL_TRY(drop_columns(&match, true, error));
+    CL_TRY(drop_columns(&match, false, error));
     CL_TRY(rename_columns(&match, error));
     if (copy->alterations != alterations)
         CL_TRY(read_held(&match, error));

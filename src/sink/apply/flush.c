@@ -213,16 +213,53 @@ static changelog_status move_rows(statement *batch, changelog_error *error)
     return run_for_all(batch, error);
 }
 
-static changelog_status insert_rows(statement *batch, changelog_error *error)
+/* The log does not have a generated column's expression, but a reload follows when that changes. */
+static bool checks_generated(const binding *bound, const net_rows *net)
+{
+    return net->is_reload && bound->has_generated;
+}
+
+/* `batch` has an INSERT, which becomes a part of a query. */
+static changelog_status insert_and_compare(statement *batch, flush_outcome *outcome,
+                                           changelog_error *error)
+{
+    CL_AUTO(cl_buffer) computed = {0};
+    CL_AUTO(cl_buffer) given = {0};
+    AUTO_RESULT *differing = NULL;
+
+    for (size_t i = 0; i < batch->net->width; i++) {
+        const bound_column *column = batch->bound->by_source[i];
+
+        if (!column->is_generated)
+            continue;
+        text_format(&computed, "%s, ", column->name);
+        add_input_value(batch, &given, column);
+        text_format(&given, "::%s, ", column->type);
+    }
+    text_format(&batch->sql,
+                " RETURNING ROW(%s0)::text COLLATE \"C\") "
+                "TABLE inserted EXCEPT ALL SELECT ROW(%s0)::text FROM ",
+                text_string(&computed), text_string(&given));
+    statement_add_source(batch, &batch->sql);
+    text_add(&batch->sql, " LIMIT 1");
+    CL_TRY(statement_run(batch, &differing, error));
+    outcome->computes_otherwise = PQntuples(differing) > 0;
+    return CHANGELOG_OK;
+}
+
+static changelog_status insert_rows(statement *batch, flush_outcome *outcome,
+                                    changelog_error *error)
 {
     const bound_column *columns = batch->bound->columns, *end = columns + batch->bound->count;
+    bool compares = checks_generated(batch->bound, batch->net);
     const char *separator = "";
 
-    if (copy_in_is_possible(batch->bound)) {
+    if (!compares && copy_in_is_possible(batch->bound)) {
         CL_TRY(copy_in_begin(batch->db, batch->bound, error));
         copy_in_rows(batch->db, batch->bound, batch->net);
         return copy_in_end(batch->db, error);
     }
+    text_add(&batch->sql, compares ? "WITH inserted AS (" : "");
     write_insert(batch, false);
     for (const bound_column *each = columns; each < end; each++) {
         if (!is_written(each))
@@ -233,7 +270,7 @@ static changelog_status insert_rows(statement *batch, changelog_error *error)
     }
     text_add(&batch->sql, " FROM ");
     statement_add_source(batch, &batch->sql);
-    return statement_run(batch, NULL, error);
+    return compares ? insert_and_compare(batch, outcome, error) : statement_run(batch, NULL, error);
 }
 
 static changelog_status take_step(statement *batch, step which, flush_outcome *outcome,
@@ -252,7 +289,7 @@ static changelog_status take_step(statement *batch, step which, flush_outcome *o
     case MOVE:
         return move_rows(batch, error);
     case INSERT:
-        return insert_rows(batch, error);
+        return insert_rows(batch, outcome, error);
     default:
         return delete_rows(batch, which, outcome, error);
     }
@@ -295,7 +332,8 @@ static changelog_status pass_numbers(session *db, binding *bound, changelog_erro
 
 bool flush_can_stream(const binding *bound, const net_rows *net)
 {
-    return !net->is_careful && !net->has_old_rows && copy_in_is_possible(bound);
+    return !net->is_careful && !net->has_old_rows && !checks_generated(bound, net) &&
+           copy_in_is_possible(bound);
 }
 
 changelog_status flush_to_stream(session *db, binding *bound, const net_rows *net, bool is_open,

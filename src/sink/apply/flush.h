@@ -5,8 +5,9 @@
 #include "sink/apply/statement.h"
 
 typedef struct flush_outcome {
-    int64_t conflicts; /* rows that were missing, or there already */
-    bool lost_a_row;   /* one was missing, and the log lacks some of its values */
+    int64_t conflicts;       /* rows that were missing, or there already */
+    bool lost_a_row;         /* one was missing, and the log lacks some of its values */
+    bool computes_otherwise; /* a generated column differs from the source's in a reload */
 } flush_outcome;
 
 /*

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "sink/apply/columns.h"
+#include "sink/apply/partitions.h"
 #include "sink/apply/relations.h"
 #include "state/description.h"
 
@@ -18,13 +19,20 @@ static changelog_status on_row(effects *rules, leaf_entry *part, changelog_chang
 {
     target *copy = rules->copy;
     copied_table *leaf = (copied_table *)part;
-    size_t size = net_size(&leaf->rows);
 
     if (!takes_rows(leaf)) {
         if (leaf->is_wanted)
             target_set_gap(copy, leaf, "the source no longer has the bounds of this partition");
         return CHANGELOG_OK;
     }
+    /* A reload's rows are written on their own where that makes a difference. */
+    if (leaf->rows.is_reload && changelog_change_op(change) != CHANGELOG_SNAPSHOT &&
+        (leaf->rows.is_careful || leaf->bound.has_generated)) {
+        CL_TRY(target_end_stream(copy, error));
+        CL_TRY(target_flush(copy, leaf, error));
+    }
+
+    size_t size = net_size(&leaf->rows);
     target_touch(copy, leaf, false);
     leaf->is_emptied = false;
     if (changelog_change_op(change) == CHANGELOG_DELETE)
@@ -180,8 +188,10 @@ static changelog_status prepare(target *copy, copied_table *leaf, changelog_chan
         CL_TRY(columns_create_table(copy, leaf, &table_place, error));
     else
         CL_TRY(columns_follow(copy, leaf, error));
-    if (leaf->place.name == NULL && has_relation && !leaf->skips)
-        CL_TRY(relation_create_leaf(copy, leaf, &leaf_place, error));
+    if (leaf->place.name == NULL && has_relation)
+        CL_TRY(partitions_create(copy, leaf, &leaf_place, error));
+    else if (leaf != table)
+        CL_TRY(partitions_make_fit(copy, table, error));
     if (leaf->place.name == NULL || !has_relation)
         return CHANGELOG_OK;
     if (!table_stores_nothing(shape)) {
@@ -238,7 +248,7 @@ static changelog_status describe(target *copy, changelog_change change, changelo
             target_set_gap(copy, leaf, "it has been renamed into the subscriber's filters");
         if (!table_stores_nothing(shape) && !was_described && !leaf_has_beginning(part) &&
             part->id <= copy->late_up_to)
-            target_set_gap(copy, leaf, "retention had removed the log's beginning");
+            target_set_gap(copy, leaf, "apply began after the table's snapshot in the log");
         CL_TRY(prepare(copy, leaf, change, error));
     }
     leaf->is_ready = true;
@@ -348,7 +358,15 @@ changelog_status follow_finish(target *copy, changelog_error *error)
 {
     CL_TRY(target_end_stream(copy, error));
     CL_TRY(relations_drop_doomed(copy, error));
-    return target_flush_all(copy, error);
+    CL_TRY(target_flush_all(copy, error));
+    for (size_t i = 0; i < target_touched_count(copy); i++) {
+        copied_table *leaf = target_touched(copy, i);
+
+        if (leaf->rows_gone_early > 0)
+            target_set_gap(copy, leaf, "some of its rows do not fit its bounds in the target");
+        leaf->rows_gone_early = 0;
+    }
+    return CHANGELOG_OK;
 }
 
 static bool is_selected(const target *copy, const copied_table *entry)

@@ -30,7 +30,7 @@ void net_clear(net_rows *net)
     cl_buffer_reset(&net->values, 0);
     free(net->buckets);
     net->buckets = NULL;
-    net->has_old_rows = false;
+    net->has_old_rows = net->is_reload = false;
     net->count = net->bucket_count = net->indexed = 0;
 }
 
@@ -235,6 +235,8 @@ static bool update(net_rows *net, changelog_change change)
 
 bool net_put(net_rows *net, changelog_change change)
 {
+    net->is_reload =
+        changelog_change_op(change) == CHANGELOG_SNAPSHOT && (net->count == 0 || net->is_reload);
     return changelog_change_op(change) == CHANGELOG_UPDATE ? update(net, change)
                                                            : insert(net, change);
 }
@@ -243,6 +245,7 @@ void net_remove(net_rows *net, changelog_change change)
 {
     uint32_t index = take_old_row(net, change);
 
+    net->is_reload = false;
     net_row_at(net, index)->stays = false;
 }
 

@@ -34,6 +34,7 @@ typedef struct net_rows {
 
     size_t count;
     bool has_old_rows; /* some change was no insert */
+    bool is_reload;    /* all changes were snapshot rows */
     cl_buffer rows;
     cl_buffer values;
     uint32_t *buckets;

@@ -4,6 +4,8 @@
 #include "lib/log/folder.h"
 
 enum { PATIENCE_MS = 10000, POLL_MS = 20 };
+/* Capture's own transactions lie up to so many bytes after one of the source. */
+enum { OWN_POSITIONS = 7 };
 
 /* Capture replaces a file whole, so a new one has another inode or time. */
 static changelog_status refresh(const cl_folder *log, const char *name, outline_file *file,
@@ -23,6 +25,7 @@ static changelog_status refresh(const cl_folder *log, const char *name, outline_
         return cl_fail(error, CHANGELOG_ERROR_DAMAGED, "Capture writes it anew when it starts.",
                        "\"%s/%s\" is damaged", log->path, name);
     file->seen = now;
+    file->readings++;
     return CHANGELOG_OK;
 }
 
@@ -40,23 +43,42 @@ changelog_status outline_refresh(outline *known, changelog_error *error)
     return refresh(&log, "capture/tables" SEQUENCES_SUFFIX, &known->sequences, error);
 }
 
+static changelog_status ask_log(const outline *known, changelog_log_figure field, int64_t *answer,
+                                changelog_error *error)
+{
+    changelog_log *log;
+
+    CL_TRY(changelog_log_open(known->log, &log, error));
+    *answer = changelog_log_get(log, field);
+    changelog_log_close(log);
+    return CHANGELOG_OK;
+}
+
 changelog_status outline_await(outline *known, uint64_t position, changelog_error *error)
 {
     int64_t deadline = clock_ms() + PATIENCE_MS;
 
     while (known->covered < position) {
-        changelog_log *log;
+        int64_t has_writer;
 
-        CL_TRY(changelog_log_open(known->log, &log, error));
-
-        bool has_writer = changelog_log_get(log, CHANGELOG_LOG_HAS_WRITER);
-        changelog_log_close(log);
+        CL_TRY(ask_log(known, CHANGELOG_LOG_HAS_WRITER, &has_writer, error));
         CL_TRY(outline_refresh(known, error));
         if (known->covered >= position || !has_writer || clock_ms() >= deadline)
             break;
         wait_for(NULL, 0, POLL_MS);
         CL_TRY(stop_check(error));
     }
+    return CHANGELOG_OK;
+}
+
+changelog_status outline_await_repairs(outline *known, uint64_t position, uint64_t *end,
+                                       changelog_error *error)
+{
+    int64_t last;
+
+    CL_TRY(outline_await(known, position, error));
+    CL_TRY(ask_log(known, CHANGELOG_LOG_LAST_LSN, &last, error));
+    *end = CL_MAX(*end, CL_MIN((uint64_t)last, known->covered + OWN_POSITIONS));
     return CHANGELOG_OK;
 }
 

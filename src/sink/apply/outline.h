@@ -12,6 +12,7 @@
 typedef struct outline_file {
     definitions records;
     struct stat seen;
+    uint64_t readings;
 } outline_file;
 
 /* Set the first field, and leave the rest zero. */
@@ -26,6 +27,10 @@ typedef struct outline {
 changelog_status outline_refresh(outline *known, changelog_error *error);
 /* If capture is running, gives it a few seconds to cover the position. */
 changelog_status outline_await(outline *known, uint64_t position, changelog_error *error);
+/* The same. What capture has added to the log on seeing that position comes no later than `*end`.
+ */
+changelog_status outline_await_repairs(outline *known, uint64_t position, uint64_t *end,
+                                       changelog_error *error);
 void outline_free(outline *known);
 
 #endif

@@ -4,9 +4,17 @@
 #include <stdio.h>
 
 #include "common/program/units.h"
+#include "sink/apply/links.h"
 #include "state/description.h"
 
-enum { FOUND_KIND, FOUND_PARENT, FOUND_IN_PARTITIONED, FOUND_ROOT_SCHEMA, FOUND_ROOT_NAME };
+enum {
+    FOUND_KIND,
+    FOUND_PARENT,
+    FOUND_IN_PARTITIONED,
+    FOUND_ROOT_SCHEMA,
+    FOUND_ROOT_NAME,
+    FOUND_RELATIVES
+};
 
 static short_text displaced_name(const copied_table *entry)
 {
@@ -21,11 +29,6 @@ bool relation_is_displaced(const copied_table *entry)
     return entry->place.name != NULL && strcmp(entry->place.name, displaced_name(entry).text) == 0;
 }
 
-static cl_buffer place_in_sql(const copied_table *entry)
-{
-    return name_in_sql(entry->place.schema, entry->place.name);
-}
-
 /* No row if there is none. */
 static changelog_status look_up(target *copy, const table_name *place, PGresult **found,
                                 changelog_error *error)
@@ -34,7 +37,8 @@ static changelog_status look_up(target *copy, const table_name *place, PGresult 
 
     CL_TRY(server_query(
         copy->db, found, error,
-        "SELECT c.relkind, inhparent::regclass, c.relispartition, nspname, r.relname "
+        "SELECT c.relkind, inhparent::regclass, c.relispartition, nspname, r.relname, "
+        " c.relkind = 'r' AND NOT c.relispartition AND (c.relhassubclass OR inhparent IS NOT NULL) "
         "FROM pg_class AS c LEFT JOIN pg_inherits ON inhrelid = c.oid AND inhseqno = 1 "
         "LEFT JOIN pg_class AS r ON r.oid = coalesce(pg_partition_root(c.oid), inhparent) "
         "LEFT JOIN pg_namespace AS n ON n.oid = r.relnamespace WHERE c.oid = to_regclass(%s)",
@@ -93,14 +97,6 @@ static changelog_status move(target *copy, copied_table *entry, const table_name
     return give_name(copy, entry, to->name, error);
 }
 
-static copied_table *holder_of(const target *copy, const char *schema, const char *name)
-{
-    for (size_t i = 0; i < copy->rules.leaves.count; i++)
-        if (table_name_is(&target_entry(copy, i)->place, schema, name))
-            return target_entry(copy, i);
-    return NULL;
-}
-
 static doomed_table *doomed_at(const target *copy, size_t index)
 {
     return index < copy->doomed.size / sizeof(doomed_table)
@@ -115,6 +111,7 @@ void relation_doom(target *copy, copied_table *entry, const changelog_table *sha
     target_discard_rows(copy, entry);
     target_touch(copy, entry, true);
     entry->is_ready = false;
+    entry->rows_gone_early = 0;
     if (entry->place.name == NULL)
         return;
     changelog_table_retain(shape);
@@ -124,11 +121,34 @@ void relation_doom(target *copy, copied_table *entry, const changelog_table *sha
     entry->parent = 0;
 }
 
+/*
+ * A foreign key to a partitioned table depends on each partition, until that is detached. That
+ * checks the partition's rows against those that refer to them, which may be dropped with it.
+ */
+static changelog_status let_go(target *copy, const char *literals, changelog_error *error)
+{
+    AUTO_RESULT *found = NULL;
+
+    CL_TRY(server_query(copy->db, &found, error,
+                        "SELECT string_agg(format('DELETE FROM %%s; ALTER TABLE %%s DETACH "
+                        " PARTITION %%1$s', inhrelid::regclass, inhparent::regclass), '; ') "
+                        "FROM pg_inherits, (SELECT ARRAY[%s]::oid[]) AS d (doomed) "
+                        "WHERE inhrelid = ANY (doomed) AND EXISTS (SELECT FROM pg_constraint "
+                        " WHERE confrelid = inhrelid AND conparentid <> 0 "
+                        " AND pg_partition_root(confrelid) <> ALL (array_remove(doomed, NULL)) "
+                        " AND (SELECT relispartition FROM pg_class WHERE oid = confrelid))",
+                        literals));
+    if (!PQgetisnull(found, 0, 0))
+        CL_TRY(target_alter(copy, NULL, error, "%s", PQgetvalue(found, 0, 0)));
+    return links_release_children(copy, literals, error);
+}
+
 /* Tables that refer to each other can go only together, but alone they tell which one is held. */
 static changelog_status drop(target *copy, size_t first, size_t count, changelog_error *error)
 {
     const doomed_table *blamed = NULL;
     CL_AUTO(cl_buffer) names = {0};
+    CL_AUTO(cl_buffer) literals = {0};
 
     for (size_t i = first; i < first + count; i++) {
         if (doomed_at(copy, i)->place.name == NULL)
@@ -136,13 +156,17 @@ static changelog_status drop(target *copy, size_t first, size_t count, changelog
         blamed = doomed_at(copy, i);
 
         CL_AUTO(cl_buffer) name = name_in_sql(blamed->place.schema, blamed->place.name);
+        CL_AUTO(cl_buffer) literal = sql_literal(name.text);
+        text_format(&literals, "%sto_regclass(%s)", names.size > 0 ? ", " : "", literal.text);
         text_format(&names, "%s%s", names.size > 0 ? ", " : "", name.text);
     }
     if (blamed == NULL)
         return CHANGELOG_OK;
-    return target_blame(
-        copy, target_alter(copy, NULL, error, "DROP TABLE IF EXISTS %s", text_string(&names)),
-        blamed->table_id, blamed->place.schema, blamed->place.name);
+
+    changelog_status status = let_go(copy, text_string(&literals), error);
+    if (status == CHANGELOG_OK)
+        status = target_alter(copy, NULL, error, "DROP TABLE IF EXISTS %s", text_string(&names));
+    return target_blame(copy, status, blamed->table_id, blamed->place.schema, blamed->place.name);
 }
 
 changelog_status relations_drop_doomed(target *copy, changelog_error *error)
@@ -201,7 +225,7 @@ static changelog_status displace(target *copy, copied_table *holder, changelog_e
 static changelog_status make_room(target *copy, copied_table *entry, table_name *wanted,
                                   changelog_error *error)
 {
-    copied_table *holder = holder_of(copy, wanted->schema, wanted->name);
+    copied_table *holder = target_holder(copy, wanted->schema, wanted->name);
     doomed_table *doomed;
 
     if (holder != NULL && holder->named_at > copy->position)
@@ -244,10 +268,11 @@ changelog_status relation_claim(target *copy, copied_table *entry, const char *s
         CL_TRY(look_up(copy, free_name, &found, error));
         if (PQntuples(found) > 0)
             table_name_set(&entry->place, free_name->schema, free_name->name);
-        entry->is_emptied = false;
+        entry->is_emptied = copy->links.are_current = false;
         entry->wants_sequences = copy->has_new_columns = true;
     }
     entry->is_partitioned = PQntuples(found) > 0 && PQgetvalue(found, 0, FOUND_KIND)[0] == 'p';
+    entry->has_relatives = PQntuples(found) > 0 && result_flag(found, 0, FOUND_RELATIVES);
     return CHANGELOG_OK;
 }
 
@@ -294,8 +319,8 @@ changelog_status relation_check_parent(target *copy, copied_table *leaf, bool is
         return relation_detach(copy, leaf, error);
     CL_TRY(look_up(copy, &leaf->place, &found, error));
 
-    const copied_table *root = holder_of(copy, PQgetvalue(found, 0, FOUND_ROOT_SCHEMA),
-                                         PQgetvalue(found, 0, FOUND_ROOT_NAME));
+    const copied_table *root = target_holder(copy, PQgetvalue(found, 0, FOUND_ROOT_SCHEMA),
+                                             PQgetvalue(found, 0, FOUND_ROOT_NAME));
     if (leaf == table)
         return root != NULL && root != leaf && result_flag(found, 0, FOUND_IN_PARTITIONED)
                    ? detach(copy, leaf, found, error)
@@ -313,81 +338,13 @@ changelog_status relation_check_parent(target *copy, copied_table *leaf, bool is
     return relations_drop_doomed(copy, error);
 }
 
-/* Whether the source's latest look has the partition under this table. */
-static bool has_bounds(const target *copy, uint32_t id, uint32_t table_id)
-{
-    const definition *part = definitions_find(&copy->known.tables.records, id);
-
-    return part != NULL && part->uses != 0 &&
-           (part->uses == table_id || has_bounds(copy, part->uses, table_id));
-}
-
-/* The partitioned tables between the leaf and its table are created too, if the target lacks them.
- */
-static changelog_status create_partition(target *copy, const copied_table *table, uint32_t id,
-                                         const table_name *name, changelog_error *error)
-{
-    const definition *part = definitions_find(&copy->known.tables.records, id);
-    const definition *above = definitions_find(&copy->known.tables.records, part->uses);
-    table_name parent = table->place;
-
-    if (part->uses != table->base.id) {
-        AUTO_RESULT *found = NULL;
-
-        parent = (table_name){(char *)above->schema, (char *)above->name};
-        CL_TRY(look_up(copy, &parent, &found, error));
-        if (PQntuples(found) == 0 && above->more[0] == '\0')
-            return cl_refuse(error,
-                             "the target lacks \"%s\", which is partitioned by an expression; "
-                             "create it there as in the source",
-                             above->name);
-        if (PQntuples(found) == 0)
-            CL_TRY(create_partition(copy, table, above->id, &parent, error));
-    }
-
-    CL_AUTO(cl_buffer) own_sql = name_in_sql(name->schema, name->name);
-    CL_AUTO(cl_buffer) parent_sql = name_in_sql(parent.schema, parent.name);
-    CL_TRY(target_create_schema(copy, name->schema, error));
-    return target_alter(copy, NULL, error, "CREATE TABLE %s PARTITION OF %s %s%s%s", own_sql.text,
-                        parent_sql.text, part->text, part->more[0] ? " PARTITION BY " : "",
-                        part->more);
-}
-
-changelog_status relation_create_leaf(target *copy, copied_table *leaf, const table_name *name,
-                                      changelog_error *error)
-{
-    const copied_table *table = table_of(leaf);
-    CL_AUTO(cl_buffer) own_sql = name_in_sql(name->schema, name->name);
-    CL_AUTO(cl_buffer) parent_sql = place_in_sql(table);
-
-    if (table->is_partitioned) {
-        CL_TRY(outline_await(&copy->known, copy->position, error));
-        if (!has_bounds(copy, leaf->base.id, table->base.id))
-            return copy->known.covered >= copy->position
-                       ? CHANGELOG_OK
-                       : cl_refuse(error,
-                                   "the log does not have the bounds of \"%s\" yet; run "
-                                   "changelog capture on it",
-                                   name->name);
-        CL_TRY(create_partition(copy, table, leaf->base.id, name, error));
-    } else {
-        CL_TRY(target_create_schema(copy, name->schema, error));
-        CL_TRY(server_run(copy->db, error, "CREATE TABLE %s () INHERITS (%s)", own_sql.text,
-                          parent_sql.text));
-    }
-    table_name_set(&leaf->place, name->schema, name->name);
-    leaf->parent = table->base.id;
-    leaf->is_emptied = true;
-    target_touch(copy, leaf, true);
-    return CHANGELOG_OK;
-}
-
 /* TRUNCATE would lock readers out, and show older snapshots an empty table. */
 changelog_status relation_empty(target *copy, copied_table *entry, changelog_error *error)
 {
     AUTO_RESULT *found = NULL;
 
     target_discard_rows(copy, entry);
+    entry->rows_gone_early = 0;
     if (entry->place.name == NULL || entry->is_emptied)
         return CHANGELOG_OK;
     CL_TRY(look_up(copy, &entry->place, &found, error));

@@ -18,9 +18,6 @@ changelog_status relation_claim(target *copy, copied_table *entry, const char *s
 /* Makes sure that a leaf's relation is a part of its table's, or drops it to be made anew. */
 changelog_status relation_check_parent(target *copy, copied_table *leaf, bool is_adopted,
                                        changelog_error *error);
-/* The leaf stays without a place if the target needs bounds that the source no longer has. */
-changelog_status relation_create_leaf(target *copy, copied_table *leaf, const table_name *name,
-                                      changelog_error *error);
 changelog_status relation_detach(target *copy, copied_table *leaf, changelog_error *error);
 changelog_status relation_empty(target *copy, copied_table *entry, changelog_error *error);
 

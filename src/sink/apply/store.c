@@ -79,6 +79,49 @@ static cl_buffer bytes_at(const PGresult *result, int row, int column)
     return bytes;
 }
 
+static bool still_excludes(const cl_entry *list, const cl_entry *old, const cl_pattern *name)
+{
+    for (; list != NULL; list = list->next)
+        for (const cl_pattern *each = list->columns; each != NULL; each = each->next)
+            if (strcmp(list->spelled, old->spelled) == 0 &&
+                (name->wild
+                     ? each->size == name->size && memcmp(each->text, name->text, name->size) == 0
+                     : cl_pattern_matches(each, name->text)))
+                return true;
+    return false;
+}
+
+static const cl_entry *parse_exclusion(const char *text, size_t size, cl_arena *memory)
+{
+    const char *own = allocated(cl_arena_string(memory, (cl_span){(const uint8_t *)text, size}));
+    const cl_entry *list = NULL;
+    changelog_error ignored;
+
+    return cl_list_parse(own, CL_LIST_COLUMNS, memory, &list, &ignored) == CHANGELOG_OK ? list
+                                                                                        : NULL;
+}
+
+/* The target can do without more columns, but has no values for one that it has been denied. */
+static bool only_excludes_more(const followed_log *log, const char *stored)
+{
+    size_t before = log->exclusion_at, size = strlen(stored);
+    const char *rest = log->filters.text + before + log->exclusion_size;
+    CL_AUTO(cl_arena) memory = {0};
+
+    if (before == 0 || size <= before + strlen(rest) ||
+        strncmp(stored, log->filters.text, before) != 0 ||
+        strcmp(stored + size - strlen(rest), rest) != 0)
+        return false;
+
+    const cl_entry *now = parse_exclusion(log->filters.text + before, log->exclusion_size, &memory);
+    const cl_entry *old = parse_exclusion(stored + before, size - before - strlen(rest), &memory);
+    for (const cl_entry *entry = old; entry != NULL; entry = entry->next)
+        for (const cl_pattern *name = entry->columns; name != NULL; name = name->next)
+            if (!still_excludes(now, entry, name))
+                return false;
+    return old != NULL;
+}
+
 static changelog_status check_log(const PGresult *stored, const followed_log *log,
                                   changelog_error *error)
 {
@@ -92,8 +135,12 @@ static changelog_status check_log(const PGresult *stored, const followed_log *lo
         (id[0] != '\0' && strcmp(id, log->id.text) != 0))
         return cl_fail(error, CL_ERROR_REFUSED, AFRESH_HINT,
                        "the target follows another log, of %s", PQgetvalue(stored, 0, SOURCE));
-    if (log->filters.text != NULL && strcmp(PQgetvalue(stored, 0, FILTERS), log->filters.text) != 0)
-        return cl_fail(error, CL_ERROR_REFUSED, AFRESH_HINT,
+    if (log->filters.text != NULL &&
+        strcmp(PQgetvalue(stored, 0, FILTERS), log->filters.text) != 0 &&
+        !only_excludes_more(log, PQgetvalue(stored, 0, FILTERS)))
+        return cl_fail(error, CL_ERROR_REFUSED,
+                       "Only --exclude-columns can change, and must still match the names that it "
+                       "had. " AFRESH_HINT,
                        "the target was filled with %s%s, and the subscriber has %s%s",
                        *PQgetvalue(stored, 0, FILTERS) ? "" : "no filters",
                        PQgetvalue(stored, 0, FILTERS), log->filters.size ? "" : "no filters",
@@ -121,6 +168,7 @@ changelog_status store_open(target *copy, const followed_log *log, const char *s
 {
     CL_AUTO(cl_buffer) name = sql_literal(subscriber);
     CL_AUTO(cl_buffer) id = sql_literal(log->id.text);
+    CL_AUTO(cl_buffer) given = sql_literal(log->filters.text);
     AUTO_RESULT *found = NULL;
 
     CL_TRY(server_begin(copy->db, READ_COMMITTED, error));
@@ -131,8 +179,8 @@ changelog_status store_open(target *copy, const followed_log *log, const char *s
     CL_TRY(check_log(found, log, error));
     return server_run(copy->db, error,
                       "UPDATE changelog.position SET holder = '%" PRIx64
-                      "', log_id = %s, subscriber = %s; COMMIT",
-                      holder, id.text, name.text);
+                      "', log_id = %s, subscriber = %s, filters = %s; COMMIT",
+                      holder, id.text, name.text, given.text);
 }
 
 static changelog_status load_shape(const PGresult *result, int row, int column,

@@ -12,8 +12,9 @@ typedef struct followed_log {
     cl_buffer source; /* its database and system, for people */
     cl_buffer id;     /* empty for a log that has none yet */
     cl_buffer filters;
-    plugin_options options; /* of capture */
-    uint64_t start;
+    size_t exclusion_at, exclusion_size; /* where those have the list of --exclude-columns */
+    plugin_options options;              /* of capture */
+    uint64_t start;                      /* of a new target */
 } followed_log;
 
 void followed_log_free(followed_log *log);

@@ -6,6 +6,8 @@
 #include "lib/objects.h"
 #include "sink/apply/first_load.h"
 #include "sink/apply/flush.h"
+#include "sink/apply/links.h"
+#include "sink/apply/unchecked.h"
 
 void table_name_set(table_name *place, const char *schema, const char *name)
 {
@@ -53,6 +55,14 @@ bool target_wants(const target *copy, const changelog_table *shape)
 
     return strcmp(relations[CHANGELOG_ROOT].schema, "changelog") != 0 &&
            cl_selection_wants(&copy->selection, (cl_lineage){relations, CHANGELOG_ROOT + 1});
+}
+
+copied_table *target_holder(const target *copy, const char *schema, const char *name)
+{
+    for (size_t i = 0; i < copy->rules.leaves.count; i++)
+        if (table_name_is(&target_entry(copy, i)->place, schema, name))
+            return target_entry(copy, i);
+    return NULL;
 }
 
 /* Each table that joins the list costs a new try of the batch, so a few stand for all. */
@@ -140,6 +150,19 @@ changelog_status target_stream(target *copy, copied_table *leaf, changelog_error
     return CHANGELOG_OK;
 }
 
+static changelog_status write_rows(target *copy, copied_table *leaf, flush_outcome *outcome,
+                                   changelog_error *error)
+{
+    CL_AUTO(cl_buffer) restore = {0};
+
+    if (leaf->rows.is_reload && leaf->rows.is_careful)
+        CL_TRY(unchecked_lift(copy, leaf->bound.table, &restore, error));
+    CL_TRY(flush_rows(copy->db, &leaf->bound, &leaf->rows, outcome, error));
+    copy->has_deferred_checks |= leaf->bound.has_deferrable_key && !copy->is_replica;
+    return restore.size > 0 ? target_alter(copy, NULL, error, "%s", text_string(&restore))
+                            : CHANGELOG_OK;
+}
+
 changelog_status target_flush(target *copy, copied_table *leaf, changelog_error *error)
 {
     flush_outcome outcome = {0};
@@ -148,10 +171,13 @@ changelog_status target_flush(target *copy, copied_table *leaf, changelog_error 
         return CHANGELOG_OK;
     copy->held_bytes -= net_size(&leaf->rows);
 
-    changelog_status status = flush_rows(copy->db, &leaf->bound, &leaf->rows, &outcome, error);
+    changelog_status status = write_rows(copy, leaf, &outcome, error);
     net_clear(&leaf->rows);
     CL_TRY(blame_leaf(copy, status, leaf));
-    copy->has_deferred_checks |= leaf->bound.has_deferrable_key && !copy->is_replica;
+
+    int64_t foreseen = CL_MIN(outcome.conflicts, leaf->rows_gone_early);
+    leaf->rows_gone_early -= foreseen;
+    outcome.conflicts -= foreseen;
     /* After a gap, it is no news that a row is missing. */
     if (outcome.conflicts > 0 && leaf->gap == NULL) {
         leaf->new_conflicts += outcome.conflicts;
@@ -161,6 +187,10 @@ changelog_status target_flush(target *copy, copied_table *leaf, changelog_error 
     if (outcome.lost_a_row)
         target_set_gap(copy, leaf,
                        "a row was missing, and its update does not hold all of its values");
+    if (outcome.computes_otherwise)
+        target_set_gap(copy, leaf,
+                       "a generated column has other values than in the source; correct or drop "
+                       "its expression in the target");
     return CHANGELOG_OK;
 }
 
@@ -170,6 +200,14 @@ changelog_status target_flush_all(target *copy, changelog_error *error)
     for (size_t i = 0; i < target_touched_count(copy); i++)
         CL_TRY(target_flush(copy, target_touched(copy, i), error));
     return CHANGELOG_OK;
+}
+
+/* The server alters no table whose checks are pending. */
+static void add_pending_checks(target *copy, cl_buffer *sql)
+{
+    if (copy->has_deferred_checks)
+        text_add(sql, "SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED; ");
+    copy->has_deferred_checks = false;
 }
 
 changelog_status target_alter(target *copy, copied_table *entry, changelog_error *error,
@@ -183,12 +221,11 @@ changelog_status target_alter(target *copy, copied_table *entry, changelog_error
         CL_TRY(target_flush(copy, (copied_table *)part, error));
         ((copied_table *)part)->is_ready = false;
     }
-    if (entry != NULL)
+    if (entry != NULL) {
         target_touch(copy, entry, true);
-    /* The server alters no table whose checks are pending. */
-    if (copy->has_deferred_checks)
-        text_add(&sql, "SET CONSTRAINTS ALL IMMEDIATE; SET CONSTRAINTS ALL DEFERRED; ");
-    copy->has_deferred_checks = false;
+        CL_TRY(links_release(copy, entry, error));
+    }
+    add_pending_checks(copy, &sql);
     copy->alterations++;
     va_start(arguments, format);
     text_vformat(&sql, format, arguments);
@@ -205,6 +242,30 @@ changelog_status target_alter(target *copy, copied_table *entry, changelog_error
                       literal.text, table.text);
 }
 
+/* Pending checks are made first, or a rollback would bring them back. */
+changelog_status target_begin_trial(target *copy, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) sql = {0};
+
+    add_pending_checks(copy, &sql);
+    return server_run(copy->db, error, "%sSAVEPOINT trial", text_string(&sql));
+}
+
+changelog_status target_end_trial(target *copy, changelog_status status, bool *is_done,
+                                  changelog_error *error)
+{
+    *is_done = status == CHANGELOG_OK;
+    if (status != CL_ERROR_REFUSED)
+        CL_TRY(status);
+    return server_run(copy->db, error, "%sRELEASE trial", *is_done ? "" : "ROLLBACK TO trial; ");
+}
+
+changelog_status target_try(target *copy, const char *sql, bool *is_done, changelog_error *error)
+{
+    CL_TRY(target_begin_trial(copy, error));
+    return target_end_trial(copy, target_alter(copy, NULL, error, "%s", sql), is_done, error);
+}
+
 changelog_status target_allow_nulls(target *copy, copied_table *leaf, const char *column,
                                     changelog_error *error)
 {
@@ -217,13 +278,16 @@ changelog_status target_allow_nulls(target *copy, copied_table *leaf, const char
 
     /* The server refuses that for a column of a key, which its own description will take away. */
     CL_TRY(server_query(copy->db, &found, error,
-                        "SELECT FROM pg_attribute WHERE attrelid = %s::regclass AND attname = %s "
-                        "AND attnotnull AND attidentity = '' AND NOT EXISTS (SELECT FROM pg_index "
+                        "SELECT attidentity <> '' FROM pg_attribute WHERE attrelid = %s::regclass "
+                        "AND attname = %s AND attnotnull AND NOT EXISTS (SELECT FROM pg_index "
                         " WHERE indrelid = attrelid AND (indisprimary OR indisreplident) "
                         " AND attnum = ANY (indkey))",
                         table_literal.text, literal.text));
     if (PQntuples(found) == 0)
         return CHANGELOG_OK;
+    if (result_flag(found, 0, 0))
+        CL_TRY(target_alter(copy, owner, error, "ALTER TABLE %s ALTER %s DROP IDENTITY", table.text,
+                            name.text));
     return target_alter(copy, owner, error, "ALTER TABLE %s ALTER %s DROP NOT NULL", table.text,
                         name.text);
 }
@@ -307,10 +371,11 @@ void target_forget(target *copy)
     cl_buffer_free(&copy->options);
     definitions_free(&copy->types);
     former_shape_free(&copy->former);
+    cl_buffer_free(&copy->links.followed);
     cl_buffer_free(&copy->touched);
     cl_buffer_free(&copy->doomed);
     cl_buffer_free(&copy->owed_key);
     cl_buffer_free(&copy->culprit_name);
-    *copy =
-        (target){copy->db, copy->is_replica, copy->known, copy->ahead, .careful = copy->careful};
+    *copy = (target){copy->db,    copy->is_replica, copy->known,
+                     copy->ahead, copy->careful,    .misfits = copy->misfits};
 }

@@ -31,8 +31,11 @@ typedef struct copied_table {
     bool skips;     /* its rows are not worth writing, because it will be emptied */
     binding bound;
     net_rows rows;
-    bool is_partitioned; /* its relation was, when it was last looked up */
-    bool is_emptied;     /* and has had no row since, in this transaction of the target */
+    bool is_partitioned;     /* its relation was, when it was last looked up */
+    bool has_relatives;      /* likewise: a parent or a child, by INHERITS */
+    bool is_rearranged;      /* in this transaction of the target */
+    int64_t rows_gone_early; /* for new bounds, before the log has deleted them */
+    bool is_emptied;         /* and has had no row since, in this transaction of the target */
     bool is_touched;
     bool is_unsaved;
     bool has_new_gap;
@@ -56,12 +59,23 @@ typedef struct former_shape {
     bool is_of_another_table;
 } former_shape;
 
+/* For links.h. */
+typedef struct link_state {
+    cl_buffer followed;  /* a text that changes with the source's links */
+    uint64_t readings;   /* of the outline's tables, when that was last compared */
+    uint64_t settled_at; /* by here, the log has altered the relatives of a released table too */
+    bool are_current;    /* otherwise they are due even if the source's have not changed */
+    bool are_released;
+    bool are_owed; /* the target has refused one */
+} link_state;
+
 typedef struct target {
     session *db;
     bool is_replica; /* the role may turn triggers off */
     outline known;
     foresight ahead;
     id_list careful; /* the tables whose rows have failed the quick way */
+    id_list misfits; /* and those whose partitions may have been the cause, until the next commit */
 
     /* The rest is forgotten when a transaction fails, and is read from the target again. */
     effects rules;
@@ -72,6 +86,7 @@ typedef struct target {
     uint64_t position;      /* of the transaction that is being applied */
     uint64_t hold_until;    /* as in sink_pace */
     former_shape former;
+    link_state links;
     cl_buffer touched; /* pointers to the entries that this transaction of the target has met */
     cl_buffer doomed;
     uint64_t doomed_at;      /* the position at which they were dropped */
@@ -118,9 +133,16 @@ bool table_name_is(const table_name *place, const char *schema, const char *name
 cl_buffer name_in_sql(const char *schema, const char *name);
 cl_buffer name_as_literal(const char *schema, const char *name);
 
+static inline cl_buffer place_in_sql(const copied_table *entry)
+{
+    return name_in_sql(entry->place.schema, entry->place.name);
+}
+
 /* Whether the subscriber's filters select it. A source that is a copy itself keeps its own state.
  */
 bool target_wants(const target *copy, const changelog_table *shape);
+/* The entry whose relation has the name, or NULL. */
+copied_table *target_holder(const target *copy, const char *schema, const char *name);
 bool target_is_careful(const target *copy, uint32_t table_id);
 /* Counts the entry as a part of this transaction, which stores it too if `changes`. */
 void target_touch(target *copy, copied_table *entry, bool changes);
@@ -142,6 +164,14 @@ void target_discard_rows(target *copy, copied_table *leaf);
  */
 changelog_status target_alter(target *copy, copied_table *entry, changelog_error *error,
                               const char *format, ...) CL_PRINTF(4);
+/*
+ * For DDL that may be refused. Then `error` says why, and the transaction goes on without it. Put
+ * the statements between the first two, and write no rows there. `status` is the statements' own.
+ */
+changelog_status target_begin_trial(target *copy, changelog_error *error);
+changelog_status target_end_trial(target *copy, changelog_status status, bool *is_done,
+                                  changelog_error *error);
+changelog_status target_try(target *copy, const char *sql, bool *is_done, changelog_error *error);
 /* Drops NOT NULL from a column of the leaf, or of its table if the leaf has it from there. */
 changelog_status target_allow_nulls(target *copy, copied_table *leaf, const char *column,
                                     changelog_error *error);
