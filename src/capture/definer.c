@@ -35,12 +35,9 @@ static changelog_status replace(const definer *self, const char *suffix, cl_buff
     return CHANGELOG_OK;
 }
 
-/* The types come first, so that they are at least as new as the position says. */
-changelog_status definer_write(definer *self, uint64_t covered, changelog_error *error)
+changelog_status definer_write_types(definer *self, changelog_error *error)
 {
-    const look *seen = &self->eye->last;
-    const PGresult *types = seen->definitions[TYPE_DEFINITIONS];
-    const PGresult *tables = seen->definitions[TABLE_DEFINITIONS];
+    const PGresult *types = self->eye->last.definitions[TYPE_DEFINITIONS];
     CL_AUTO(cl_buffer) bytes = {0};
 
     for (int row = 0; row < PQntuples(types); row++) {
@@ -48,8 +45,15 @@ changelog_status definer_write(definer *self, uint64_t covered, changelog_error 
 
         definition_write(&bytes, &record);
     }
-    CL_TRY(replace(self, TYPES_SUFFIX, &self->types, &bytes, error));
-    bytes.size = 0;
+    return replace(self, TYPES_SUFFIX, &self->types, &bytes, error);
+}
+
+changelog_status definer_write_tables(definer *self, uint64_t covered, changelog_error *error)
+{
+    const look *seen = &self->eye->last;
+    const PGresult *tables = seen->definitions[TABLE_DEFINITIONS];
+    CL_AUTO(cl_buffer) bytes = {0};
+
     definition_write(&bytes, &(definition){DEFINES_POSITION, .number = (int64_t)covered});
     for (int row = 0; row < PQntuples(tables); row++) {
         definition record = definition_at(tables, row);

@@ -15,8 +15,13 @@ typedef struct definer {
     int64_t next_round_ms;
 } definer;
 
-/* Writes what the last look has found. That look has seen all that the log has up to `covered`. */
-changelog_status definer_write(definer *self, uint64_t covered, changelog_error *error);
+/*
+ * These write what the last look has found, which has seen the log up to `covered`. The tables come
+ * last, after the look's DDL changes have entered the log, because readers take that position to
+ * say so.
+ */
+changelog_status definer_write_types(definer *self, changelog_error *error);
+changelog_status definer_write_tables(definer *self, uint64_t covered, changelog_error *error);
 /* Reads a few sequences, if that is due and the watch can lend its connection. */
 changelog_status definer_step(definer *self, changelog_error *error);
 /* Reads all sequences now. */

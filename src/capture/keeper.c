@@ -40,7 +40,8 @@ changelog_status keeper_open(keeper *tables, capture *run, const server_identity
     /* Before any copy, so that whatever changes during one shows at the next look. */
     if (!book->surveyed || capture_state_reloads_all(&run->log.state)) {
         CL_TRY(watch_look_now(&tables->eye, error));
-        CL_TRY(definer_write(&tables->defined, 0, error));
+        CL_TRY(definer_write_types(&tables->defined, error));
+        CL_TRY(definer_write_tables(&tables->defined, 0, error));
     }
     if (!book->surveyed) {
         CL_TRY(judge_survey(book, &tables->eye.last.found, error));
@@ -122,8 +123,11 @@ static changelog_status take_turn(keeper *tables, changelog_error *error)
     CL_TRY(intake_sync(&run->log, 0, error));
     CL_TRY(ledger_catch_up(book, error));
     ledger_settle(book, &tables->eye.last.view);
-    CL_TRY(definer_write(&tables->defined, ledger_visibility(book).through, error));
+
+    uint64_t covered = ledger_visibility(book).through;
+    CL_TRY(definer_write_types(&tables->defined, error));
     CL_TRY(tell_readers(tables, error));
+    CL_TRY(definer_write_tables(&tables->defined, covered, error));
     tables->looks += tables->rounds.phase == NO_ROUND;
     CL_TRY(reloader_take_turn(&tables->rounds, !run->once || tables->looks < LOOKS_PER_RUN, error));
     CL_TRY(book->unsaved ? ledger_save(book, error) : ledger_catch_up(book, error));

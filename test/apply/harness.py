@@ -55,6 +55,15 @@ class Copy:
     def start(self, *flags):
         return self.capture.spawn(self.argv("--batch-interval", "20ms", *flags))
 
+    def move_source(self, restored, *statements):
+        """Restore the source there, run the statements, and make that capture's new source."""
+        restored.psql(run(self.source.server.bin / "pg_dump", env=self.source.env).stdout)
+        self.source = self.capture.db = restored
+        for statement in statements:
+            restored.sql(statement)
+        self.capture.slot.drop()
+        self.capture.once("--new-source")
+
     def status(self):
         return json.loads(command(self.capture, "status", "--format", "json", status=None).stdout)
 

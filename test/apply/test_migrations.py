@@ -20,7 +20,7 @@ CHECKS = """SELECT conname, pg_get_constraintdef(oid), obj_description(oid, 'pg_
 RANGES = """CREATE TABLE m (d int PRIMARY KEY) PARTITION BY RANGE (d);
     CREATE TABLE m1 PARTITION OF m FOR VALUES FROM (10) TO (20); INSERT INTO m VALUES (12);"""
 WITH_DEFAULT = f"{RANGES} CREATE TABLE rest PARTITION OF m DEFAULT; INSERT INTO m VALUES (25), (35)"
-FAMILY = """CREATE TABLE parent (id int PRIMARY KEY, a text, b text CHECK (b <> ''));
+FAMILY = """CREATE TABLE parent (id int PRIMARY KEY, a text NOT NULL, b text CHECK (b <> ''));
     CREATE TABLE child (own int, PRIMARY KEY (id)) INHERITS (parent);
     INSERT INTO parent VALUES (1, 'a', 'b'); INSERT INTO child VALUES (2, 'c', 'd', 3)"""
 
@@ -56,7 +56,7 @@ MIGRATIONS = {
         ALTER TABLE t ADD CONSTRAINT "50%" CHECK (id > 0) NOT VALID;
         COMMENT ON CONSTRAINT "50%" ON t IS 'it''s new';
         ALTER TABLE m ADD CHECK (d > 12) NOT VALID""",
-        "INSERT INTO t VALUES (1, 1)",
+        "UPDATE t SET id = 2; INSERT INTO t VALUES (1, 1)",
     ],
     "out-of-the-default-partition": [
         WITH_DEFAULT,
@@ -86,6 +86,26 @@ MIGRATIONS = {
         """DELETE FROM m WHERE d = 12; ALTER TABLE m DETACH PARTITION m1;
         ALTER TABLE m ATTACH PARTITION m1 FOR VALUES FROM (0) TO (13)""",
     ],
+    "split-and-keep": [
+        RANGES,
+        "INSERT INTO m VALUES (16)",
+        """ALTER TABLE m DETACH PARTITION m1;
+        CREATE TABLE m2 PARTITION OF m FOR VALUES FROM (15) TO (20);
+        WITH moved AS (DELETE FROM m1 WHERE d > 14 RETURNING *) INSERT INTO m TABLE moved;
+        ALTER TABLE m ATTACH PARTITION m1 FOR VALUES FROM (10) TO (15)""",
+        "ALTER TABLE m ADD note text; INSERT INTO m VALUES (11, 'n')",
+    ],
+    "two-levels": [
+        f"""{RANGES} CREATE TABLE mid PARTITION OF m FOR VALUES FROM (20) TO (40)
+            PARTITION BY RANGE (d); CREATE TABLE low PARTITION OF mid FOR VALUES FROM (20) TO (30);
+        CREATE TABLE high PARTITION OF mid FOR VALUES FROM (30) TO (35);
+        INSERT INTO m VALUES (21), (31)""",
+        """ALTER TABLE m DETACH PARTITION mid; INSERT INTO mid VALUES (22);
+        ALTER TABLE m ATTACH PARTITION mid FOR VALUES FROM (20) TO (50)""",
+        "ALTER TABLE mid RENAME TO middle; CREATE TABLE last PARTITION OF middle DEFAULT",
+        "ALTER TABLE m DETACH PARTITION middle",
+        "ALTER TABLE m ATTACH PARTITION middle FOR VALUES FROM (20) TO (60)",
+    ],
     "empty-partitions": [
         f"{RANGES} CREATE TABLE m2 PARTITION OF m FOR VALUES FROM (20) TO (30)",
         "CREATE TABLE m3 PARTITION OF m FOR VALUES FROM (30) TO (40)",
@@ -96,6 +116,8 @@ MIGRATIONS = {
     "retention-under-a-foreign-key": [
         f"""{WITH_DEFAULT}; CREATE TABLE t (d int PRIMARY KEY REFERENCES m);
         INSERT INTO t VALUES (12)""",
+        """INSERT INTO t VALUES (35); DELETE FROM m WHERE d = 25;
+        CREATE TABLE m2 PARTITION OF m FOR VALUES FROM (20) TO (30); INSERT INTO m VALUES (26)""",
         "DELETE FROM t; ALTER TABLE m DETACH PARTITION m1; DROP TABLE m1",
     ],
     "inheritance": [
@@ -103,6 +125,7 @@ MIGRATIONS = {
         "ALTER TABLE parent ADD n int DEFAULT 3; UPDATE parent SET n = n + 1",
         """ALTER TABLE parent RENAME a TO c; ALTER TABLE parent RENAME b TO a;
         ALTER TABLE parent RENAME c TO b; UPDATE child SET own = 4""",
+        "ALTER TABLE parent ALTER b DROP NOT NULL; INSERT INTO child VALUES (4)",
         "CREATE TABLE second () INHERITS (parent); INSERT INTO second VALUES (5)",
         "ALTER TABLE parent ALTER n TYPE text",
         "ALTER TABLE child NO INHERIT parent; ALTER TABLE parent DROP b",
@@ -170,14 +193,48 @@ def test_stream_tables_see_rows_leave_the_default_partition(db, target, new_host
         views.sync(step)
 
 
-def test_rows_that_the_target_sorts_into_another_partition_are_missed(db, copy, target):
+def test_rows_that_the_target_sorts_into_another_partition_stay(db, copy, target):
     schema = """CREATE TABLE m (k text COLLATE "{}" PRIMARY KEY) PARTITION BY RANGE (k);
         CREATE TABLE rest PARTITION OF m DEFAULT"""
     db.sql(schema.format("C"))
     target.sql(schema.format("und-x-icu"))
     copy.sync("INSERT INTO m VALUES ('B')")
     added = "CREATE TABLE m1 PARTITION OF m FOR VALUES FROM ('a') TO ('c')"
-    assert "do not fit its bounds" in copy.sync(added, "INSERT INTO m VALUES ('a')", status=1)
+    assert "is set aside" in copy.sync(added, "INSERT INTO m VALUES ('a')", status=1)
+    assert target.sql("TABLE m") == [("B",)]
+
+
+def test_an_empty_partition_keeps_its_own_index(db, copy, target, create_database):
+    db.sql(f"{RANGES} CREATE TABLE rest PARTITION OF m DEFAULT; CREATE INDEX own ON rest (d)")
+    copy_schema(db, target)
+    copy.sync()
+    copy.sync("ALTER TABLE rest RENAME TO others")
+    copy.move_source(create_database())
+    assert "warning" not in copy.sync()
+    assert_same_schema(copy)
+    assert "ON public.others" in target.value("SELECT pg_get_indexdef('own'::regclass)")
+
+
+def test_a_child_that_cannot_inherit_is_reported(db, copy, target):
+    target.sql("CREATE TABLE parent (id int, own int)")
+    tables = "CREATE TABLE parent (id int); CREATE TABLE child () INHERITS (parent)"
+    assert 'missing column "own"' in copy.sync(tables, status=1)
+    target.sql("ALTER TABLE parent DROP own")
+    copy.once()
+    assert_same_schema(copy)
+
+
+def test_a_type_and_partitions_change_between_the_dump_and_the_first_run(db, copy, target):
+    db.sql(f"""{RANGES} CREATE TABLE m2 PARTITION OF m FOR VALUES FROM (20) TO (30);
+        CREATE TYPE pair AS (a int); CREATE TABLE t (p pair)""")
+    copy_schema(db, target)
+    copy.capture.once()
+    copy.sync(
+        "ALTER TYPE pair ADD ATTRIBUTE b text; INSERT INTO t VALUES ('(1,b)')",
+        "DROP TABLE m2; CREATE TABLE wide PARTITION OF m FOR VALUES FROM (20) TO (40)",
+        "INSERT INTO m VALUES (21)",
+    )
+    assert_same_schema(copy)
 
 
 def test_a_default_that_the_new_type_cannot_take(db, copy, target):

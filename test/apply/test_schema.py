@@ -4,7 +4,6 @@ import pytest
 
 from apply.harness import Copy, copy_schema
 from capture.harness import numbered_table
-from support.programs import run
 
 SHOP = """
 CREATE SCHEMA sales;
@@ -207,11 +206,8 @@ def test_a_new_source_keeps_the_tables_of_the_target(db, copy, target, create_da
     copy_schema(db, target)
     copy.sync()
     target.sql("CREATE VIEW mine AS SELECT stage FROM sales.orders")
-    copy.source = copy.capture.db = create_database()
-    copy.source.psql(run(db.server.bin / "pg_dump", env=db.env).stdout)
-    copy.source.sql("DELETE FROM customers WHERE email = 'a'; DROP TABLE audit CASCADE")
-    copy.capture.slot.drop()
-    copy.capture.once("--new-source")
+    changes = "DELETE FROM customers WHERE email = 'a'; DROP TABLE audit CASCADE"
+    copy.move_source(create_database(), changes)
     assert "warning" not in copy.once()
     copy.assert_equal()
     assert len(target.sql("TABLE mine")) == 2

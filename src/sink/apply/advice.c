@@ -20,7 +20,8 @@ void advice_add(const session *db, changelog_error *error)
         {"42701", NEWER_SCHEMA},
         {"42883", "A constraint or index in the target may not suit a column's new type. Or it "
                   "calls a function that needs ALTER FUNCTION ... SET search_path."},
-        {"42P07", NEWER_SCHEMA},
+        {"42P07",
+         "If that relation is no copy of the source's, rename it in the target. " NEWER_SCHEMA},
     };
 
     for (size_t i = 0; i < CL_LENGTH(advice); i++)

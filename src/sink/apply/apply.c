@@ -20,6 +20,7 @@ enum {
     CAREFUL_MS = 30000,
     REBIND_MS = 30000, /* so that an index or trigger that someone adds is noticed */
     FIRST_LOAD_MS = 5000,
+    RELEASE_MS = 30000, /* for which a batch may grow, so that relatives are linked again */
     TEND_MS = 2000,
     PATIENCE_MS = 60000,
     LOCKS_PER_TABLE = 8,
@@ -148,11 +149,11 @@ static void untouch(apply_sink *apply)
     for (size_t i = 0; i < target_touched_count(copy); i++) {
         copied_table *entry = target_touched(copy, i);
 
-        entry->is_touched = entry->is_unsaved = entry->is_emptied = entry->is_rearranged = false;
+        entry->is_touched = entry->is_unsaved = entry->is_emptied = false;
         entry->new_conflicts = 0;
         has_blanks |= copied_table_is_blank(entry);
     }
-    copy->touched.size = copy->misfits.count = 0;
+    copy->touched.size = copy->misfits.count = copy->loose.count = 0;
     if (has_blanks)
         leaf_set_sweep(&copy->rules.leaves, is_kept);
 }
@@ -208,11 +209,9 @@ static changelog_status await_labels(apply_sink *apply, changelog_error *error)
     return types_check_current(copy);
 }
 
-static bool may_be_a_misfit(const target *copy)
+static bool is_a_new_misfit(const target *copy)
 {
-    const copied_table *table = (copied_table *)leaf_find(&copy->rules.leaves, copy->culprit);
-
-    return table != NULL && table->is_partitioned && !id_list_has(&copy->misfits, copy->culprit) &&
+    return !id_list_has(&copy->misfits, copy->culprit) &&
            (session_failed_with(copy->db, CHECK_VIOLATION) ||
             session_failed_with(copy->db, OVERLAPPING_PARTITIONS));
 }
@@ -235,9 +234,12 @@ static changelog_status handle_failure(apply_sink *apply, changelog_status statu
         return status;
     apply->careful_since = clock_ms();
     advice_add(copy->db, error);
-    if (may_be_a_misfit(copy)) {
+    if (is_a_new_misfit(copy)) {
+        const copied_table *table = (copied_table *)leaf_find(&copy->rules.leaves, copy->culprit);
+
         id_list_add(&copy->misfits, copy->culprit);
-        CL_TRY(outline_await(&copy->known, copy->position, error));
+        if (table != NULL && table->is_partitioned)
+            CL_TRY(outline_await(&copy->known, copy->position, error));
         return SINK_RESTART;
     }
     if (!id_list_has(&copy->careful, copy->culprit)) {
@@ -358,6 +360,19 @@ static changelog_status mind_locks(apply_sink *apply, changelog_change change,
     return end_transaction(apply, &base->position, error);
 }
 
+static uint64_t earliest_commit(const apply_sink *apply)
+{
+    const target *copy = &apply->copy;
+    uint64_t position = copy->hold_until;
+
+    if (copy->loose.count > 0)
+        position = CL_MAX(position, copy->known.covered);
+    if (copy->links.are_released && !is_short_of_locks(apply) &&
+        clock_ms() - copy->links.released_at < RELEASE_MS)
+        position = CL_MAX(position, copy->links.settled_at);
+    return position;
+}
+
 /* Capture's options change only with a reload of all tables. */
 static changelog_status check_options(apply_sink *apply, changelog_error *error)
 {
@@ -384,9 +399,7 @@ static changelog_status try_change(apply_sink *apply, changelog_change change,
     CL_TRY(mind_locks(apply, change, error));
     CL_TRY(begin_transaction(apply, error));
     CL_TRY(follow_change(copy, change, error));
-    apply->base.pace.hold_until = copy->hold_until;
-    if (!is_short_of_locks(apply))
-        apply->base.pace.hold_until = CL_MAX(copy->hold_until, copy->links.settled_at);
+    apply->base.pace.hold_until = earliest_commit(apply);
     apply->base.pace.backlog_ms = copy->owed_key.size > 0 ? FIRST_LOAD_MS : 0;
     if (++apply->counts.changes % CHANGES_PER_PROGRESS == 0)
         report_progress(apply);

@@ -25,9 +25,9 @@ static changelog_status on_row(effects *rules, leaf_entry *part, changelog_chang
             target_set_gap(copy, leaf, "the source no longer has the bounds of this partition");
         return CHANGELOG_OK;
     }
-    /* A reload's rows are written on their own where that makes a difference. */
-    if (leaf->rows.is_reload && changelog_change_op(change) != CHANGELOG_SNAPSHOT &&
-        (leaf->rows.is_careful || leaf->bound.has_generated)) {
+    /* A reload's rows are written on their own, so that their generated values are compared. */
+    if (leaf->rows.is_reload && leaf->bound.has_generated &&
+        changelog_change_op(change) != CHANGELOG_SNAPSHOT) {
         CL_TRY(target_end_stream(copy, error));
         CL_TRY(target_flush(copy, leaf, error));
     }
@@ -191,7 +191,7 @@ static changelog_status prepare(target *copy, copied_table *leaf, changelog_chan
     if (leaf->place.name == NULL && has_relation)
         CL_TRY(partitions_create(copy, leaf, &leaf_place, error));
     else if (leaf != table)
-        CL_TRY(partitions_make_fit(copy, table, error));
+        CL_TRY(partitions_loosen(copy, table, error));
     if (leaf->place.name == NULL || !has_relation)
         return CHANGELOG_OK;
     if (!table_stores_nothing(shape)) {
@@ -240,6 +240,7 @@ static changelog_status describe(target *copy, changelog_change change, changelo
     target_touch(copy, table_of(leaf), !was_described);
     if (former_table != NULL && former_table != part->table)
         leaf->moved_at = copy->position;
+    copy->links.are_current &= !copy->links.are_owed;
     leaf->is_wanted = target_wants(copy, shape);
     if (!leaf->is_wanted) {
         doom_unwanted(copy, leaf);
@@ -360,11 +361,11 @@ changelog_status follow_finish(target *copy, changelog_error *error)
     CL_TRY(relations_drop_doomed(copy, error));
     CL_TRY(target_flush_all(copy, error));
     for (size_t i = 0; i < target_touched_count(copy); i++) {
-        copied_table *leaf = target_touched(copy, i);
+        copied_table *table = target_touched(copy, i);
 
-        if (leaf->rows_gone_early > 0)
-            target_set_gap(copy, leaf, "some of its rows do not fit its bounds in the target");
-        leaf->rows_gone_early = 0;
+        if (table->is_loosened)
+            CL_TRY(target_blame(copy, partitions_tighten(copy, table, error), table->base.id,
+                                table->place.schema, table->place.name));
     }
     return CHANGELOG_OK;
 }

@@ -4,7 +4,10 @@
 
 #include "common/program/escape.h"
 #include "common/program/notice.h"
+#include "common/program/wait.h"
 #include "sink/apply/partitions.h"
+
+#define NO_LINK "it cannot inherit from its parent in the target: "
 
 enum { CHILD_SCHEMA, CHILD_NAME, PARENT_SCHEMA, PARENT_NAME, UNLINKING, PARENT_ID };
 
@@ -17,11 +20,20 @@ static const char held_links[] =
     " JOIN pg_namespace AS pn ON pn.oid = p.relnamespace "
     "WHERE c.relkind = 'r' AND NOT c.relispartition ";
 
-/* What a child must have first, if it is not linked yet. */
+/*
+ * What a link needs, if it is missing: that the parents allow the NULLs which the child may have,
+ * and that the child has their other constraints.
+ */
 static const char needs[] =
-    "SELECT concat((SELECT string_agg(format('ALTER TABLE %s ALTER %I SET NOT NULL; ', child, "
+    "above (id, depth) AS (SELECT parent::oid, 0 FROM link UNION "
+    " SELECT inhparent, depth + 1 FROM above JOIN pg_inherits ON inhrelid = id) "
+    "SELECT (SELECT string_agg(format('ALTER TABLE ONLY %s ALTER %I DROP NOT NULL; ', "
+    "  id::regclass, attname), '' ORDER BY depth DESC) FROM above JOIN pg_attribute "
+    "  ON attrelid = id AND attnotnull AND attname = ANY (nullable)), "
+    " concat((SELECT string_agg(format('ALTER TABLE %s ALTER %I SET NOT NULL; ', child, "
     "  attname), '') FROM pg_attribute AS p JOIN pg_attribute AS c USING (attname) "
-    "  WHERE (p.attrelid, c.attrelid) = (parent, child) AND p.attnotnull AND NOT c.attnotnull), "
+    "  WHERE (p.attrelid, c.attrelid) = (parent, child) AND p.attnotnull AND NOT c.attnotnull "
+    "  AND attname <> ALL (nullable)), "
     " (SELECT string_agg(format('ALTER TABLE %s ADD CONSTRAINT %I %s; ', child, conname, "
     "  pg_get_constraintdef(oid)), '') FROM pg_constraint "
     "  WHERE conrelid = parent AND contype = 'c' AND NOT connoinherit "
@@ -70,7 +82,6 @@ changelog_status links_release(target *copy, copied_table *table, changelog_erro
     link_state *state = &copy->links;
     AUTO_RESULT *links = NULL;
 
-    state->are_current &= !state->are_owed;
     if (!table->has_relatives || if_plain(table) == NULL || copy->known.tables.records.count == 0)
         return CHANGELOG_OK;
 
@@ -83,6 +94,7 @@ changelog_status links_release(target *copy, copied_table *table, changelog_erro
             !held_table(copy, links, row, PARENT_SCHEMA))
             continue;
         CL_TRY(unlink_row(copy, links, row, error));
+        state->released_at = state->are_released ? state->released_at : clock_ms();
         state->are_released = true;
     }
     if (!state->are_released || state->settled_at >= copy->position)
@@ -128,58 +140,71 @@ static changelog_status unlink_the_rest(target *copy, changelog_error *error)
     return CHANGELOG_OK;
 }
 
-static void warn_of_refusal(const copied_table *table, const char *what,
-                            const changelog_error *cause)
+static cl_buffer nullable_columns(const changelog_table *shape)
 {
-    CL_AUTO(cl_buffer) name = {0};
+    cl_buffer literals = {0};
 
-    escape_qualified(&name, table->place.schema, table->place.name);
-    notice_warning("could not give table %s its %s in the target: %s", text_string(&name), what,
-                   cause->message);
+    for (size_t i = 0; shape != NULL && i < changelog_table_column_count(shape); i++) {
+        const changelog_column *column = changelog_table_column(shape, i);
+
+        if (changelog_column_flags(column) & CHANGELOG_COLUMN_NOT_NULL)
+            continue;
+        text_add(&literals, literals.size > 0 ? ", " : "");
+        sql_add_literal(&literals, changelog_column_name(column));
+    }
+    return text_finish(&literals);
 }
 
-/* Unless `is_current`, rows may yet come that break what the link would bring with it. */
+/* Unless `is_current`, rows may yet come that break the parent's constraints. */
 static changelog_status link_tables(target *copy, copied_table *child, copied_table *parent,
-                                    bool is_current, changelog_error *error)
+                                    bool is_current, bool *is_done, changelog_error *error)
 {
     CL_AUTO(cl_buffer) child_name = place_in_sql(child);
     CL_AUTO(cl_buffer) parent_name = place_in_sql(parent);
     CL_AUTO(cl_buffer) child_literal = sql_literal(child_name.text);
     CL_AUTO(cl_buffer) parent_literal = sql_literal(parent_name.text);
+    CL_AUTO(cl_buffer) nullable = nullable_columns(child->base.layout.shape);
     CL_AUTO(cl_buffer) sql = {0};
     AUTO_RESULT *found = NULL;
-    bool is_done;
 
     CL_TRY(server_query(copy->db, &found, error,
-                        "WITH link (child, parent) AS (SELECT to_regclass(%s), to_regclass(%s)) %s",
-                        child_literal.text, parent_literal.text, needs));
+                        "WITH RECURSIVE link (child, parent, nullable) AS (SELECT to_regclass(%s), "
+                        "to_regclass(%s), ARRAY[%s]::name[]), %s",
+                        child_literal.text, parent_literal.text, nullable.text, needs));
     child->has_relatives = parent->has_relatives = true;
     if (PQntuples(found) == 0)
         return CHANGELOG_OK;
-    text_format(&sql, "%sALTER TABLE %s INHERIT %s", is_current ? PQgetvalue(found, 0, 0) : "",
-                child_name.text, parent_name.text);
-    CL_TRY(target_try(copy, text_string(&sql), &is_done, error));
-    copy->links.are_owed |= !is_done;
-    if (!is_done && is_current)
-        warn_of_refusal(child, "parent", error);
-    return CHANGELOG_OK;
+    text_format(&sql, "%s%sALTER TABLE %s INHERIT %s", PQgetvalue(found, 0, 0),
+                is_current ? PQgetvalue(found, 0, 1) : "", child_name.text, parent_name.text);
+    return target_try(copy, text_string(&sql), is_done, error);
 }
 
-static changelog_status link_all(target *copy, const sink_position *position, bool is_current,
-                                 changelog_error *error)
+/* A missing link is a gap, since queries of the parent lack the child's rows. */
+static changelog_status link_to_parents(target *copy, const definition *outlined,
+                                        const sink_position *position, bool is_current,
+                                        changelog_error *error)
 {
-    const definitions *tables = &copy->known.tables.records;
+    const definition *end = definitions_end_of(&copy->known.tables.records, outlined);
+    copied_table *child = source_table(copy, outlined->id);
+    CL_AUTO(cl_buffer) gap = {0};
+    bool is_done = true;
 
-    for (const definition *each = tables->all; each < tables->all + tables->count; each++) {
-        copied_table *child = each->kind == DEFINES_PART ? source_table(copy, each->id) : NULL;
-        copied_table *parent = child ? source_table(copy, each->uses) : NULL;
+    if (child == NULL)
+        return CHANGELOG_OK;
+    is_current &= position_find(position, outlined->id) == NULL;
+    for (const definition *link = outlined + 1; link < end && is_done; link++) {
+        copied_table *parent = source_table(copy, link->uses);
 
         if (parent != NULL)
-            CL_TRY(link_tables(copy, child, parent,
-                               is_current && !position_find(position, each->id) &&
-                                   !position_find(position, each->uses),
-                               error));
+            CL_TRY(link_tables(copy, child, parent, is_current, &is_done, error));
     }
+    copy->links.are_owed |= !is_done;
+    if (is_done && child->gap != NULL && strncmp(child->gap, NO_LINK, strlen(NO_LINK)) == 0)
+        target_set_gap(copy, child, NULL);
+    if (is_done || !is_current)
+        return CHANGELOG_OK;
+    text_format(&gap, NO_LINK "%s", error->message);
+    target_set_gap(copy, child, text_string(&gap));
     return CHANGELOG_OK;
 }
 
@@ -194,9 +219,15 @@ static changelog_status follow_partitions(target *copy, const sink_position *pos
         if (outlined == NULL || outlined->more[0] == '\0' || table_of(table) != table ||
             table->place.name == NULL || position_find(position, table->base.id) != NULL)
             continue;
-        CL_TRY(partitions_follow(copy, table, &is_done, error));
-        if (!is_done)
-            warn_of_refusal(table, "partitions", error);
+        CL_TRY(target_blame(copy, partitions_follow(copy, table, &is_done, error), table->base.id,
+                            outlined->schema, outlined->name));
+        if (is_done)
+            continue;
+
+        CL_AUTO(cl_buffer) name = {0};
+        escape_qualified(&name, table->place.schema, table->place.name);
+        notice_warning("could not give table %s its partitions in the target: %s",
+                       text_string(&name), error->message);
     }
     return CHANGELOG_OK;
 }
@@ -229,13 +260,16 @@ bool links_are_due(target *copy, bool is_current)
 changelog_status links_follow(target *copy, const sink_position *position, bool is_current,
                               changelog_error *error)
 {
+    const definitions *tables = &copy->known.tables.records;
     link_state *state = &copy->links;
 
     if (!links_are_due(copy, is_current))
         return CHANGELOG_OK;
     state->are_owed = state->are_released = false;
     state->are_current = is_current;
-    CL_TRY(link_all(copy, position, is_current, error));
+    for (const definition *each = tables->all; each < tables->all + tables->count; each++)
+        if (each->kind == DEFINES_TABLE)
+            CL_TRY(link_to_parents(copy, each, position, is_current, error));
     if (!is_current)
         return CHANGELOG_OK;
     CL_TRY(unlink_the_rest(copy, error));

@@ -18,7 +18,7 @@ changelog_status links_release_children(target *copy, const char *parents, chang
 
 /* `is_current` says that the target is not behind the outline. */
 bool links_are_due(target *copy, bool is_current);
-/* No rows may be waiting. A link that the target refuses is only a warning. */
+/* No rows may be waiting. */
 changelog_status links_follow(target *copy, const sink_position *position, bool is_current,
                               changelog_error *error);
 

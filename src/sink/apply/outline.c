@@ -4,8 +4,6 @@
 #include "lib/log/folder.h"
 
 enum { PATIENCE_MS = 10000, POLL_MS = 20 };
-/* Capture's own transactions lie up to so many bytes after one of the source. */
-enum { OWN_POSITIONS = 7 };
 
 /* Capture replaces a file whole, so a new one has another inode or time. */
 static changelog_status refresh(const cl_folder *log, const char *name, outline_file *file,
@@ -71,14 +69,19 @@ changelog_status outline_await(outline *known, uint64_t position, changelog_erro
     return CHANGELOG_OK;
 }
 
+/* The answer is kept, or an attempt that begins again for its sake would chase the log's end. */
 changelog_status outline_await_repairs(outline *known, uint64_t position, uint64_t *end,
                                        changelog_error *error)
 {
     int64_t last;
 
-    CL_TRY(outline_await(known, position, error));
-    CL_TRY(ask_log(known, CHANGELOG_LOG_LAST_LSN, &last, error));
-    *end = CL_MAX(*end, CL_MIN((uint64_t)last, known->covered + OWN_POSITIONS));
+    if (position > known->repairs_cover) {
+        CL_TRY(outline_await(known, position, error));
+        CL_TRY(ask_log(known, CHANGELOG_LOG_LAST_LSN, &last, error));
+        known->repairs_cover = known->covered;
+        known->repairs_end = (uint64_t)last;
+    }
+    *end = CL_MAX(*end, known->repairs_end);
     return CHANGELOG_OK;
 }
 

@@ -11,13 +11,15 @@
 changelog_status partitions_create(target *copy, copied_table *leaf, const table_name *name,
                                    changelog_error *error);
 /*
- * If the table is among the target's misfits, this takes its partitions ahead to the outline. Rows
- * outside their new bounds go now, and nothing is committed until the log has deleted them too.
+ * If the table is among the target's misfits, this detaches the partitions whose bounds are not the
+ * outline's. Nothing may be committed then until the rows have reached the outline too.
  */
-changelog_status partitions_make_fit(target *copy, copied_table *table, changelog_error *error);
+changelog_status partitions_loosen(target *copy, copied_table *table, changelog_error *error);
+/* Attaches them again, with the outline's bounds. */
+changelog_status partitions_tighten(target *copy, copied_table *table, changelog_error *error);
 /*
- * Gives the partitions the outline's bounds, if their rows fit those. It also creates and drops the
- * empty ones, of which the log says nothing. `*is_done` is as for target_try.
+ * Gives the partitions the outline's names and bounds, if their rows fit those. It also creates and
+ * drops the empty ones, of which the log says nothing. `*is_done` is as for target_try.
  */
 changelog_status partitions_follow(target *copy, copied_table *table, bool *is_done,
                                    changelog_error *error);

@@ -97,6 +97,24 @@ static changelog_status move(target *copy, copied_table *entry, const table_name
     return give_name(copy, entry, to->name, error);
 }
 
+static changelog_status detach(target *copy, copied_table *leaf, const PGresult *found,
+                               changelog_error *error)
+{
+    CL_AUTO(cl_buffer) name = place_in_sql(leaf);
+
+    leaf->parent = 0;
+    leaf->has_relatives = false;
+    target_touch(copy, leaf, true);
+    if (PQntuples(found) == 0 || PQgetisnull(found, 0, FOUND_PARENT))
+        return CHANGELOG_OK;
+
+    const char *parent = PQgetvalue(found, 0, FOUND_PARENT);
+    if (result_flag(found, 0, FOUND_IN_PARTITIONED))
+        return target_alter(copy, leaf, error, "ALTER TABLE %s DETACH PARTITION %s", parent,
+                            name.text);
+    return target_alter(copy, leaf, error, "ALTER TABLE %s NO INHERIT %s", name.text, parent);
+}
+
 static doomed_table *doomed_at(const target *copy, size_t index)
 {
     return index < copy->doomed.size / sizeof(doomed_table)
@@ -106,12 +124,12 @@ static doomed_table *doomed_at(const target *copy, size_t index)
 
 void relation_doom(target *copy, copied_table *entry, const changelog_table *shape)
 {
-    doomed_table doomed = {table_of(entry)->base.id, entry->place, entry->columns, shape};
+    doomed_table doomed = {table_of(entry)->base.id, entry->place, entry->columns, shape,
+                           entry->parent != 0 && shape == NULL && entry->base.layout.shape == NULL};
 
     target_discard_rows(copy, entry);
     target_touch(copy, entry, true);
     entry->is_ready = false;
-    entry->rows_gone_early = 0;
     if (entry->place.name == NULL)
         return;
     changelog_table_retain(shape);
@@ -143,6 +161,36 @@ static changelog_status let_go(target *copy, const char *literals, changelog_err
     return links_release_children(copy, literals, error);
 }
 
+/*
+ * The log drops a partitioned table that has become a partition. It stays if it has leaves of which
+ * the log has not said the same. A table that is a partition only in the target is detached.
+ */
+static changelog_status spare_leaves(target *copy, doomed_table *doomed, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) literal = name_as_literal(doomed->place.schema, doomed->place.name);
+    AUTO_RESULT *leaves = NULL;
+    AUTO_RESULT *found = NULL;
+
+    CL_TRY(server_query(copy->db, &leaves, error,
+                        "SELECT nspname, relname FROM pg_partition_tree(to_regclass(%s)) "
+                        "JOIN pg_class AS c ON c.oid = relid "
+                        "JOIN pg_namespace AS n ON n.oid = relnamespace WHERE level > 0",
+                        literal.text));
+    for (int row = 0; row < PQntuples(leaves); row++) {
+        copied_table *leaf =
+            target_holder(copy, PQgetvalue(leaves, row, 0), PQgetvalue(leaves, row, 1));
+
+        if (leaf != NULL && leaf != table_of(leaf)) {
+            table_name_free(&doomed->place);
+            copy->links.are_current = false;
+        } else if (leaf != NULL) {
+            CL_TRY(look_up(copy, &leaf->place, &found, error));
+            CL_TRY(detach(copy, leaf, found, error));
+        }
+    }
+    return CHANGELOG_OK;
+}
+
 /* Tables that refer to each other can go only together, but alone they tell which one is held. */
 static changelog_status drop(target *copy, size_t first, size_t count, changelog_error *error)
 {
@@ -151,6 +199,8 @@ static changelog_status drop(target *copy, size_t first, size_t count, changelog
     CL_AUTO(cl_buffer) literals = {0};
 
     for (size_t i = first; i < first + count; i++) {
+        if (doomed_at(copy, i)->place.name != NULL)
+            CL_TRY(spare_leaves(copy, doomed_at(copy, i), error));
         if (doomed_at(copy, i)->place.name == NULL)
             continue;
         blamed = doomed_at(copy, i);
@@ -185,6 +235,7 @@ changelog_status relations_drop_doomed(target *copy, changelog_error *error)
     for (size_t i = 0; i < count; i++)
         doomed_table_free(doomed_at(copy, i));
     copy->has_dropped |= count > 0;
+    copy->links.are_current &= count == 0;
     copy->doomed.size = 0;
     return CHANGELOG_OK;
 }
@@ -210,6 +261,13 @@ static void inherit(target *copy, copied_table *entry, doomed_table *doomed)
         former_shape_free(&copy->former);
         copy->former = (former_shape){changelog_table_retain(doomed->shape), NULL, true};
     }
+
+    /* The empty partitions stay too, and are found again by their names. */
+    doomed_table *other;
+    for (size_t i = 0; (other = doomed_at(copy, i)) != NULL; i++)
+        if (other->is_unseen && other->table_id == doomed->table_id && !doomed->is_unseen &&
+            entry == table_of(entry))
+            doomed_table_free(other);
     doomed_table_free(doomed);
 }
 
@@ -276,23 +334,6 @@ changelog_status relation_claim(target *copy, copied_table *entry, const char *s
     return CHANGELOG_OK;
 }
 
-static changelog_status detach(target *copy, copied_table *leaf, const PGresult *found,
-                               changelog_error *error)
-{
-    CL_AUTO(cl_buffer) name = place_in_sql(leaf);
-
-    leaf->parent = 0;
-    target_touch(copy, leaf, true);
-    if (PQntuples(found) == 0 || PQgetisnull(found, 0, FOUND_PARENT))
-        return CHANGELOG_OK;
-
-    const char *parent = PQgetvalue(found, 0, FOUND_PARENT);
-    if (result_flag(found, 0, FOUND_IN_PARTITIONED))
-        return target_alter(copy, leaf, error, "ALTER TABLE %s DETACH PARTITION %s", parent,
-                            name.text);
-    return target_alter(copy, leaf, error, "ALTER TABLE %s NO INHERIT %s", name.text, parent);
-}
-
 changelog_status relation_detach(target *copy, copied_table *leaf, changelog_error *error)
 {
     const copied_table *former = (copied_table *)leaf_find(&copy->rules.leaves, leaf->parent);
@@ -332,7 +373,8 @@ changelog_status relation_check_parent(target *copy, copied_table *leaf, bool is
         return CHANGELOG_OK;
     }
     if (is_adopted && root == NULL && leaf->columns.count == 0)
-        return cl_refuse(error, "the target has a table \"%s\" that is no partition of it",
+        return cl_refuse(error,
+                         "the target has a table \"%s\" that is no partition of it; rename that",
                          leaf->place.name);
     relation_doom(copy, leaf, NULL);
     return relations_drop_doomed(copy, error);
@@ -344,7 +386,6 @@ changelog_status relation_empty(target *copy, copied_table *entry, changelog_err
     AUTO_RESULT *found = NULL;
 
     target_discard_rows(copy, entry);
-    entry->rows_gone_early = 0;
     if (entry->place.name == NULL || entry->is_emptied)
         return CHANGELOG_OK;
     CL_TRY(look_up(copy, &entry->place, &found, error));

@@ -7,6 +7,7 @@
 #include "sink/apply/first_load.h"
 #include "sink/apply/flush.h"
 #include "sink/apply/links.h"
+#include "sink/apply/partitions.h"
 #include "sink/apply/unchecked.h"
 
 void table_name_set(table_name *place, const char *schema, const char *name)
@@ -155,7 +156,7 @@ static changelog_status write_rows(target *copy, copied_table *leaf, flush_outco
 {
     CL_AUTO(cl_buffer) restore = {0};
 
-    if (leaf->rows.is_reload && leaf->rows.is_careful)
+    if (id_list_has(&copy->misfits, table_of(leaf)->base.id))
         CL_TRY(unchecked_lift(copy, leaf->bound.table, &restore, error));
     CL_TRY(flush_rows(copy->db, &leaf->bound, &leaf->rows, outcome, error));
     copy->has_deferred_checks |= leaf->bound.has_deferrable_key && !copy->is_replica;
@@ -174,10 +175,6 @@ changelog_status target_flush(target *copy, copied_table *leaf, changelog_error 
     changelog_status status = write_rows(copy, leaf, &outcome, error);
     net_clear(&leaf->rows);
     CL_TRY(blame_leaf(copy, status, leaf));
-
-    int64_t foreseen = CL_MIN(outcome.conflicts, leaf->rows_gone_early);
-    leaf->rows_gone_early -= foreseen;
-    outcome.conflicts -= foreseen;
     /* After a gap, it is no news that a row is missing. */
     if (outcome.conflicts > 0 && leaf->gap == NULL) {
         leaf->new_conflicts += outcome.conflicts;
@@ -224,6 +221,7 @@ changelog_status target_alter(target *copy, copied_table *entry, changelog_error
     if (entry != NULL) {
         target_touch(copy, entry, true);
         CL_TRY(links_release(copy, entry, error));
+        CL_TRY(partitions_tighten(copy, entry, error));
     }
     add_pending_checks(copy, &sql);
     copy->alterations++;
@@ -372,6 +370,7 @@ void target_forget(target *copy)
     definitions_free(&copy->types);
     former_shape_free(&copy->former);
     cl_buffer_free(&copy->links.followed);
+    id_list_free(&copy->loose);
     cl_buffer_free(&copy->touched);
     cl_buffer_free(&copy->doomed);
     cl_buffer_free(&copy->owed_key);

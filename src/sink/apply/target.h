@@ -31,11 +31,10 @@ typedef struct copied_table {
     bool skips;     /* its rows are not worth writing, because it will be emptied */
     binding bound;
     net_rows rows;
-    bool is_partitioned;     /* its relation was, when it was last looked up */
-    bool has_relatives;      /* likewise: a parent or a child, by INHERITS */
-    bool is_rearranged;      /* in this transaction of the target */
-    int64_t rows_gone_early; /* for new bounds, before the log has deleted them */
-    bool is_emptied;         /* and has had no row since, in this transaction of the target */
+    bool is_partitioned; /* its relation was, when it was last looked up */
+    bool has_relatives;  /* likewise: a parent or a child, by INHERITS */
+    bool is_loosened;    /* see partitions_loosen */
+    bool is_emptied;     /* and has had no row since, in this transaction of the target */
     bool is_touched;
     bool is_unsaved;
     bool has_new_gap;
@@ -50,6 +49,7 @@ typedef struct doomed_table {
     table_name place;
     definitions columns;
     const changelog_table *shape;
+    bool is_unseen; /* only the outline has shown it */
 } doomed_table;
 
 /* What a leaf was before its newest description. */
@@ -64,6 +64,7 @@ typedef struct link_state {
     cl_buffer followed;  /* a text that changes with the source's links */
     uint64_t readings;   /* of the outline's tables, when that was last compared */
     uint64_t settled_at; /* by here, the log has altered the relatives of a released table too */
+    int64_t released_at; /* by the clock */
     bool are_current;    /* otherwise they are due even if the source's have not changed */
     bool are_released;
     bool are_owed; /* the target has refused one */
@@ -75,7 +76,7 @@ typedef struct target {
     outline known;
     foresight ahead;
     id_list careful; /* the tables whose rows have failed the quick way */
-    id_list misfits; /* and those whose partitions may have been the cause, until the next commit */
+    id_list misfits; /* and those that have broken a check or bounds, until the next commit */
 
     /* The rest is forgotten when a transaction fails, and is read from the target again. */
     effects rules;
@@ -87,6 +88,7 @@ typedef struct target {
     uint64_t hold_until;    /* as in sink_pace */
     former_shape former;
     link_state links;
+    id_list loose;     /* the partitions that are detached for the moment */
     cl_buffer touched; /* pointers to the entries that this transaction of the target has met */
     cl_buffer doomed;
     uint64_t doomed_at;      /* the position at which they were dropped */

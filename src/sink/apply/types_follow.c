@@ -237,6 +237,33 @@ static changelog_status follow_attributes(succession *both, const definition *ol
     return sql.size > 0 ? attempt(both->copy, true, error, "%s", text_string(&sql)) : CHANGELOG_OK;
 }
 
+/* A type that the target got from a dump lacks the attributes that have been added since. */
+static changelog_status complete_attributes(target *copy, const definitions *all,
+                                            const definition *type, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) name = name_in_sql(type->schema, type->name);
+    CL_AUTO(cl_buffer) literal = sql_literal(name.text);
+    const definition *part = type + 1, *end = definitions_end_of(all, type);
+    AUTO_RESULT *held = NULL;
+
+    CL_TRY(server_query(copy->db, &held, error,
+                        "SELECT attname FROM pg_type JOIN pg_attribute ON attrelid = typrelid "
+                        "WHERE oid = %s::regtype AND attnum > 0 AND NOT attisdropped "
+                        "ORDER BY attnum",
+                        literal.text));
+    for (int row = 0; row < PQntuples(held); row++, part++)
+        if (part == end || strcmp(part->name, PQgetvalue(held, row, 0)) != 0)
+            return CHANGELOG_OK;
+    for (; part < end; part++) {
+        CL_AUTO(cl_buffer) attribute = name_in_sql(NULL, part->name);
+
+        CL_TRY(types_provide(copy, part->uses, error));
+        CL_TRY(attempt(copy, true, error, "ALTER TYPE %s ADD ATTRIBUTE %s %s", name.text,
+                       attribute.text, part->text));
+    }
+    return CHANGELOG_OK;
+}
+
 static bool has_changed(const succession *both, const definition *old, const definition *new)
 {
     const definition *end = definitions_end_of(both->after, new);
@@ -262,7 +289,8 @@ static changelog_status follow_parts(succession *both, const definition *new, bo
     if (PQntuples(found) == 0)
         return CHANGELOG_OK;
     if (!is_enum) {
-        changelog_status status = old ? follow_attributes(both, old, new, error) : CHANGELOG_OK;
+        changelog_status status = old ? follow_attributes(both, old, new, error)
+                                      : complete_attributes(both->copy, both->after, new, error);
 
         if (status != CL_ERROR_REFUSED || both->copy->db->sqlstate[0] != '\0')
             return status;

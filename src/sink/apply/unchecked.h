@@ -1,6 +1,6 @@
 /*
  * A constraint that is NOT VALID lets the source keep older rows that break it. The target would
- * check them as new ones when they come in a reload.
+ * check them as new ones when it writes them.
  */
 #ifndef APPLY_UNCHECKED_H
 #define APPLY_UNCHECKED_H

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from apply.harness import Copy
+from apply.harness import Copy, copy_schema
 from repair.harness import assert_copies_equal_source, lake_of
 from repair.migrations import Migrations
 
@@ -53,6 +53,8 @@ def test_copies_from_pgoutput_end_equal(db, new_hosted, play, seed):
 def play(seed, create_database, new_capture, record_property):
     def run(work, capture):
         copy = Copy(capture, create_database())
+        if seed % 12 == 0:
+            copy_schema(copy.source, copy.target)
         migrate(work, seed, capture, copy)
         record_property("done", {**work.done, "reload": len(capture.reloads())})
         copy.once()
@@ -98,6 +100,8 @@ def migrate(work, seed, capture, copy):
     work.finish()
     if running:
         running.kill()
+    # The first may only finish a reload that was cut off, and find the next one due.
+    capture.once()
     capture.once()
     if applying:
         applying.kill()
