@@ -73,6 +73,7 @@ static changelog_status recover(sink *base, sink_position *stored, changelog_err
 
     base->retries.patience_ms = base->follow ? 0 : apply->has_run ? PATIENCE_MS : 1;
     base->pace.hold_until = 0;
+    copy->known.keeps_tables = false;
     CL_TRY(outline_refresh(&copy->known, error));
     if (copy->db == NULL) {
         changelog_status status = admission_connect(copy, &apply->address, &base->subscription,
@@ -154,6 +155,7 @@ static void untouch(apply_sink *apply)
         has_blanks |= copied_table_is_blank(entry);
     }
     copy->touched.size = copy->misfits.count = copy->loose.count = 0;
+    copy->known.keeps_tables = false;
     if (has_blanks)
         leaf_set_sweep(&copy->rules.leaves, is_kept);
 }

@@ -33,7 +33,8 @@ changelog_status outline_refresh(outline *known, changelog_error *error)
     __attribute__((cleanup(cl_folder_close))) cl_folder log = {0};
 
     CL_TRY(cl_folder_open(&log, known->log, error));
-    CL_TRY(refresh(&log, "capture/tables" TABLES_SUFFIX, &known->tables, error));
+    if (!known->keeps_tables)
+        CL_TRY(refresh(&log, "capture/tables" TABLES_SUFFIX, &known->tables, error));
 
     const definition *position = definitions_find(&known->tables.records, 0);
     known->covered = position ? (uint64_t)position->number : 0;
@@ -59,6 +60,7 @@ changelog_status outline_await(outline *known, uint64_t position, changelog_erro
     while (known->covered < position) {
         int64_t has_writer;
 
+        known->keeps_tables = false;
         CL_TRY(ask_log(known, CHANGELOG_LOG_HAS_WRITER, &has_writer, error));
         CL_TRY(outline_refresh(known, error));
         if (known->covered >= position || !has_writer || clock_ms() >= deadline)

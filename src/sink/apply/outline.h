@@ -21,6 +21,7 @@ typedef struct outline {
     outline_file tables, types, sequences;
     uint64_t covered;      /* that look has seen all that the log has up to here */
     definitions passed_on; /* the sequences as the target has last got them */
+    bool keeps_tables;     /* as they are, until a later position is awaited */
     uint64_t repairs_cover, repairs_end;
 } outline;
 

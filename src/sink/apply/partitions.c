@@ -46,6 +46,8 @@ static changelog_status loosen(target *copy, copied_table *table, bool adds_one,
         return CHANGELOG_OK;
     CL_TRY(target_flush_all(copy, error));
     CL_TRY(outline_await_repairs(&copy->known, copy->position, &copy->hold_until, error));
+    /* The commit waits for the rows to reach the outline, so that must not run ahead of them. */
+    copy->known.keeps_tables = true;
     for (int row = 0; row < tree.count; row++)
         CL_TRY(loosen_part(&tree, row, error));
     return CHANGELOG_OK;
