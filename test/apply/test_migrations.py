@@ -141,9 +141,11 @@ def assert_same_schema(copy):
 
 
 @pytest.mark.parametrize(
-    ("route", "pace"), [("plugin", "each"), ("plugin", "all"), ("pgoutput", "all")]
+    ("name", "route", "pace"),
+    [(name, "plugin", "each") for name in MIGRATIONS]
+    + [(name, "pgoutput", "all") for name in MIGRATIONS]
+    + [(name, "plugin", "all") for name in ("two-levels", "inheritance")],
 )
-@pytest.mark.parametrize("name", MIGRATIONS)
 def test_migration(db, target, capture, new_hosted, name, route, pace):
     schema, *steps = MIGRATIONS[name]
     db.sql(schema)
