@@ -273,6 +273,13 @@ static changelog_status insert_rows(statement *batch, flush_outcome *outcome,
     return compares ? insert_and_compare(batch, outcome, error) : statement_run(batch, NULL, error);
 }
 
+/* Updates keep the source's order if one of them may give up a unique value for another. */
+static bool is_worth_sorting(const statement *batch, step which)
+{
+    return batch->net->has_key && which != CLEAR && which != INSERT &&
+           (which != UPDATE || batch->bound->unique_indexes <= 1);
+}
+
 static changelog_status take_step(statement *batch, step which, flush_outcome *outcome,
                                   changelog_error *error)
 {
@@ -281,6 +288,8 @@ static changelog_status take_step(statement *batch, step which, flush_outcome *o
             statement_pick(batch, net_row_at(batch->net, i));
     if (batch->count == 0)
         return CHANGELOG_OK;
+    if (is_worth_sorting(batch, which))
+        statement_sort(batch);
     switch (which) {
     case LOCATE:
         return settle_missing(batch, outcome, error);

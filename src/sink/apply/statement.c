@@ -10,10 +10,49 @@ typedef struct array {
     size_t start; /* in `data` */
 } array;
 
+/* For most keys, the first bytes of the values give nearly the order of the index. */
+typedef struct sorted_row {
+    uint8_t key[24];
+    net_row *row;
+} sorted_row;
+
 void statement_pick(statement *batch, net_row *row)
 {
     text_add_bytes(&batch->picked, (const char *)&row, sizeof(net_row *));
     batch->count++;
+}
+
+static sorted_row with_key_bytes(const net_rows *net, net_row *row)
+{
+    sorted_row entry = {.row = row};
+
+    for (size_t part = 0, used = 0; part < net->key_count && used < sizeof(entry.key); part++) {
+        const uint8_t *cell = net_cell(net, net_origin(net, row, part));
+        size_t size = CL_MIN(wire_cell_size(cell) - WIRE_LENGTH_SIZE, sizeof(entry.key) - used);
+
+        memcpy(entry.key + used, cell + WIRE_LENGTH_SIZE, size);
+        used += size;
+    }
+    return entry;
+}
+
+static int compare_key_bytes(const void *a, const void *b)
+{
+    const sorted_row *first = a, *second = b;
+
+    return memcmp(first->key, second->key, sizeof(first->key));
+}
+
+void statement_sort(statement *batch)
+{
+    sorted_row *rows = allocated(calloc(batch->count, sizeof(sorted_row)));
+
+    for (size_t i = 0; i < batch->count; i++)
+        rows[i] = with_key_bytes(batch->net, statement_row(batch, i));
+    qsort(rows, batch->count, sizeof(sorted_row), compare_key_bytes);
+    for (size_t i = 0; i < batch->count; i++)
+        ((net_row **)batch->picked.data)[i] = rows[i].row;
+    free(rows);
 }
 
 void statement_free(statement *batch)

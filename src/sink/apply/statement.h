@@ -21,6 +21,8 @@ typedef struct statement {
 } statement;
 
 void statement_pick(statement *batch, net_row *row);
+/* Sorts old rows by their keys, so that the server goes through the key's index in order. */
+void statement_sort(statement *batch);
 void statement_free(statement *batch);
 
 static inline net_row *statement_row(const statement *batch, size_t index)

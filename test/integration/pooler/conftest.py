@@ -1,1 +1,1 @@
-from views.conftest import new_capture, probe  # noqa: F401
+from capture.conftest import new_capture, probe  # noqa: F401
