@@ -34,6 +34,31 @@ def test_rows_may_trade_unique_values(db, copy, target, identity):
     assert target.sql("SELECT own FROM t ORDER BY id") == [*own[:2], own[3], own[2]]
 
 
+@pytest.mark.parametrize(
+    "schema",
+    [
+        "CREATE TABLE t (id int PRIMARY KEY, email text) PARTITION BY RANGE (id); "
+        "CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10); "
+        "CREATE TABLE rest PARTITION OF t DEFAULT; CREATE UNIQUE INDEX ON low (email)",
+        "CREATE TABLE t (id int, email text, PRIMARY KEY (email) INCLUDE (id))",
+        "CREATE TABLE t (id int, email text, own int DEFAULT 0, UNIQUE (email, own)) "
+        "PARTITION BY LIST (own); CREATE TABLE rest PARTITION OF t DEFAULT",
+    ],
+    ids=["in-a-partition", "another-key", "without-the-key"],
+)
+def test_rows_may_trade_values_under_any_index(db, copy, target, schema):
+    target.sql(schema)
+    copy.sync(
+        "CREATE TABLE t (id int PRIMARY KEY, email text UNIQUE)",
+        "INSERT INTO t VALUES (1, 'a'), (2, 'b')",
+    )
+    assert "warning" not in copy.sync(
+        "UPDATE t SET email = 'spare' WHERE id = 1; UPDATE t SET email = 'a' WHERE id = 2; "
+        "UPDATE t SET email = 'b' WHERE id = 1"
+    )
+    assert target.sql("SELECT id, email FROM t ORDER BY id") == [(1, "b"), (2, "a")]
+
+
 @pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
 @pytest.mark.parametrize("seed", range(3))
 def test_random_changes_to_few_rows(db, copy, target, key, seed):

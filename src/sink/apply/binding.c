@@ -23,8 +23,8 @@ static const char columns_query[] =
     " format_type(base, -1), (SELECT typtype = 'e' FROM pg_type WHERE oid = base), "
     " attgenerated <> '', attidentity = 'a', "
     " coalesce((SELECT format('OPERATOR(%s.=)', opcnamespace::regnamespace) "
-    "  FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS k (number, class), pg_opclass AS "
-    "o "
+    "  FROM pg_index, unnest(indkey::int2[], indclass::oid[]) AS k (number, class), "
+    "   pg_opclass AS o "
     "  WHERE indrelid = attrelid AND indisunique AND number = attnum AND o.oid = class "
     "  AND base >= 16384 LIMIT 1), '='), "
     " feeds, (SELECT seqincrement > 0 FROM pg_sequence WHERE seqrelid = feeds "
@@ -103,24 +103,44 @@ static changelog_status bind_columns(binding *bound, session *db, const char *li
     return CHANGELOG_OK;
 }
 
+/* A partition may have indexes that its table lacks. */
+static changelog_status bind_indexes(binding *bound, session *db, const char *literal,
+                                     const changelog_table *shape, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) key = {0};
+    AUTO_RESULT *found = NULL;
+
+    for (size_t i = 0; i < changelog_table_column_count(shape); i++) {
+        if (!table_key_has(shape, i))
+            continue;
+        text_add(&key, key.size > 0 ? ", " : "");
+        sql_add_literal(&key, table_column_name(shape, i));
+    }
+    CL_TRY(server_query(
+        db, &found, error,
+        "SELECT relkind = 'r', i.* FROM pg_class AS c, LATERAL (SELECT bool_or(NOT indimmediate), "
+        " count(*) > 0, bool_or(indisexclusion OR NOT ARRAY[%s]::name[] <@ ARRAY(SELECT attname "
+        "  FROM pg_attribute WHERE attrelid = indrelid "
+        "  AND attnum = ANY (indkey[0:indnkeyatts - 1]))) "
+        " FROM pg_index WHERE (indisunique OR indisexclusion) AND indrelid = "
+        "  ANY (c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))) AS i "
+        "WHERE c.oid = %s::regclass",
+        text_string(&key), literal));
+    bound->only = result_flag(found, 0, 0) ? "ONLY " : "";
+    bound->has_deferrable_key = result_flag(found, 0, 1);
+    bound->has_unique_index = result_flag(found, 0, 2);
+    bound->has_other_unique_index = result_flag(found, 0, 3);
+    return CHANGELOG_OK;
+}
+
 changelog_status binding_open(binding *bound, session *db, const char *table,
                               const changelog_table *shape, changelog_error *error)
 {
     CL_AUTO(cl_buffer) literal = sql_literal(table);
-    AUTO_RESULT *found = NULL;
 
     binding_free(bound);
     bound->table = keep(bound, table);
-    CL_TRY(server_query(
-        db, &found, error,
-        "SELECT relkind = 'r', i.* "
-        "FROM pg_class AS c, LATERAL (SELECT bool_or(NOT indimmediate), count(*) FROM pg_index "
-        " WHERE indrelid = c.oid AND (indisunique OR indisexclusion)) AS i "
-        "WHERE c.oid = %s::regclass",
-        literal.text));
-    bound->only = result_flag(found, 0, 0) ? "ONLY " : "";
-    bound->has_deferrable_key = result_flag(found, 0, 1);
-    bound->unique_indexes = result_number(found, 0, 2);
+    CL_TRY(bind_indexes(bound, db, literal.text, shape, error));
     return bind_columns(bound, db, literal.text, shape, error);
 }
 

@@ -32,8 +32,9 @@ typedef struct binding {
     bound_column *columns;
     bound_column **by_source;
     bool has_deferrable_key;
-    bool has_generated; /* columns that the log has values for */
-    int64_t unique_indexes;
+    bool has_generated;          /* columns that the log has values for */
+    bool has_unique_index;       /* or an exclusion constraint */
+    bool has_other_unique_index; /* one that rows with different keys can trip */
     cl_arena strings;
 } binding;
 

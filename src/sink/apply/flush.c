@@ -13,6 +13,12 @@
 
 typedef enum step { LOCATE, CLEAR, DELETE, UPDATE, MOVE, INSERT, STEPS } step;
 
+static bool may_trade_values(const statement *batch)
+{
+    return batch->net->has_key ? batch->bound->has_other_unique_index
+                               : batch->bound->has_unique_index;
+}
+
 /* STEPS if the row needs no write. */
 static step step_of_old_row(const statement *batch, const net_row *row)
 {
@@ -27,7 +33,7 @@ static step step_of_old_row(const statement *batch, const net_row *row)
         if (row->cells[i] == NO_CELL || !is_written(bound->by_source[i]))
             continue;
         if (bound->by_source[i]->is_identity_always ||
-            (batch->net->is_careful && bound->unique_indexes > batch->net->has_key))
+            (batch->net->is_careful && may_trade_values(batch)))
             return MOVE;
         chosen = UPDATE;
     }
@@ -277,7 +283,7 @@ static changelog_status insert_rows(statement *batch, flush_outcome *outcome,
 static bool is_worth_sorting(const statement *batch, step which)
 {
     return batch->net->has_key && which != CLEAR && which != INSERT &&
-           (which != UPDATE || batch->bound->unique_indexes <= 1);
+           (which != UPDATE || !may_trade_values(batch));
 }
 
 static changelog_status take_step(statement *batch, step which, flush_outcome *outcome,
