@@ -13,10 +13,9 @@
 #define KEPT_BUFFER_SIZE ((size_t)1 << 20)
 
 typedef struct staged_row {
-    struct staged_row *next;
+    const cl_cell *after; /* an update's bitmap comes after the last column */
     const cl_cell *before;
     size_t before_columns;
-    cl_cell after[]; /* an update's bitmap comes after the last column */
 } staged_row;
 
 typedef struct staged_batch {
@@ -24,8 +23,7 @@ typedef struct staged_batch {
     size_t index;
     const struct cl_shape_use *table;
     struct staged_batch *sibling; /* the table's previous batch */
-    staged_row *first;
-    staged_row *last;
+    staged_row *rows;             /* NULL for an event */
     size_t before_columns;
     cl_span event; /* already encoded */
 } staged_batch;
@@ -226,22 +224,34 @@ static bool copy_cells(cl_arena *arena, cl_cell *to, const cl_cell *from, size_t
     return true;
 }
 
+/* The last of the batch's rows, which the header counts already. Their room doubles. */
+static staged_row *new_row(cl_arena *arena, staged_batch *batch)
+{
+    size_t held = batch->header.rows - 1;
+
+    if ((held & (held - 1)) == 0) {
+        staged_row *rows = cl_arena_alloc(arena, CL_MAX(2 * held, 1) * sizeof(*rows));
+
+        if (!rows)
+            return NULL;
+        batch->rows = held ? memcpy(rows, batch->rows, held * sizeof(*rows)) : rows;
+    }
+    return &batch->rows[held];
+}
+
 static bool stage_row(cl_arena *arena, staged_batch *batch, const cl_change *change)
 {
     size_t columns = change->after ? change->shape->columns : 0;
     size_t bitmaps = change->op == CHANGELOG_UPDATE;
-    size_t cells = columns + bitmaps + change->before_columns;
-    staged_row *row = cl_arena_alloc(arena, sizeof(*row) + cells * sizeof(cl_cell));
+    staged_row *row = new_row(arena, batch);
+    cl_cell *cells =
+        cl_arena_alloc(arena, (columns + bitmaps + change->before_columns) * sizeof(cl_cell));
 
-    if (!row || !copy_cells(arena, row->after, change->after, columns) ||
-        !copy_cells(arena, row->after + columns, &change->changed, bitmaps) ||
-        !copy_cells(arena, row->after + columns + bitmaps, change->before, change->before_columns))
+    if (!row || !cells || !copy_cells(arena, cells, change->after, columns) ||
+        !copy_cells(arena, cells + columns, &change->changed, bitmaps) ||
+        !copy_cells(arena, cells + columns + bitmaps, change->before, change->before_columns))
         return false;
-    row->next = NULL;
-    row->before = row->after + columns + bitmaps;
-    row->before_columns = change->before_columns;
-    *(batch->last ? &batch->last->next : &batch->first) = row;
-    batch->last = row;
+    *row = (staged_row){cells, cells + columns + bitmaps, change->before_columns};
     batch->before_columns = CL_MAX(batch->before_columns, change->before_columns);
     return true;
 }
@@ -302,9 +312,10 @@ static void write_rows(cl_builder *builder, cl_encoder *encoder, const staged_ba
         (const cl_cell **)cl_arena_alloc(&builder->staged, 3 * count * sizeof(void *));
     cl_batch_rows rows = {batch->table->kinds, batch->table->columns,
                           .before_columns = batch->before_columns};
-    size_t i = 0;
 
-    for (const staged_row *row = batch->first; pointers && row; row = row->next, i++) {
+    for (size_t i = 0; pointers && i < count; i++) {
+        const staged_row *row = &batch->rows[i];
+
         pointers[i] = row->after;
         pointers[count + i] = row->before - 1;
         pointers[2 * count + i] = widen(&builder->staged, row, batch->before_columns);
@@ -344,7 +355,7 @@ unsigned cl_builder_finish(cl_builder *builder, cl_buffer *body)
     cl_pack_array(body, builder->table_count ? 3 : builder->interleaved ? 2 : 1);
     cl_pack_array(body, batch_count(builder));
     for (size_t i = 0; i < batch_count(builder); i++) {
-        if (batches[i]->first)
+        if (batches[i]->rows)
             write_rows(builder, &encoder, batches[i]);
         else
             cl_buffer_append(body, batches[i]->event.data, batches[i]->event.size);

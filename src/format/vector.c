@@ -10,6 +10,9 @@ enum { FORM_LIST, FORM_PACKED, FORM_DECIMAL_FLOATS };
 #define FEWEST_PACKED_ROWS 3
 #define MOST_LISTED_ROWS 12
 
+/* The cells of a column lie far apart, and the rows of a large frame do not fit into the cache. */
+#define ROWS_AHEAD 32
+
 /* A column taken apart: a tag for each row, and the numbers and strings without gaps. */
 typedef struct parts {
     int64_t *tags;
@@ -46,6 +49,8 @@ static bool take_apart(cl_encoder *encoder, size_t lanes, const cl_cell *const *
     for (size_t row = 0; row < count; row++) {
         const cl_cell *cell = &rows[row][column];
 
+        if (row + ROWS_AHEAD < count)
+            __builtin_prefetch(&rows[row + ROWS_AHEAD][column].tag);
         into.tags[row] = cell->tag;
         if (cell->tag == CL_NUMBER && lanes) {
             into.lanes[0][into.number_count] = cell->number;
