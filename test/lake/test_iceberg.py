@@ -2,6 +2,7 @@
 
 import os
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from pg_changelog.lake.errors import Conflict
 from pg_changelog.lake.history import open_history
 from pyiceberg.table.snapshots import Operation
 from pyiceberg.types import StringType
+from sqlalchemy import Engine, event
 
 from lake import kills
 from lake.harness import AUTO_CDC, HISTORY, Lake, unordered, values
@@ -134,3 +136,34 @@ def test_paths_are_relative_to_the_file_and_names_stay_in_the_warehouse(db, tmp_
 
     lake.config.write_text(f'log = "log"\nstorage = "lake"\n{AUTO_CDC}table_format = "iceberg"')
     assert "check type and uri in [iceberg]" in lake.sync(status=1)
+
+
+@pytest.mark.parametrize("catalog", ["sqlite", "postgresql"])
+@pytest.mark.parametrize(
+    "statement, times",
+    [("CREATE TABLE", 2), ("INSERT INTO iceberg_namespace", 1), ("INSERT INTO iceberg_tables", 1)],
+)
+def test_another_writer_creates_it_between_the_check_and_the_statement(
+    db, create_database, tmp_path, catalog, statement, times
+):
+    lake = Lake(db, tmp_path, format="iceberg")
+    if catalog == "postgresql":
+        lake.iceberg["uri"] = f"postgresql+psycopg2://?{create_database().dsn.replace(' ', '&')}"
+    lake.configure(HISTORY)
+    db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    overtaken = []
+
+    def overtake(connection, cursor, text, parameters, *_):
+        if text.lstrip().startswith(statement):
+            with closing(connection.engine.raw_connection()) as rival:
+                rival.cursor().execute(text, parameters)
+                rival.commit()
+            overtaken.append(text)
+
+    event.listen(Engine, "before_cursor_execute", overtake)
+    try:
+        lake.sync()
+    finally:
+        event.remove(Engine, "before_cursor_execute", overtake)
+    assert len(overtaken) == times
+    assert values(lake.history("t"), "id") == [(None,), (1,)]

@@ -3,18 +3,13 @@
 import json
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 
 import pyarrow as pa
 from pyiceberg.catalog import Catalog, load_catalog
 from pyiceberg.catalog.rest import RestCatalog
-from pyiceberg.exceptions import (
-    NamespaceAlreadyExistsError,
-    NoSuchNamespaceError,
-    NoSuchTableError,
-    TableAlreadyExistsError,
-)
+from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError, TableAlreadyExistsError
+from sqlalchemy.exc import DBAPIError
 
 from pg_changelog.lake.config import Config, Target
 from pg_changelog.lake.errors import Conflict, LakeError
@@ -22,6 +17,8 @@ from pg_changelog.lake.iceberg import files, schemas, vacuum
 from pg_changelog.lake.iceberg.table import Iceberg
 from pg_changelog.lake.names import folder_name
 from pg_changelog.lake.table import Place
+
+_SQL_CATALOG_TABLES = 2
 
 
 class Catalogs:
@@ -43,7 +40,7 @@ class Catalogs:
                     **self._config.iceberg,
                 }
                 try:
-                    self._loaded[name] = load_catalog(name, **properties)
+                    self._loaded[name] = _load(name, properties)
                 except ValueError as error:
                     message = f"cannot use the Iceberg catalog {name}: {error}"
                     raise LakeError(message, "check type and uri in [iceberg]") from None
@@ -58,9 +55,8 @@ class Catalogs:
 
     def _create(self, target: Target, schema: pa.Schema, properties: Mapping[str, str]) -> Iceberg:
         catalog = self._catalog(target.catalog)
-        with self._lock, suppress(NamespaceAlreadyExistsError):
-            if not catalog.namespace_exists((target.schema,)):
-                catalog.create_namespace((target.schema,))
+        with self._lock:
+            _ensure_namespace(catalog, target.schema)
         try:
             table = catalog.create_table(
                 (target.schema, target.table),
@@ -84,6 +80,27 @@ class Catalogs:
         own = f"{self._config.storage}/{folder_name(target.catalog)}"
         warehouse = catalog.properties.get("warehouse", own).rstrip("/")
         return f"{warehouse}/{folder_name(target.schema)}/{folder_name(target.table)}"
+
+
+def _load(name: str, properties: Mapping[str, str]) -> Catalog:
+    """A new SQL catalog creates its own tables, and another writer may get to each one first."""
+    for _ in range(_SQL_CATALOG_TABLES):
+        try:
+            return load_catalog(name, **properties)
+        except DBAPIError as error:
+            if "CREATE TABLE" not in (error.statement or ""):
+                raise
+    return load_catalog(name, **properties)
+
+
+def _ensure_namespace(catalog: Catalog, name: str) -> None:
+    """Each kind of catalog has its own error for a namespace that another writer just created."""
+    if not catalog.namespace_exists((name,)):
+        try:
+            catalog.create_namespace((name,))
+        except Exception:
+            if not catalog.namespace_exists((name,)):
+                raise
 
 
 def _url(target: Target) -> str:
