@@ -41,6 +41,8 @@ class Handler(BaseHTTPRequestHandler):
         assert MODELS[kind].from_dict(body).to_dict() == body
         parent = ".".join(body[key] for key in ("catalog_name", "schema_name") if key in body)
         name = f"{parent}.{body['name']}".lstrip(".")
+        if self.server.rival is not None:
+            entries[name] = body | self.server.rival
         if name in entries or (parent and parent not in entries):
             return 400, {}
         entries[name] = body | {"table_id": str(uuid.uuid4())}
@@ -73,6 +75,7 @@ def catalog(monkeypatch):
     monkeypatch.setenv("UNITY_CATALOG_TOKEN", TOKEN)
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.entries, server.sets_columns = {}, True
+        server.rival = None  # Or what differs in the entries that another writer creates first.
         server.section = f'[unity_catalog]\nurl = "http://127.0.0.1:{server.server_port}/"\n'
         threading.Thread(target=server.serve_forever).start()
         yield server
@@ -115,6 +118,17 @@ def test_tables_are_registered_with_their_delta_schemas(db, lake, catalog):
     db.sql("ALTER TABLE t ADD later int")
     lake.sync()
     assert "later" in [each["name"] for each in catalog.entries["main.cdc.t_changes"]["columns"]]
+
+
+def test_another_writer_registers_each_entry_first(db, lake, catalog):
+    catalog.rival = {}
+    db.sql("CREATE TABLE t AS SELECT 1 AS id")
+    lake.sync()
+    assert len(catalog.entries) == 5
+
+    catalog.rival = {"storage_location": "s3://elsewhere/u"}
+    db.sql("CREATE TABLE u AS SELECT 1 AS id")
+    assert "already has a table main.now.u elsewhere" in lake.sync(status=1)
 
 
 def test_a_name_that_the_catalog_refuses_is_named(db, lake, catalog):

@@ -43,19 +43,6 @@ class Catalog:
         location = Path(delta.url).as_uri() if delta.storage.is_local else delta.url
         fields = json.loads(delta.table.schema().to_json())["fields"]
         columns = [_column(position, field) for position, field in enumerate(fields)]
-        found = self._call("GET", "tables", str(target))
-        if found and _place(found.get("storage_location", "")) != _place(location):
-            raise LakeError(
-                f"Unity Catalog already has a table {target} elsewhere than in {location}",
-                "drop that entry, or set another target_table",
-            )
-        if found:
-            if not self._updates_columns or _outline(found["columns"]) == _outline(columns):
-                return
-            if self._set_columns(target, found["table_id"], fields):
-                return
-            self._call("DELETE", "tables", str(target))
-        self._create_parents(target)
         table = {
             "name": target.table,
             "catalog_name": target.catalog,
@@ -65,7 +52,19 @@ class Catalog:
             "storage_location": location,
             "columns": columns,
         }
-        self._call("POST", "tables", body=table)
+        found = self._call("GET", "tables", str(target)) or self._create_table(target, table)
+        if not found:
+            return
+        if _place(found.get("storage_location", "")) != _place(location):
+            raise LakeError(
+                f"Unity Catalog already has a table {target} elsewhere than in {location}",
+                "drop that entry, or set another target_table",
+            )
+        if not self._updates_columns or _outline(found["columns"]) == _outline(columns):
+            return
+        if not self._set_columns(target, found["table_id"], fields):
+            self._call("DELETE", "tables", str(target), absent=[404])
+            self._create_table(target, table)
 
     def _set_columns(self, target: Target, table_id: str, fields: list[dict[str, Any]]) -> bool:
         """This keeps the entry's grants. Returns False if the server is older than 0.5."""
@@ -78,12 +77,25 @@ class Catalog:
         route = f"delta/v1/catalogs/{target.catalog}/schemas/{target.schema}/tables"
         return self._call("POST", route, target.table, body, _NO_SUCH_ROUTE) is not None
 
-    def _create_parents(self, target: Target) -> None:
-        if not self._call("GET", "catalogs", target.catalog):
-            self._call("POST", "catalogs", body={"name": target.catalog})
-        if not self._call("GET", "schemas", f"{target.catalog}.{target.schema}"):
-            schema = {"name": target.schema, "catalog_name": target.catalog}
-            self._call("POST", "schemas", body=schema)
+    def _create_table(self, target: Target, table: Mapping[str, Any]) -> Any:
+        schema = {"name": target.schema, "catalog_name": target.catalog}
+        for kind, name, body in (
+            ("catalogs", target.catalog, {"name": target.catalog}),
+            ("schemas", f"{target.catalog}.{target.schema}", schema),
+        ):
+            if not self._call("GET", kind, name):
+                self._create(kind, name, body)
+        return self._create("tables", str(target), table)
+
+    def _create(self, kind: str, name: str, body: Mapping[str, Any]) -> Any:
+        """Returns None, or the entry of another writer that was first."""
+        try:
+            self._call("POST", kind, body=body)
+        except LakeError:
+            if theirs := self._call("GET", kind, name):
+                return theirs
+            raise
+        return None
 
     def _call(
         self,
