@@ -25,7 +25,8 @@ from support.server import Server
 from support.slot import Slot
 
 RATE, SECONDS, INTERVAL = 500, 10, "100ms"
-SIZES = (1_000_000, 10_000_000)
+BACKLOGS = ((1, 1_000_000), (1, 10_000_000), (100_000, 1_000_000), (1_000_000, 10_000_000))
+"""Transactions, and the rows that they insert in all."""
 NOTE = f"""The source and both targets are databases of one server.
 The subscription has `binary = true`, and its time counts from the start of its worker. Latency is
 at {RATE} transactions a second with `--batch-interval {INTERVAL}`, from a row's insert until a
@@ -38,7 +39,8 @@ def measure(settings: Settings) -> Report:
         for name in settings.workloads
     }
     delays = _latency(settings.scale)
-    memory = {size: _memory(size) for size in (scaled(size, settings.scale) for size in SIZES)}
+    backlogs = [[scaled(number, settings.scale) for number in each] for each in BACKLOGS]
+    memory = [(count, rows, _memory(count, rows)) for count, rows in backlogs]
     race_rows = [
         [
             name,
@@ -57,8 +59,8 @@ def measure(settings: Settings) -> Report:
             labels=1,
         ),
         markdown_table(
-            ["Rows in one transaction", "Memory of apply, MB"],
-            [[f"{size:,}", f"{megabytes:.0f}"] for size, megabytes in memory.items()],
+            ["Transactions in the backlog", "Rows in all", "Memory of apply, MB"],
+            [[f"{count:,}", f"{rows:,}", f"{megabytes:.0f}"] for count, rows, megabytes in memory],
             labels=1,
         ),
     ]
@@ -167,16 +169,22 @@ def _latency(scale: float) -> tuple[float, float, float]:
     return statistics.median(delays), sorted(delays)[count * 99 // 100], max(delays)
 
 
-def _memory(size: int) -> float:
+def _memory(transactions: int, rows: int) -> float:
+    each = rows // transactions
     with scratch_server() as server, scratch_folder() as folder:
         source, target, log = server.create_database(), server.create_database(), folder / "log"
         source.sql("CREATE TABLE t (id int PRIMARY KEY, n int)")
         capture = capture_command(Slot(source, "ours"), log, "--once")
         run(*capture, env=source.env)
-        source.sql("INSERT INTO t SELECT g, g FROM generate_series(1, %s) AS g", size)
+        source.sql("SET synchronous_commit = off")
+        source.sql(f"""DO $$ BEGIN FOR i IN 0 .. {transactions - 1} LOOP
+            INSERT INTO t SELECT i * {each} + g, g FROM generate_series(1, {each}) AS g;
+            COMMIT;
+        END LOOP; END $$""")
+        source.sql("CHECKPOINT")
         run(*capture, env=source.env)
         apply = _apply_command(log, target, "--once")
         run("time", "-f", "%M", "-o", folder / "peak", *apply, env=source.env)
-        if target.value("SELECT count(*) FROM t") != size:
+        if target.value("SELECT count(*) FROM t") != transactions * each:
             raise RuntimeError("the target lacks rows")
         return int((folder / "peak").read_text()) / 1000
