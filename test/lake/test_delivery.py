@@ -15,7 +15,7 @@ from pg_changelog.lake.storage import Storage
 
 from lake import kills
 from lake.harness import AUTO_CDC, COMMAND, HISTORY, peak_memory
-from support.programs import PATIENCE, changelog, wait_until
+from support.programs import PATIENCE, changelog, clean_environment, run, wait_until
 from support.slot import lsn_number
 
 
@@ -45,6 +45,29 @@ def test_a_kill_at_every_step_leaves_whole_transactions_once(db, lake):
         step += 1
     assert step > 5
     lake.assert_current("t")
+
+
+def test_a_command_removes_the_temporary_folders_of_killed_ones_only(db, lake):
+    temporary = lake.folder / "tmp"
+    temporary.mkdir()
+    env = clean_environment() | {"TMPDIR": str(temporary)}
+    lake.configure(HISTORY + AUTO_CDC)
+    db.sql("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1)")
+    lake.capture()
+
+    def left_after_a_verify():
+        run(COMMAND, "verify", lake.config, "-d", db.dsn, env=env)
+        return list(temporary.iterdir())
+
+    with subprocess.Popen([COMMAND, "sync", lake.config, "--quiet"], env=env) as process:
+        try:
+            wait_until(lambda: lake.run("verify", "-d", db.dsn, status=None).returncode == 0)
+            process.send_signal(signal.SIGSTOP)
+            in_use = list(temporary.iterdir())
+            assert in_use and left_after_a_verify() == in_use
+        finally:
+            process.kill()
+    assert left_after_a_verify() == []
 
 
 def test_a_writer_that_is_out_of_date_cannot_commit(db, lake):

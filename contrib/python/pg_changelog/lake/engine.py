@@ -1,13 +1,14 @@
 """DuckDB, which does all the work on rows."""
 
 import itertools
-import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
 import duckdb
+
+from pg_changelog.lake import temporary
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -21,11 +22,11 @@ class _Instance:
     """
 
     def __init__(self) -> None:
-        self._spill = tempfile.TemporaryDirectory(prefix="changelog-lake.")
+        self._spill = temporary.Folder()
         settings: dict[str, str | bool | int | float | list[str]] = {
             "memory_limit": f"{_MEGABYTES[0]}MB",
             "threads": 2,  # Each thread needs its own share of the memory limit.
-            "temp_directory": self._spill.name,
+            "temp_directory": str(self._spill.path),
             "autoinstall_known_extensions": False,
         }
         self.connection = duckdb.connect(config=settings)

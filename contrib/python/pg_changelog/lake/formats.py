@@ -1,12 +1,12 @@
 """Writes rows as one file of Parquet, JSON Lines, CSV or Avro."""
 
 import shutil
-import tempfile
+from contextlib import closing
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from pg_changelog.lake import engine
+from pg_changelog.lake import engine, temporary
 from pg_changelog.lake.engine import literal
 from pg_changelog.lake.names import quote
 from pg_changelog.lake.parquet import bounded_columns
@@ -27,9 +27,9 @@ def write(table: pa.Table, format: str, sink: pa.NativeFile) -> None:
         for n, field in enumerate(table.schema)
     )
     options = "FORMAT csv, HEADER" if format == "csv" else "FORMAT json"
-    with engine.connect() as connection, tempfile.TemporaryDirectory() as folder:
+    with engine.connect() as connection, closing(temporary.Folder()) as folder:
         connection.register("raw", table.rename_columns([f"v{n}" for n in range(table.shape[1])]))
-        path = f"{folder}/rows"
+        path = f"{folder.path}/rows"
         copy = f"COPY (SELECT {columns} FROM raw) TO {literal(path)} ({options})"
         engine.execute(connection, copy)
         with open(path, "rb") as file:

@@ -1,12 +1,11 @@
 """`changelog-lake verify`: the rows that a history implies against those of the source."""
 
 import argparse
-import tempfile
 import time
-from pathlib import Path
+from contextlib import closing
 
 from pg_changelog import Error, format_lsn, log_state
-from pg_changelog.lake import config
+from pg_changelog.lake import config, temporary
 from pg_changelog.lake.errors import LakeError, Unreplayable, printable, report
 from pg_changelog.lake.history import History, all_histories, find_tables, is_current, open_history
 from pg_changelog.lake.names import Name
@@ -30,8 +29,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     first = Source(histories[0].stored["system"], histories[0].stored["database"])
     ours, shift = progress.server or (first, 0)
-    with tempfile.TemporaryDirectory(prefix="changelog-lake.") as folder:
-        with source.connect(arguments.dbname, Path(folder)) as snapshot:
+    with closing(temporary.Folder()) as folder:
+        with source.connect(arguments.dbname, folder.path) as snapshot:
             if snapshot.source != ours:
                 raise LakeError(
                     f"the lake holds changes of {ours}, but this is {snapshot.source}",
@@ -43,7 +42,7 @@ def run(arguments: argparse.Namespace) -> int:
                     history.name,
                     history.shapes[-1],
                     left_out(history.name, settings.history(history.name)),
-                    Path(folder, f"{n}.csv"),
+                    folder.path / f"{n}.csv",
                 )
                 for n, history in enumerate(histories)
             ]
