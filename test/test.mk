@@ -24,7 +24,7 @@ test-regress: plugin
 
 # These need nothing more than the others, but would take `make test` past ten minutes.
 LONG_TESTS = test/pgoutput test/whole_rows test/views \
-	test/apply/test_cases.py test/apply/test_migrations.py \
+	$(patsubst %,test/apply/test_%.py,cases migrations names) \
 	test/serve/test_clients.py test/serve/test_exclusions.py test/log/test_blocks.py \
 	$(patsubst %,test/lake/test_%.py,random layout iceberg large_values neighbours) \
 	test/lake/test_delivery.py test/repair/test_stories.py test/repair/test_new_source.py \

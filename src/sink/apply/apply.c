@@ -120,8 +120,8 @@ static changelog_status follow_outline(apply_sink *apply, changelog_error *error
     apply->doubts_types = false;
     if (copy->has_dropped)
         CL_TRY(types_drop_retired(copy, error));
-    copy->has_dropped = false;
     CL_TRY(sequences_follow(copy, error));
+    copy->has_dropped = false;
     return tend_views(apply, error);
 }
 
@@ -278,8 +278,7 @@ static void relax(apply_sink *apply)
     if (!ends_care && now - apply->bound_at < REBIND_MS)
         return;
     apply->bound_at = now;
-    for (size_t i = 0; i < copy->rules.leaves.count; i++)
-        target_entry(copy, i)->is_ready = false;
+    target_rebind_all(copy);
 }
 
 /* If something keeps such a table from being dropped, it is set aside like any other. */

@@ -5,6 +5,8 @@
 
 #include "common/program/units.h"
 #include "sink/apply/links.h"
+#include "sink/apply/names.h"
+#include "sink/apply/types.h"
 #include "state/description.h"
 
 enum {
@@ -45,7 +47,8 @@ static changelog_status look_up(target *copy, const table_name *place, PGresult 
         literal.text));
     if (PQntuples(*found) == 0 || strchr("rp", PQgetvalue(*found, 0, FOUND_KIND)[0]) != NULL)
         return CHANGELOG_OK;
-    return cl_refuse(error, "in the target, \"%s\" is not a table", place->name);
+    return cl_refuse(error, "in the target, \"%s\" is not a table; drop or rename it there",
+                     place->name);
 }
 
 static changelog_status give_name(target *copy, copied_table *entry, const char *name,
@@ -62,31 +65,13 @@ static changelog_status give_name(target *copy, copied_table *entry, const char 
     return CHANGELOG_OK;
 }
 
-/* An index moves with its table, and may meet one of its name that a former table has left there.
- */
-static changelog_status free_index_names(target *copy, const copied_table *entry,
-                                         const char *schema, changelog_error *error)
-{
-    CL_AUTO(cl_buffer) table = name_as_literal(entry->place.schema, entry->place.name);
-    CL_AUTO(cl_buffer) literal = sql_literal(schema);
-    AUTO_RESULT *renames = NULL;
-
-    CL_TRY(server_query(copy->db, &renames, error,
-                        "SELECT string_agg(format('ALTER INDEX %%s RENAME TO changelog_index_%%s', "
-                        " i.oid::regclass, i.oid), '; ') FROM pg_index JOIN pg_class AS i "
-                        "ON i.oid = indexrelid WHERE indrelid = %s::regclass "
-                        "AND to_regclass(format('%%I.%%I', %s, relname)) IS NOT NULL",
-                        table.text, literal.text));
-    return server_run(copy->db, error, "%s", PQgetvalue(renames, 0, 0));
-}
-
 static changelog_status move(target *copy, copied_table *entry, const table_name *to,
                              changelog_error *error)
 {
     if (strcmp(entry->place.schema, to->schema) != 0) {
         CL_TRY(give_name(copy, entry, displaced_name(entry).text, error));
         CL_TRY(target_create_schema(copy, to->schema, error));
-        CL_TRY(free_index_names(copy, entry, to->schema, error));
+        CL_TRY(names_prepare_move(copy, &entry->place, to->schema, error));
 
         CL_AUTO(cl_buffer) from = place_in_sql(entry);
         CL_AUTO(cl_buffer) schema = name_in_sql(NULL, to->schema);
@@ -278,6 +263,58 @@ static changelog_status displace(target *copy, copied_table *holder, changelog_e
     return give_name(copy, holder, displaced_name(holder).text, error);
 }
 
+/* The relation at `place` need not be the entry's yet. The rename touches nothing else of it. */
+static changelog_status try_to_displace(target *copy, const copied_table *entry,
+                                        const table_name *place, bool *is_done,
+                                        changelog_error *error)
+{
+    CL_AUTO(cl_buffer) from = name_in_sql(place->schema, place->name);
+    CL_AUTO(cl_buffer) literal = sql_literal(from.text);
+    CL_AUTO(cl_buffer) sql = {0};
+    AUTO_RESULT *found = NULL;
+
+    *is_done = false;
+    CL_TRY(
+        server_query(copy->db, &found, error,
+                     "SELECT FROM pg_class WHERE oid = to_regclass(%s) AND relkind IN ('r', 'p')",
+                     literal.text));
+    text_format(&sql, "ALTER TABLE %s RENAME TO %s", from.text, displaced_name(entry).text);
+    return PQntuples(found) > 0 ? target_try(copy, text_string(&sql), is_done, error)
+                                : CHANGELOG_OK;
+}
+
+changelog_status relation_give_way(target *copy, const char *schema, const char *name,
+                                   changelog_error *error)
+{
+    copied_table *holder = target_holder(copy, schema, name);
+    bool is_done = false;
+
+    if (holder != NULL)
+        CL_TRY(try_to_displace(copy, holder, &holder->place, &is_done, error));
+    if (!is_done)
+        return CHANGELOG_OK;
+    table_name_set(&holder->place, schema, displaced_name(holder).text);
+    target_touch(copy, holder, true);
+    target_rebind_all(copy);
+    copy->has_displaced = true;
+    return CHANGELOG_OK;
+}
+
+/* Types are ahead of the rows, so the table will lose that name. A dump may have left it there. */
+static changelog_status avoid_types(target *copy, const copied_table *entry, table_name *wanted,
+                                    changelog_error *error)
+{
+    bool is_taken, ignored;
+
+    CL_TRY(types_have_name(copy, wanted, &is_taken, error));
+    if (!is_taken)
+        return CHANGELOG_OK;
+    if (entry->place.name == NULL && target_holder(copy, wanted->schema, wanted->name) == NULL)
+        CL_TRY(try_to_displace(copy, entry, wanted, &ignored, error));
+    table_name_set(wanted, wanted->schema, displaced_name(entry).text);
+    return CHANGELOG_OK;
+}
+
 /* A table that is behind asks for the names of its past, and must not take them from the present.
  */
 static changelog_status make_room(target *copy, copied_table *entry, table_name *wanted,
@@ -299,7 +336,7 @@ static changelog_status make_room(target *copy, copied_table *entry, table_name 
     }
     entry->named_at = copy->position;
     target_touch(copy, entry, true);
-    return CHANGELOG_OK;
+    return names_vacate(copy, wanted->schema, wanted->name, error);
 }
 
 changelog_status relation_claim(target *copy, copied_table *entry, const char *schema,
@@ -319,6 +356,8 @@ changelog_status relation_claim(target *copy, copied_table *entry, const char *s
         }
     }
     if (!table_name_is(&entry->place, schema, name))
+        CL_TRY(avoid_types(copy, entry, free_name, error));
+    if (!table_name_is(&entry->place, free_name->schema, free_name->name))
         CL_TRY(make_room(copy, entry, free_name, error));
     if (entry->place.name != NULL) {
         CL_TRY(move(copy, entry, free_name, error));

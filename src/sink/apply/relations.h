@@ -24,6 +24,9 @@ changelog_status relation_empty(target *copy, copied_table *entry, changelog_err
 /* The drop waits a moment, since after --new-source the table comes back under another id. */
 void relation_doom(target *copy, copied_table *entry, const changelog_table *shape);
 changelog_status relations_drop_doomed(target *copy, changelog_error *error);
+/* Between batches: a table's relation leaves the name to a type that has it in the source now. */
+changelog_status relation_give_way(target *copy, const char *schema, const char *name,
+                                   changelog_error *error);
 /* Whether the relation has had to give its name to another. */
 bool relation_is_displaced(const copied_table *entry);
 

@@ -4,8 +4,36 @@
 #include <stdlib.h>
 
 #include "common/program/notice.h"
+#include "sink/apply/names.h"
 
-enum { FOUND_OWNED, FOUND_BY_NAME, FOUND_CAN_NUMBER, FOUND_SCHEMA };
+#define PASSING_NAME "changelog_renamed"
+
+enum { HELD_SCHEMA, HELD_NAME, HELD_STANDS_FOR };
+
+/* A sequence of the source, and the target's that stands for it. */
+typedef struct pairing {
+    target *copy;
+    const definition *sequence;
+    const definition *column; /* that it belongs to, if the target has that */
+    copied_table *owner;      /* the column's table */
+    table_name held;
+    cl_buffer name; /* `held`, in SQL */
+    bool is_recorded;
+    bool must_wait; /* for a table that the log has yet to move or drop */
+} pairing;
+
+static void pairing_free(pairing *pair)
+{
+    table_name_free(&pair->held);
+    cl_buffer_free(&pair->name);
+}
+
+static void hold(pairing *pair, const char *schema, const char *name)
+{
+    table_name_set(&pair->held, schema, name);
+    cl_buffer_free(&pair->name);
+    pair->name = name_in_sql(schema, name);
+}
 
 /* `number` is SQL. */
 static changelog_status advance(session *db, const char *sequence, const char *number,
@@ -39,45 +67,135 @@ static const definition *column_of(const copied_table *owner, const definition *
 }
 
 /* The rows may be newer than the value that capture has read. */
-static changelog_status number_column(target *copy, copied_table *owner, const char *column,
-                                      const char *sequence, changelog_error *error)
+static changelog_status number_column(const pairing *pair, changelog_error *error)
 {
-    CL_AUTO(cl_buffer) table = name_in_sql(owner->place.schema, owner->place.name);
-    CL_AUTO(cl_buffer) name = name_in_sql(NULL, column);
-    CL_AUTO(cl_buffer) literal = sql_literal(sequence);
+    session *db = pair->copy->db;
+    copied_table *owner = pair->owner;
+    CL_AUTO(cl_buffer) table = place_in_sql(owner);
+    CL_AUTO(cl_buffer) table_literal = sql_literal(table.text);
+    CL_AUTO(cl_buffer) name = name_in_sql(NULL, pair->column->name);
+    CL_AUTO(cl_buffer) name_literal = sql_literal(pair->column->name);
+    CL_AUTO(cl_buffer) literal = sql_literal(pair->name.text);
     CL_AUTO(cl_buffer) last = {0};
+    AUTO_RESULT *bare = NULL;
 
+    CL_TRY(server_query(db, &bare, error,
+                        "SELECT FROM pg_attribute WHERE attrelid = %s::regclass AND attname = %s "
+                        "AND NOT atthasdef AND attidentity = '' AND atttypid IN (20, 21, 23) "
+                        "AND pg_get_serial_sequence(attrelid::regclass::text, attname) IS NULL",
+                        table_literal.text, name_literal.text));
+    if (PQntuples(bare) == 0)
+        return CHANGELOG_OK;
     CL_TRY(server_run(
-        copy->db, error,
+        db, error,
         "ALTER SEQUENCE %s OWNED BY %s.%s; ALTER TABLE %s ALTER %s SET DEFAULT nextval(%s)",
-        sequence, table.text, name.text, table.text, name.text, literal.text));
+        pair->name.text, table.text, name.text, table.text, name.text, literal.text));
     for (leaf_entry *part = &owner->base; part != NULL; part = leaf_after(&owner->base, part))
         ((copied_table *)part)->is_ready = false;
     text_format(&last,
                 "SELECT CASE WHEN (SELECT seqincrement > 0 FROM pg_sequence WHERE seqrelid = "
                 "%s::regclass) THEN max(t.%s) ELSE min(t.%s) END FROM %s AS t",
                 literal.text, name.text, name.text, table.text);
-    return advance(copy->db, sequence, text_string(&last), error);
+    return advance(db, pair->name.text, text_string(&last), error);
 }
 
-static changelog_status look_up(target *copy, const copied_table *owner, const definition *column,
-                                const definition *sequence, const char *name, PGresult **found,
-                                changelog_error *error)
+/*
+ * The candidates are the column's own sequence, the recorded one, and the one of that name unless
+ * it is another column's. The first wins that stands for no other sequence of the source.
+ */
+static changelog_status find(pairing *pair, changelog_error *error)
 {
-    CL_AUTO(cl_buffer)
-    table =
-        name_as_literal(owner ? owner->place.schema : NULL, owner ? owner->place.name : "pg_class");
-    CL_AUTO(cl_buffer) attribute = sql_literal(column ? column->name : "oid");
-    CL_AUTO(cl_buffer) literal = sql_literal(name);
-    CL_AUTO(cl_buffer) schema = sql_literal(sequence->schema);
+    const definition *sequence = pair->sequence;
+    CL_AUTO(cl_buffer) name = name_as_literal(sequence->schema, sequence->name);
+    CL_AUTO(cl_buffer) own = {0};
+    AUTO_RESULT *held = NULL;
 
-    return server_query(copy->db, found, error,
-                        "SELECT pg_get_serial_sequence(%s, %s), to_regclass(%s), "
-                        " (SELECT NOT atthasdef AND attidentity = '' AND atttypid IN (20, 21, 23) "
-                        "  FROM pg_attribute WHERE attrelid = %s::regclass AND attname = %s), "
-                        " EXISTS (SELECT FROM pg_namespace WHERE nspname = %s)",
-                        table.text, attribute.text, literal.text, table.text, attribute.text,
-                        schema.text);
+    if (pair->owner != NULL) {
+        CL_AUTO(cl_buffer)
+        table = name_as_literal(pair->owner->place.schema, pair->owner->place.name);
+        CL_AUTO(cl_buffer) column = sql_literal(pair->column->name);
+
+        text_format(&own, "pg_get_serial_sequence(%s, %s)", table.text, column.text);
+    }
+    CL_TRY(
+        server_query(pair->copy->db, &held, error,
+                     "SELECT nspname, relname, id FROM (VALUES (1, %s::regclass), "
+                     " (2, (SELECT sequence FROM changelog.sequences WHERE id = '%" PRIu32 "')), "
+                     " (3, to_regclass(%s))) AS v (rank, candidate) "
+                     "JOIN pg_class AS c ON c.oid = candidate AND relkind = 'S' "
+                     "JOIN pg_namespace AS n ON n.oid = relnamespace "
+                     "LEFT JOIN changelog.sequences ON sequence = candidate WHERE rank < 3 OR %s "
+                     " OR NOT EXISTS (SELECT FROM pg_depend WHERE " OWNERSHIP " AND objid = c.oid) "
+                     "ORDER BY rank",
+                     pair->owner ? text_string(&own) : "NULL", sequence->id, name.text,
+                     pair->owner ? "false" : "true"));
+    for (int row = 0; row < PQntuples(held); row++) {
+        uint32_t id = result_id(held, row, HELD_STANDS_FOR);
+
+        if (id != sequence->id && definitions_find(&pair->copy->known.sequences.records, id))
+            continue;
+        hold(pair, PQgetvalue(held, row, HELD_SCHEMA), PQgetvalue(held, row, HELD_NAME));
+        pair->is_recorded = id == sequence->id;
+        break;
+    }
+    return CHANGELOG_OK;
+}
+
+static void add_record(cl_buffer *sql, uint32_t id, const char *name)
+{
+    CL_AUTO(cl_buffer) literal = sql_literal(name);
+
+    text_format(sql,
+                "DELETE FROM changelog.sequences WHERE id = '%" PRIu32
+                "' OR sequence = %s::regclass; "
+                "INSERT INTO changelog.sequences VALUES ('%" PRIu32 "', %s)",
+                id, literal.text, id, literal.text);
+}
+
+/*
+ * It passes through a name of its own. Its present one may be taken in the other schema, and CREATE
+ * would refuse the name of an enum, which RENAME allows.
+ */
+static void add_naming(cl_buffer *sql, const pairing *pair)
+{
+    const definition *sequence = pair->sequence;
+    const char *from = pair->held.name ? pair->held.schema : sequence->schema;
+    CL_AUTO(cl_buffer) passing = name_in_sql(from, PASSING_NAME);
+    CL_AUTO(cl_buffer) schema = name_in_sql(NULL, sequence->schema);
+    CL_AUTO(cl_buffer) name = name_in_sql(NULL, sequence->name);
+
+    if (pair->held.name != NULL)
+        text_format(sql, "ALTER SEQUENCE %s RENAME TO " PASSING_NAME "; ", pair->name.text);
+    else
+        text_format(sql, "CREATE SEQUENCE %s %s; ", passing.text, sequence->text);
+    if (strcmp(from, sequence->schema) != 0)
+        text_format(sql, "ALTER SEQUENCE %s OWNED BY NONE; ALTER SEQUENCE %s SET SCHEMA %s; ",
+                    passing.text, passing.text, schema.text);
+    text_format(sql, "ALTER SEQUENCE %s." PASSING_NAME " RENAME TO %s; ", schema.text, name.text);
+}
+
+/* Creates the sequence, or gives it the source's name. One that a column owns moves with its table.
+ */
+static changelog_status take_name(pairing *pair, changelog_error *error)
+{
+    target *copy = pair->copy;
+    const definition *sequence = pair->sequence;
+    CL_AUTO(cl_buffer) name = name_in_sql(sequence->schema, sequence->name);
+    CL_AUTO(cl_buffer) sql = {0};
+
+    pair->must_wait = target_holder(copy, sequence->schema, sequence->name) != NULL ||
+                      (pair->owner && strcmp(pair->owner->place.schema, sequence->schema) != 0);
+    if (pair->must_wait)
+        return CHANGELOG_OK;
+    CL_TRY(target_create_schema(copy, sequence->schema, error));
+    CL_TRY(names_vacate(copy, sequence->schema, sequence->name, error));
+    add_naming(&sql, pair);
+    add_record(&sql, sequence->id, name.text);
+    CL_TRY(server_run(copy->db, error, "%s", text_string(&sql)));
+    if (pair->held.name != NULL)
+        target_rebind_all(copy);
+    hold(pair, sequence->schema, sequence->name);
+    return CHANGELOG_OK;
 }
 
 /* The source may have made a sequence longer, as when its column became a bigint. */
@@ -100,56 +218,98 @@ static changelog_status pass_value(target *copy, const definition *sequence, con
 }
 
 /* One that belongs to no column is created only in a schema that is there, and without filters. */
-static changelog_status follow(target *copy, const definition *sequence, copied_table *owner,
-                               changelog_error *error)
+static changelog_status is_wanted(const pairing *pair, bool *answer, changelog_error *error)
 {
-    const definition *column = owner ? column_of(owner, sequence) : NULL;
-    CL_AUTO(cl_buffer)
-    name = name_in_sql(column ? owner->place.schema : sequence->schema, sequence->name);
+    CL_AUTO(cl_buffer) schema = sql_literal(pair->sequence->schema);
     AUTO_RESULT *found = NULL;
 
-    CL_TRY(look_up(copy, column ? owner : NULL, column, sequence, name.text, &found, error));
-    if (!PQgetisnull(found, 0, FOUND_OWNED))
-        return pass_value(copy, sequence, PQgetvalue(found, 0, FOUND_OWNED), error);
-    if (PQgetisnull(found, 0, FOUND_BY_NAME)) {
-        if (column == NULL && (sequence->uses != 0 || copy->selection.tables != NULL ||
-                               !result_flag(found, 0, FOUND_SCHEMA)))
-            return CHANGELOG_OK;
-        CL_TRY(server_run(copy->db, error, "CREATE SEQUENCE %s %s", name.text, sequence->text));
+    *answer = pair->owner != NULL || pair->held.name != NULL;
+    if (*answer || pair->copy->selection.tables != NULL)
+        return CHANGELOG_OK;
+    CL_TRY(server_query(pair->copy->db, &found, error,
+                        "SELECT FROM pg_namespace WHERE nspname = %s", schema.text));
+    *answer = PQntuples(found) > 0;
+    return CHANGELOG_OK;
+}
+
+/* The value comes first, since it matters more than the name, and takes fewer privileges. */
+static changelog_status follow(pairing *pair, changelog_error *error)
+{
+    const definition *sequence = pair->sequence;
+    CL_AUTO(cl_buffer) sql = {0};
+    bool wanted;
+
+    CL_TRY(find(pair, error));
+
+    bool is_new = pair->held.name == NULL;
+    if (!is_new)
+        CL_TRY(pass_value(pair->copy, sequence, pair->name.text, error));
+    if (sequence->uses != 0 && pair->owner == NULL)
+        return CHANGELOG_OK;
+    CL_TRY(is_wanted(pair, &wanted, error));
+    if (!wanted)
+        return CHANGELOG_OK;
+    if (!is_new && !pair->is_recorded) {
+        add_record(&sql, sequence->id, pair->name.text);
+        CL_TRY(server_run(pair->copy->db, error, "%s", text_string(&sql)));
     }
-    if (column != NULL && result_flag(found, 0, FOUND_CAN_NUMBER))
-        CL_TRY(number_column(copy, owner, column->name, name.text, error));
-    return pass_value(copy, sequence, name.text, error);
+    if (!table_name_is(&pair->held, sequence->schema, sequence->name))
+        CL_TRY(take_name(pair, error));
+    if (pair->must_wait)
+        return CHANGELOG_OK;
+    if (pair->owner != NULL)
+        CL_TRY(number_column(pair, error));
+    return is_new ? pass_value(pair->copy, sequence, pair->name.text, error) : CHANGELOG_OK;
+}
+
+/* `*is_passed` tells whether nothing is left to do for it, until it changes. */
+static changelog_status pass_on(target *copy, const definition *sequence, const definition *before,
+                                bool *is_passed, changelog_error *error)
+{
+    copied_table *owner = (copied_table *)leaf_find(&copy->rules.leaves, sequence->uses);
+    bool is_news = before == NULL || !definition_equals(before, sequence) ||
+                   (owner ? owner->wants_sequences
+                          : sequence->uses == 0 && (copy->has_new_columns || copy->has_dropped));
+
+    *is_passed = true;
+    if (!is_news || (sequence->uses != 0 && (owner == NULL || owner->place.name == NULL)))
+        return CHANGELOG_OK;
+
+    const definition *column = owner ? column_of(owner, sequence) : NULL;
+    CL_AUTO(pairing) pair = {copy, sequence, column, .owner = column ? owner : NULL};
+    changelog_status status = follow(&pair, error);
+    *is_passed = !pair.must_wait;
+    if (status != CL_ERROR_REFUSED)
+        return status;
+    notice_warning("could not follow the sequence \"%s\": %s", sequence->name, error->message);
+    return CHANGELOG_OK;
 }
 
 changelog_status sequences_follow(target *copy, changelog_error *error)
 {
     const definitions *now = &copy->known.sequences.records;
-    definitions *passed = &copy->known.passed_on;
-    bool has_changed = !definitions_equal(now, passed);
+    bool has_new_schema = copy->has_new_columns || copy->has_dropped;
+    CL_AUTO(cl_buffer) passed = {0};
 
-    if (!has_changed && !copy->has_new_columns)
+    if (definitions_equal(now, &copy->known.passed_on) && !has_new_schema)
         return CHANGELOG_OK;
+    if (has_new_schema)
+        CL_TRY(server_run(copy->db, error,
+                          "DELETE FROM changelog.sequences "
+                          "WHERE NOT EXISTS (SELECT FROM pg_sequence WHERE seqrelid = sequence)"));
+
+    CL_AUTO(definitions) before = copy->known.passed_on;
+    copy->known.passed_on = (definitions){0};
     for (const definition *sequence = now->all; sequence < now->all + now->count; sequence++) {
-        const definition *before = definitions_find(passed, sequence->id);
-        copied_table *owner = (copied_table *)leaf_find(&copy->rules.leaves, sequence->uses);
-        bool is_news =
-            before == NULL || !definition_equals(before, sequence) ||
-            (owner ? owner->wants_sequences : sequence->uses == 0 && copy->has_new_columns);
+        bool is_passed;
 
-        if (!is_news || (sequence->uses != 0 && (owner == NULL || owner->place.name == NULL)))
-            continue;
-
-        changelog_status status = follow(copy, sequence, owner, error);
-        if (status == CL_ERROR_REFUSED)
-            notice_warning("could not advance the sequence \"%s\": %s", sequence->name,
-                           error->message);
-        else
-            CL_TRY(status);
+        CL_TRY(pass_on(copy, sequence, definitions_find(&before, sequence->id), &is_passed, error));
+        if (is_passed)
+            definition_write(&passed, sequence);
     }
     for (size_t i = 0; i < copy->rules.leaves.count; i++)
         target_entry(copy, i)->wants_sequences = false;
     copy->has_new_columns = false;
-    definitions_load(passed, cl_buffer_span(&now->bytes));
+    definitions_load(&copy->known.passed_on, cl_buffer_span(&passed));
     return CHANGELOG_OK;
 }

@@ -7,7 +7,8 @@
 /* Makes sure that a sequence, named in SQL, will not give this number or an earlier one. */
 changelog_status sequence_advance(session *db, const char *sequence, int64_t number,
                                   changelog_error *error);
-/* Between transactions: passes on the values that capture has read, and creates what is missing. */
+/* Between transactions: passes on the values and names that capture has read, and creates what is
+ * missing. */
 changelog_status sequences_follow(target *copy, changelog_error *error);
 
 #endif

@@ -22,6 +22,10 @@ static const char tables[] =
     " moved_at pg_lsn NOT NULL, description bytea NOT NULL, columns bytea NOT NULL, "
     " fill_columns int[] NOT NULL, fills bytea[] NOT NULL)";
 
+/* A target that an earlier version began lacks this one. */
+static const char sequences_table[] =
+    "CREATE TABLE changelog.sequences (id oid PRIMARY KEY, sequence regclass NOT NULL UNIQUE)";
+
 enum {
     SOURCE = 1,
     LOG_ID,
@@ -177,6 +181,9 @@ changelog_status store_open(target *copy, const followed_log *log, const char *s
         CL_TRY(create(copy, log, error));
     CL_TRY(server_query(copy->db, &found, error, "SELECT * FROM changelog.position FOR UPDATE"));
     CL_TRY(check_log(found, log, error));
+    CL_TRY(server_query(copy->db, &found, error, "SELECT to_regclass('changelog.sequences')"));
+    if (PQgetisnull(found, 0, 0))
+        CL_TRY(server_run(copy->db, error, "%s", sequences_table));
     return server_run(copy->db, error,
                       "UPDATE changelog.position SET holder = '%" PRIx64
                       "', log_id = %s, subscriber = %s, filters = %s; COMMIT",
@@ -264,15 +271,6 @@ changelog_status store_load(target *copy, const followed_log *log, sink_position
     return load_tables(copy, error);
 }
 
-changelog_status store_types(target *copy, changelog_error *error)
-{
-    CL_AUTO(cl_buffer) bytes = {0};
-
-    add_bytes(&bytes, copy->types.bytes.data, copy->types.bytes.size);
-    return server_run(copy->db, error, "UPDATE changelog.position SET types = %s",
-                      text_string(&bytes));
-}
-
 static void add_text(cl_buffer *sql, const char *text)
 {
     if (text != NULL)
@@ -315,22 +313,36 @@ static void add_row(cl_buffer *sql, const copied_table *entry)
     text_add(sql, "]::bytea[]); ");
 }
 
+static void add_unsaved(cl_buffer *sql, const target *copy)
+{
+    for (size_t i = 0; i < target_touched_count(copy); i++) {
+        const copied_table *entry = target_touched(copy, i);
+
+        if (!entry->is_unsaved)
+            continue;
+        text_format(sql, "DELETE FROM changelog.tables WHERE id = '%" PRIu32 "'; ", entry->base.id);
+        if (!copied_table_is_blank(entry))
+            add_row(sql, entry);
+    }
+}
+
+changelog_status store_types(target *copy, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) sql = {0};
+
+    add_unsaved(&sql, copy);
+    text_add(&sql, "UPDATE changelog.position SET types = ");
+    add_bytes(&sql, copy->types.bytes.data, copy->types.bytes.size);
+    return server_run(copy->db, error, "%s", text_string(&sql));
+}
+
 changelog_status store_save(target *copy, const sink_position *position, const sink_counts *counts,
                             uint64_t holder, changelog_error *error)
 {
     CL_AUTO(cl_buffer) sql = {0};
     AUTO_RESULT *held = NULL;
 
-    for (size_t i = 0; i < target_touched_count(copy); i++) {
-        const copied_table *entry = target_touched(copy, i);
-
-        if (!entry->is_unsaved)
-            continue;
-        text_format(&sql, "DELETE FROM changelog.tables WHERE id = '%" PRIu32 "'; ",
-                    entry->base.id);
-        if (!copied_table_is_blank(entry))
-            add_row(&sql, entry);
-    }
+    add_unsaved(&sql, copy);
     if (copy->had_tables_behind)
         text_add(&sql, "DELETE FROM changelog.behind; ");
     for (size_t i = 0; i < position->behind_count; i++)

@@ -25,6 +25,7 @@ changelog_status store_open(target *copy, const followed_log *log, const char *s
 /* Into a target whose rules are new, and a zeroed position. */
 changelog_status store_load(target *copy, const followed_log *log, sink_position *position,
                             sink_counts *counts, changelog_error *error);
+/* Also stores the entries whose relations have given their names to types. */
 changelog_status store_types(target *copy, changelog_error *error);
 /* Stores the entries that have changed, and the position, in the open transaction. */
 changelog_status store_save(target *copy, const sink_position *position, const sink_counts *counts,

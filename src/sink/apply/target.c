@@ -80,6 +80,12 @@ void target_touch(target *copy, copied_table *entry, bool changes)
     entry->is_unsaved |= changes;
 }
 
+void target_rebind_all(target *copy)
+{
+    for (size_t i = 0; i < copy->rules.leaves.count; i++)
+        target_entry(copy, i)->is_ready = false;
+}
+
 void target_set_gap(target *copy, copied_table *leaf, const char *cause)
 {
     if ((cause != NULL) == (leaf->gap != NULL))

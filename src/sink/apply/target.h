@@ -148,6 +148,8 @@ copied_table *target_holder(const target *copy, const char *schema, const char *
 bool target_is_careful(const target *copy, uint32_t table_id);
 /* Counts the entry as a part of this transaction, which stores it too if `changes`. */
 void target_touch(target *copy, copied_table *entry, bool changes);
+/* Each leaf is looked up and bound again at its next change. No rows may be waiting. */
+void target_rebind_all(target *copy);
 /* The first gap of a leaf stays until it is emptied. NULL closes it. */
 void target_set_gap(target *copy, copied_table *leaf, const char *cause);
 /* Names the table as the cause of a failure, unless another is named already. */

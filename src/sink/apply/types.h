@@ -6,6 +6,15 @@
 
 /* SINK_RESTART if the source's types have changed since the target's have followed them. */
 changelog_status types_check_current(const target *copy);
+/* Whether apply creates types of its kind. */
+static inline bool type_is_ours(const definition *type)
+{
+    return strchr("cdemr", (int)type->kind) != NULL;
+}
+
+/* Whether one of those has the name in the source, at the log's present position or later. */
+changelog_status types_have_name(target *copy, const table_name *name, bool *answer,
+                                 changelog_error *error);
 /* Creates a type of the source, and those that it is built on, unless the target has it. */
 changelog_status types_provide(target *copy, uint32_t id, changelog_error *error);
 /*

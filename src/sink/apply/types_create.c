@@ -1,11 +1,32 @@
 #include "sink/apply/types.h"
 
+#include "sink/apply/names.h"
 #include "sink/sink.h"
 
 changelog_status types_check_current(const target *copy)
 {
     return definitions_equal(&copy->types, &copy->known.types.records) ? CHANGELOG_OK
                                                                        : SINK_RESTART;
+}
+
+changelog_status types_have_name(target *copy, const table_name *name, bool *answer,
+                                 changelog_error *error)
+{
+    const definitions *types = &copy->types;
+
+    *answer = false;
+    for (const definition *type = types->all; type < types->all + types->count; type++)
+        *answer |= type_is_ours(type) && table_name_is(name, type->schema, type->name);
+    if (!*answer)
+        return CHANGELOG_OK;
+    CL_TRY(outline_await(&copy->known, copy->position, error));
+    CL_TRY(types_check_current(copy));
+    if (copy->known.covered >= copy->position)
+        return CHANGELOG_OK;
+    return cl_refuse(error,
+                     "the log does not say yet what became of the type \"%s\"; run changelog "
+                     "capture on it",
+                     name->name);
 }
 
 static changelog_status has_type(target *copy, const char *spelled, bool *has,
@@ -59,6 +80,8 @@ static changelog_status create(target *copy, const definition *type, const char 
     if (type->kind == DEFINES_RANGE)
         return server_run(copy->db, error, "CREATE TYPE %s AS RANGE (subtype = %s, %s)", name,
                           type->text, type->more);
+    if (type->kind == DEFINES_COMPOSITE)
+        CL_TRY(names_vacate(copy, type->schema, type->name, error));
     add_parts(&parts, &copy->types, type);
     return server_run(copy->db, error, "CREATE TYPE %s AS %s(%s)", name,
                       type->kind == DEFINES_ENUM ? "ENUM " : "", text_string(&parts));

@@ -7,6 +7,8 @@
 
 #include "common/program/notice.h"
 #include "sink/apply/admission.h"
+#include "sink/apply/names.h"
+#include "sink/apply/relations.h"
 #include "sink/apply/types.h"
 #include "sink/apply/views.h"
 
@@ -40,12 +42,7 @@ static changelog_status attempt(target *copy, bool warns, changelog_error *error
     return server_run(copy->db, error, "ROLLBACK TO attempt; RELEASE attempt");
 }
 
-static bool is_ours(const definition *type)
-{
-    return strchr("cdemr", (int)type->kind) != NULL;
-}
-
-/* One row for a type that the target has, or for each label of an enum. */
+/* One row for a type that the target has, or for each label of an enum. None for a table's. */
 static changelog_status look_up(target *copy, const char *schema, const char *name,
                                 PGresult **found, changelog_error *error)
 {
@@ -53,7 +50,8 @@ static changelog_status look_up(target *copy, const char *schema, const char *na
 
     return server_query(copy->db, found, error,
                         "SELECT enumlabel FROM pg_type AS t LEFT JOIN pg_enum ON enumtypid = t.oid "
-                        "WHERE t.oid = to_regtype(%s) ORDER BY enumsortorder",
+                        "WHERE t.oid = to_regtype(%s) AND NOT EXISTS (SELECT FROM pg_class "
+                        " WHERE oid = typrelid AND relkind <> 'c') ORDER BY enumsortorder",
                         literal.text);
 }
 
@@ -132,7 +130,7 @@ static const definition *same_type(const definitions *others, const definition *
 static bool has_heir(const succession *both, const definition *old)
 {
     for (size_t i = 0; i < both->after->count; i++)
-        if (is_ours(&both->after->all[i]) && can_stand_for(both, old, &both->after->all[i]))
+        if (type_is_ours(&both->after->all[i]) && can_stand_for(both, old, &both->after->all[i]))
             return true;
     return false;
 }
@@ -156,8 +154,13 @@ static changelog_status take_name(succession *both, const definition *new, chang
     const definition *old = same_type(both->before, new);
     char name[64];
 
-    if (old == NULL || have_same_name(old, new))
+    if (old != NULL && have_same_name(old, new))
         return CHANGELOG_OK;
+    CL_TRY(relation_give_way(both->copy, new->schema, new->name, error));
+    if (old == NULL)
+        return CHANGELOG_OK;
+    if (new->kind == DEFINES_COMPOSITE)
+        CL_TRY(names_vacate(both->copy, new->schema, new->name, error));
     snprintf(name, sizeof(name), "changelog_renamed_%" PRIu32, old->id);
     return rename_type(both->copy, old->schema, name, new->schema, new->name, error);
 }
@@ -322,10 +325,10 @@ changelog_status types_follow(target *copy, bool thorough, changelog_error *erro
     CL_TRY(admission_begin(copy, READ_COMMITTED, error));
     CL_TRY(views_begin(copy, error));
     for (size_t i = 0; i < before.count; i++)
-        if (is_ours(&before.all[i]))
+        if (type_is_ours(&before.all[i]))
             CL_TRY(free_name(&both, &before.all[i], error));
     for (const definition *each = all; each < end; each++)
-        if (is_ours(each))
+        if (type_is_ours(each))
             CL_TRY(take_name(&both, each, error));
     for (const definition *each = all; each < end; each++)
         if (each->kind == DEFINES_ENUM || each->kind == DEFINES_COMPOSITE)
