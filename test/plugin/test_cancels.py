@@ -7,12 +7,13 @@ import psycopg2
 import pytest
 
 from plugin.reading import stream_early
+from support.programs import wait_until
 
 CALLS = {
     "plugin": "SELECT count(*) FROM pg_logical_slot_peek_binary_changes('{slot}', NULL, NULL, {})",
     "peek": "SELECT count(*) FROM pg_changelog_peek('{slot}', {})",
     "snapshot": "SELECT count(*) FROM (SELECT pg_changelog_snapshot('t', true, 0, 99999, {})) s",
-    "tables": "SELECT count(*) FROM pg_changelog_snapshot_tables({}), generate_series(1, 30000)",
+    "tables": "SELECT count(*) FROM pg_changelog_snapshot_tables({}), generate_series(1, 60000)",
 }
 SOUND = ["'streaming', 'on'", "'max-frame-size', '1kB'"]
 UNSOUND = ["'exclude-columns', 't(missing)'", "'publications', 'missing'", "'compression', 'zip'"]
@@ -63,9 +64,15 @@ def test_no_leak_no_crash_and_no_changed_setting(db, function):
     states = [interrupt(db, call, slot, chance) for _ in range(100)]
     contexts, private, files = resources(db)
     states += [interrupt(db, call, slot, chance) for _ in range(300)]
+
+    # On a fast machine, more calls end before their timeout.
+    def has_been_cancelled_often():
+        states.append(interrupt(db, call, slot, chance))
+        return states.count("57014") > 50
+
+    wait_until(has_been_cancelled_often)
     later = resources(db)
 
-    assert states.count("57014") > 50
     assert set(states) <= {None, "57014", "22023", "42703", "42704"}
     assert (db.value("SELECT pg_backend_pid()"), db.sql(SETTINGS), db.value(whole)) == before
     assert not db.sql("SELECT name FROM pg_backend_memory_contexts WHERE name ~ '^pg_changelog'")
