@@ -149,6 +149,11 @@ changelog_status effects_describe(effects *self, changelog_change change, leaf_e
         changelog_table_id(shape, self->leaves_are_tables ? CHANGELOG_LEAF : CHANGELOG_ROOT);
 
     *part = effects_leaf(self, changelog_table_id(shape, CHANGELOG_LEAF), table_id);
+
+    /* When a partitioned table is detached, the stream tells only of its leaves. */
+    leaf_entry *table = effects_table(self, table_id);
+    if (table != *part && table->table != table)
+        leaf_move(table, table);
     CL_TRY(join(self, *part, table_id, change, error));
     return shape == (*part)->layout.shape ? CHANGELOG_OK
                                           : effects_reshape(self, *part, shape, error);

@@ -16,6 +16,7 @@ TRAITS = """SELECT attrelid::regclass::text, attname, attgenerated, attidentity,
     WHERE attrelid = to_regclass('t') AND attnum > 0 AND NOT attisdropped ORDER BY 1, 2"""
 CHECKS = """SELECT conname, pg_get_constraintdef(oid), obj_description(oid, 'pg_constraint')
     FROM pg_constraint WHERE NOT convalidated ORDER BY 1, 2"""
+FOREIGN_KEYS = CHECKS.replace("NOT convalidated", "contype = 'f' AND conparentid = 0")
 
 RANGES = """CREATE TABLE m (d int PRIMARY KEY) PARTITION BY RANGE (d);
     CREATE TABLE m1 PARTITION OF m FOR VALUES FROM (10) TO (20); INSERT INTO m VALUES (12);"""
@@ -23,6 +24,11 @@ WITH_DEFAULT = f"{RANGES} CREATE TABLE rest PARTITION OF m DEFAULT; INSERT INTO 
 FAMILY = """CREATE TABLE parent (id int PRIMARY KEY, a text NOT NULL, b text CHECK (b <> ''));
     CREATE TABLE child (own int, PRIMARY KEY (id)) INHERITS (parent);
     INSERT INTO parent VALUES (1, 'a', 'b'); INSERT INTO child VALUES (2, 'c', 'd', 3)"""
+REFERENCES = """CREATE TABLE a (id int PRIMARY KEY, up int REFERENCES a);
+    CREATE TABLE b (id int PRIMARY KEY, a int);
+    INSERT INTO a VALUES (1, 1); INSERT INTO b VALUES (1, 1);
+    ALTER TABLE b ADD CONSTRAINT "50%" FOREIGN KEY (a) REFERENCES a ON DELETE CASCADE DEFERRABLE;
+    COMMENT ON CONSTRAINT "50%" ON b IS 'it''s to a'"""
 
 # The schema, and then the migration's transactions.
 MIGRATIONS = {
@@ -49,6 +55,27 @@ MIGRATIONS = {
             ALTER s SET DEFAULT 'new'; DROP TYPE former""",
         """ALTER TABLE t ALTER id TYPE bigint, ALTER flag DROP DEFAULT,
             ALTER flag TYPE bool USING flag <> 0, ALTER flag SET DEFAULT false""",
+    ],
+    "retyped-foreign-keys": [
+        f"""{REFERENCES}; CREATE TABLE c (id int PRIMARY KEY, b int REFERENCES b)
+            PARTITION BY RANGE (id); CREATE TABLE c1 PARTITION OF c DEFAULT;
+        INSERT INTO c VALUES (1, 1)""",
+        "ALTER TABLE a ALTER id TYPE bigint, ALTER up TYPE bigint",
+        """ALTER TABLE b ALTER id TYPE bigint, ALTER a TYPE bigint;
+        ALTER TABLE c ALTER b TYPE bigint; ALTER TABLE c RENAME b TO owner;
+        INSERT INTO a VALUES (5000000000)""",
+    ],
+    "a-table-of-a-type": [
+        """CREATE TYPE kind AS (id int, n text); CREATE TABLE t OF kind (PRIMARY KEY (id));
+        INSERT INTO t VALUES (1, 'a')""",
+        """ALTER TYPE kind ADD ATTRIBUTE x numeric CASCADE; INSERT INTO t VALUES (2, 'b', 1.50);
+        ALTER TYPE kind RENAME ATTRIBUTE n TO m CASCADE""",
+    ],
+    "sequences-outlive-their-table": [
+        """CREATE TABLE old (a serial, b serial); INSERT INTO old DEFAULT VALUES;
+        CREATE TABLE t (LIKE old INCLUDING DEFAULTS)""",
+        """ALTER SEQUENCE old_a_seq OWNED BY NONE; ALTER SEQUENCE old_b_seq OWNED BY t.b;
+        DROP TABLE old; INSERT INTO t DEFAULT VALUES""",
     ],
     "not-valid": [
         f"""{RANGES} CREATE DOMAIN size AS int; CREATE TABLE t (id int PRIMARY KEY, s size);
@@ -136,7 +163,7 @@ MIGRATIONS = {
 
 def assert_same_schema(copy):
     copy.assert_equal()
-    for query in (LINKS, TRAITS, CHECKS):
+    for query in (LINKS, TRAITS, CHECKS, FOREIGN_KEYS):
         assert copy.target.sql(query) == copy.source.sql(query)
 
 
@@ -160,6 +187,50 @@ def test_migration(db, target, capture, new_hosted, name, route, pace):
     said += copy.sync()
     assert_same_schema(copy)
     assert "warning" not in said
+
+
+def test_a_foreign_key_waits_until_both_tables_have_their_new_type(db, copy, target):
+    db.sql(f"{REFERENCES}; ALTER TABLE a DROP up")
+    copy_schema(db, target)
+    copy.sync()
+    said = copy.sync(
+        'ALTER TABLE b DROP CONSTRAINT "50%"',
+        "ALTER TABLE a ALTER id TYPE uuid USING md5(id::text)::uuid",
+    )
+    assert 'the target lacks the foreign key "50%" of table public.b' in said
+    copy.assert_equal()
+    said = copy.sync(
+        "ALTER TABLE a RENAME TO first; ALTER TABLE first RENAME id TO key",
+        "ALTER TABLE b ALTER a TYPE uuid USING md5(a::text)::uuid",
+    )
+    assert "warning" not in said
+    copy.assert_equal()
+    definition = "FOREIGN KEY (a) REFERENCES first(key) ON DELETE CASCADE DEFERRABLE"
+    assert target.sql(FOREIGN_KEYS) == [("50%", definition, "it's to a")]
+    assert target.sql("TABLE changelog.foreign_keys") == []
+
+
+def test_a_foreign_key_of_the_targets_own_table_is_never_lifted(db, copy, target):
+    copy.sync("CREATE TABLE a (id int PRIMARY KEY); INSERT INTO a VALUES (1)")
+    target.sql("CREATE TABLE mine (a int REFERENCES a)")
+    assert "is set aside" in copy.sync("ALTER TABLE a ALTER id TYPE text", status=1)
+    assert len(target.sql(FOREIGN_KEYS)) == 1
+
+
+def test_a_new_sequence_gets_the_owner_of_its_table(db, copy, target, owner):
+    copy.sync("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (7)")
+    target.sql(f"ALTER TABLE t OWNER TO {owner}")
+    assert "warning" not in copy.sync("ALTER TABLE t ADD n serial")
+    target.sql(f"SET ROLE {owner}")
+    assert target.value("INSERT INTO t VALUES (8) RETURNING n") == 2
+
+
+def test_a_partitioned_partition_is_detached_with_ddl_changes_on(db, copy):
+    copy.sync("CREATE EXTENSION pg_changelog; SELECT pg_changelog_enable_ddl()")
+    schema = MIGRATIONS["two-levels"][0]
+    copy.sync(schema, "ALTER TABLE m DETACH PARTITION mid; INSERT INTO mid VALUES (22), (32)")
+    copy.sync("DROP TABLE m")
+    copy.assert_equal()
 
 
 def test_a_query_of_a_parent_has_its_children(db, copy, target):

@@ -51,6 +51,13 @@ MIGRATIONS = {
         "CREATE TYPE e AS ENUM (); CREATE TABLE t (v e)",
         "CREATE SEQUENCE s; ALTER SEQUENCE s RENAME TO e",
     ],
+    "types-are-made-anew": [
+        """CREATE TYPE e AS ENUM ('a'); CREATE TYPE c AS (es e[]);
+        CREATE TYPE r AS RANGE (subtype = int); CREATE TABLE t (c c, m r_multirange)""",
+        """DROP TABLE t; DROP TYPE c, e, r; CREATE TYPE e AS ENUM ('b'); CREATE TYPE c AS (es e[]);
+        CREATE TYPE r AS RANGE (subtype = date);
+        CREATE TABLE t AS SELECT '({b})'::c, '{[2020-01-01,)}'::r_multirange""",
+    ],
     "an-enum-replaces-a-table": [
         """CREATE TABLE status (id int PRIMARY KEY); INSERT INTO status VALUES (1);
         CREATE TABLE t (id int PRIMARY KEY, s int); INSERT INTO t VALUES (1, 1)""",

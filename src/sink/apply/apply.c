@@ -6,6 +6,7 @@
 #include "sink/apply/admission.h"
 #include "sink/apply/advice.h"
 #include "sink/apply/follow.h"
+#include "sink/apply/foreign_keys.h"
 #include "sink/apply/links.h"
 #include "sink/apply/reports.h"
 #include "sink/apply/sequences.h"
@@ -186,6 +187,7 @@ static changelog_status end_transaction(apply_sink *apply, const sink_position *
         CL_TRY(blame_commit(copy, server_run(copy->db, error, "SET CONSTRAINTS ALL IMMEDIATE")));
     copy->has_deferred_checks = false;
     CL_TRY(links_follow(copy, reached, is_current(apply), error));
+    CL_TRY(foreign_keys_restore(copy, reached, is_current(apply), error));
     CL_TRY(views_refresh(copy, &broken, error));
     for (size_t i = 0; i < target_touched_count(copy); i++)
         apply->counts.conflicts += target_touched(copy, i)->new_conflicts;

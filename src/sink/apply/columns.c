@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "sink/apply/defaults.h"
+#include "sink/apply/foreign_keys.h"
 #include "sink/apply/types.h"
 #include "state/description.h"
 
@@ -323,6 +324,8 @@ static changelog_status retype(matching *match, const changelog_column *column, 
         return CHANGELOG_OK;
     CL_TRY(add_type(match, column, &type, error));
     text_format(&clause, "TYPE %s", text_string(&type));
+    if (target_is_careful(match->copy, match->table->base.id))
+        CL_TRY(foreign_keys_lift(match->copy, match->table, changelog_column_name(column), error));
     if (result_flag(match->held, row, HELD_IS_GENERATED))
         return alter(match, "ALTER", changelog_column_name(column), text_string(&clause), error);
     if (result_flag(match->held, row, HELD_IS_IDENTITY) && !can_be_identity(column))

@@ -16,6 +16,7 @@ typedef struct pairing {
     const definition *sequence;
     const definition *column; /* that it belongs to, if the target has that */
     copied_table *owner;      /* the column's table */
+    cl_buffer table_literal, column_literal;
     table_name held;
     cl_buffer name; /* `held`, in SQL */
     bool is_recorded;
@@ -24,6 +25,8 @@ typedef struct pairing {
 
 static void pairing_free(pairing *pair)
 {
+    cl_buffer_free(&pair->table_literal);
+    cl_buffer_free(&pair->column_literal);
     table_name_free(&pair->held);
     cl_buffer_free(&pair->name);
 }
@@ -66,30 +69,64 @@ static const definition *column_of(const copied_table *owner, const definition *
     return NULL;
 }
 
+static pairing pairing_of(target *copy, const definition *sequence, copied_table *owner)
+{
+    const definition *column = owner ? column_of(owner, sequence) : NULL;
+
+    if (column == NULL)
+        return (pairing){copy, .sequence = sequence};
+    return (pairing){copy,
+                     sequence,
+                     column,
+                     owner,
+                     name_as_literal(owner->place.schema, owner->place.name),
+                     .column_literal = sql_literal(column->name)};
+}
+
+/* A sequence is dropped with its column, so it must belong to the same one as in the source. */
+static changelog_status follow_owner(const pairing *pair, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) literal = sql_literal(pair->name.text);
+    CL_AUTO(cl_buffer) wanted = {0};
+    AUTO_RESULT *sql = NULL;
+
+    if (pair->owner != NULL)
+        text_format(&wanted, "attrelid = %s::regclass AND attname = %s", pair->table_literal.text,
+                    pair->column_literal.text);
+    CL_TRY(server_query(
+        pair->copy->db, &sql, error,
+        "SELECT format('ALTER SEQUENCE %%s OWNED BY NONE; ', s) || CASE WHEN t.oid IS NULL THEN '' "
+        " ELSE format('ALTER SEQUENCE %%s OWNER TO %%s; ALTER SEQUENCE %%1$s OWNED BY "
+        "%%3$s.%%4$I', "
+        "  s, relowner::regrole, t.oid::regclass, attname) END "
+        "FROM (SELECT %s::regclass) AS v (s) LEFT JOIN pg_depend ON " OWNERSHIP " AND objid = s "
+        "LEFT JOIN pg_attribute ON %s LEFT JOIN pg_class AS t ON t.oid = attrelid "
+        "WHERE (refobjid, refobjsubid) IS DISTINCT FROM (attrelid, attnum::int) "
+        "AND deptype IS DISTINCT FROM 'i'",
+        literal.text, pair->owner ? text_string(&wanted) : "false"));
+    return PQntuples(sql) > 0 ? server_run(pair->copy->db, error, "%s", PQgetvalue(sql, 0, 0))
+                              : CHANGELOG_OK;
+}
+
 /* The rows may be newer than the value that capture has read. */
 static changelog_status number_column(const pairing *pair, changelog_error *error)
 {
     session *db = pair->copy->db;
     copied_table *owner = pair->owner;
     CL_AUTO(cl_buffer) table = place_in_sql(owner);
-    CL_AUTO(cl_buffer) table_literal = sql_literal(table.text);
     CL_AUTO(cl_buffer) name = name_in_sql(NULL, pair->column->name);
-    CL_AUTO(cl_buffer) name_literal = sql_literal(pair->column->name);
     CL_AUTO(cl_buffer) literal = sql_literal(pair->name.text);
     CL_AUTO(cl_buffer) last = {0};
     AUTO_RESULT *bare = NULL;
 
     CL_TRY(server_query(db, &bare, error,
                         "SELECT FROM pg_attribute WHERE attrelid = %s::regclass AND attname = %s "
-                        "AND NOT atthasdef AND attidentity = '' AND atttypid IN (20, 21, 23) "
-                        "AND pg_get_serial_sequence(attrelid::regclass::text, attname) IS NULL",
-                        table_literal.text, name_literal.text));
+                        "AND NOT atthasdef AND attidentity = '' AND atttypid IN (20, 21, 23)",
+                        pair->table_literal.text, pair->column_literal.text));
     if (PQntuples(bare) == 0)
         return CHANGELOG_OK;
-    CL_TRY(server_run(
-        db, error,
-        "ALTER SEQUENCE %s OWNED BY %s.%s; ALTER TABLE %s ALTER %s SET DEFAULT nextval(%s)",
-        pair->name.text, table.text, name.text, table.text, name.text, literal.text));
+    CL_TRY(server_run(db, error, "ALTER TABLE %s ALTER %s SET DEFAULT nextval(%s)", table.text,
+                      name.text, literal.text));
     for (leaf_entry *part = &owner->base; part != NULL; part = leaf_after(&owner->base, part))
         ((copied_table *)part)->is_ready = false;
     text_format(&last,
@@ -110,13 +147,9 @@ static changelog_status find(pairing *pair, changelog_error *error)
     CL_AUTO(cl_buffer) own = {0};
     AUTO_RESULT *held = NULL;
 
-    if (pair->owner != NULL) {
-        CL_AUTO(cl_buffer)
-        table = name_as_literal(pair->owner->place.schema, pair->owner->place.name);
-        CL_AUTO(cl_buffer) column = sql_literal(pair->column->name);
-
-        text_format(&own, "pg_get_serial_sequence(%s, %s)", table.text, column.text);
-    }
+    if (pair->owner != NULL)
+        text_format(&own, "pg_get_serial_sequence(%s, %s)", pair->table_literal.text,
+                    pair->column_literal.text);
     CL_TRY(
         server_query(pair->copy->db, &held, error,
                      "SELECT nspname, relname, id FROM (VALUES (1, %s::regclass), "
@@ -257,6 +290,7 @@ static changelog_status follow(pairing *pair, changelog_error *error)
         CL_TRY(take_name(pair, error));
     if (pair->must_wait)
         return CHANGELOG_OK;
+    CL_TRY(follow_owner(pair, error));
     if (pair->owner != NULL)
         CL_TRY(number_column(pair, error));
     return is_new ? pass_value(pair->copy, sequence, pair->name.text, error) : CHANGELOG_OK;
@@ -275,8 +309,7 @@ static changelog_status pass_on(target *copy, const definition *sequence, const 
     if (!is_news || (sequence->uses != 0 && (owner == NULL || owner->place.name == NULL)))
         return CHANGELOG_OK;
 
-    const definition *column = owner ? column_of(owner, sequence) : NULL;
-    CL_AUTO(pairing) pair = {copy, sequence, column, .owner = column ? owner : NULL};
+    CL_AUTO(pairing) pair = pairing_of(copy, sequence, owner);
     changelog_status status = follow(&pair, error);
     *is_passed = !pair.must_wait;
     if (status != CL_ERROR_REFUSED)

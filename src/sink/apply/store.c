@@ -22,9 +22,12 @@ static const char tables[] =
     " moved_at pg_lsn NOT NULL, description bytea NOT NULL, columns bytea NOT NULL, "
     " fill_columns int[] NOT NULL, fills bytea[] NOT NULL)";
 
-/* A target that an earlier version began lacks this one. */
-static const char sequences_table[] =
-    "CREATE TABLE changelog.sequences (id oid PRIMARY KEY, sequence regclass NOT NULL UNIQUE)";
+/* A target that an earlier version began lacks these. */
+static const char later_tables[] =
+    "CREATE TABLE changelog.sequences (id oid PRIMARY KEY, sequence regclass NOT NULL UNIQUE); "
+    "CREATE TABLE changelog.foreign_keys (relation regclass, name text, columns int2[] NOT NULL, "
+    " referenced regclass NOT NULL, referenced_columns int2[] NOT NULL, options text NOT NULL, "
+    " comment text, PRIMARY KEY (relation, name))";
 
 enum {
     SOURCE = 1,
@@ -183,7 +186,7 @@ changelog_status store_open(target *copy, const followed_log *log, const char *s
     CL_TRY(check_log(found, log, error));
     CL_TRY(server_query(copy->db, &found, error, "SELECT to_regclass('changelog.sequences')"));
     if (PQgetisnull(found, 0, 0))
-        CL_TRY(server_run(copy->db, error, "%s", sequences_table));
+        CL_TRY(server_run(copy->db, error, "%s", later_tables));
     return server_run(copy->db, error,
                       "UPDATE changelog.position SET holder = '%" PRIx64
                       "', log_id = %s, subscriber = %s, filters = %s; COMMIT",

@@ -70,6 +70,13 @@ typedef struct link_state {
     bool are_owed; /* the target has refused one */
 } link_state;
 
+/* For foreign_keys.h. */
+typedef enum foreign_key_state {
+    FOREIGN_KEYS_UNTRIED, /* some may be lifted */
+    FOREIGN_KEYS_OWED,    /* some are, and could not be put back */
+    FOREIGN_KEYS_IN_PLACE
+} foreign_key_state;
+
 typedef struct target {
     session *db;
     bool is_replica; /* the role may turn triggers off */
@@ -88,6 +95,7 @@ typedef struct target {
     uint64_t hold_until;    /* as in sink_pace */
     former_shape former;
     link_state links;
+    foreign_key_state foreign_keys;
     id_list loose;     /* the partitions that are detached for the moment */
     cl_buffer touched; /* pointers to the entries that this transaction of the target has met */
     cl_buffer doomed;

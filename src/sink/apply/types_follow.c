@@ -135,17 +135,52 @@ static bool has_heir(const succession *both, const definition *old)
     return false;
 }
 
+/* A type may be built on one with a later id, so this goes on until it finds no more. */
+static void find_retired(succession *both)
+{
+    const definition *all = both->before->all, *end = all + both->before->count;
+    size_t count;
+
+    do {
+        count = both->retired.count;
+        for (const definition *old = all; old < end; old++) {
+            if (same_type(both->after, old) != NULL || id_list_has(&both->retired, old->id))
+                continue;
+            if (old->kind == DEFINES_ARRAY ? id_list_has(&both->retired, old->uses)
+                                           : type_is_ours(old) && !has_heir(both, old))
+                id_list_add(&both->retired, old->id);
+        }
+    } while (both->retired.count > count);
+}
+
+/* A new range of the same name needs those of the constructors too. This takes a superuser. */
+static changelog_status rename_constructors(target *copy, const definition *old, const char *name,
+                                            changelog_error *error)
+{
+    CL_AUTO(cl_buffer) literal = name_as_literal(old->schema, old->name);
+    AUTO_RESULT *found = NULL;
+
+    CL_TRY(server_query(copy->db, &found, error,
+                        "SELECT objid::regprocedure FROM pg_depend WHERE refobjid = to_regtype(%s) "
+                        "AND classid = 'pg_proc'::regclass AND deptype = 'i'",
+                        literal.text));
+    for (int row = 0; row < PQntuples(found); row++)
+        CL_TRY(attempt(copy, false, error, "ALTER FUNCTION %s RENAME TO %s",
+                       PQgetvalue(found, row, 0), name));
+    return CHANGELOG_OK;
+}
+
 /* Every type that loses its name gives that up first, so that two can swap theirs. */
 static changelog_status free_name(succession *both, const definition *old, changelog_error *error)
 {
     const definition *new = same_type(both->after, old);
     char name[64];
 
-    if (new != NULL ? have_same_name(old, new) : has_heir(both, old))
+    if (new != NULL ? have_same_name(old, new) : !id_list_has(&both->retired, old->id))
         return CHANGELOG_OK;
-    if (new == NULL)
-        id_list_add(&both->retired, old->id);
     snprintf(name, sizeof(name), "%s%" PRIu32, new ? "changelog_renamed_" : RETIRED, old->id);
+    if (new == NULL && (old->kind == DEFINES_RANGE || old->kind == DEFINES_MULTIRANGE))
+        CL_TRY(rename_constructors(both->copy, old, name, error));
     return rename_type(both->copy, old->schema, old->name, old->schema, name, error);
 }
 
@@ -203,6 +238,23 @@ static changelog_status follow_label(succession *both, const definition *new,
                    text_string(&other));
 }
 
+/* The columns of a table that is OF the type follow the log, so that table must part from it. */
+static changelog_status release_tables(target *copy, const char *type, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) literal = sql_literal(type);
+    AUTO_RESULT *tables = NULL;
+
+    CL_TRY(
+        server_query(copy->db, &tables, error,
+                     "SELECT nspname, relname, c.oid::regclass FROM pg_class AS c "
+                     "JOIN pg_namespace AS n ON n.oid = relnamespace WHERE reloftype = %s::regtype",
+                     literal.text));
+    for (int row = 0; row < PQntuples(tables); row++)
+        if (target_holder(copy, PQgetvalue(tables, row, 0), PQgetvalue(tables, row, 1)) != NULL)
+            CL_TRY(attempt(copy, true, error, "ALTER TABLE %s NOT OF", PQgetvalue(tables, row, 2)));
+    return CHANGELOG_OK;
+}
+
 /* Names are freed first here too. Attributes stay in the order of their numbers. */
 static changelog_status follow_attributes(succession *both, const definition *old,
                                           const definition *new, changelog_error *error)
@@ -236,8 +288,11 @@ static changelog_status follow_attributes(succession *both, const definition *ol
             text_format(&sql, "ALTER TYPE %s ALTER ATTRIBUTE %s TYPE %s; ", type.text, name.text,
                         part->text);
     }
-    both->changes_values |= sql.size > 0;
-    return sql.size > 0 ? attempt(both->copy, true, error, "%s", text_string(&sql)) : CHANGELOG_OK;
+    if (sql.size == 0)
+        return CHANGELOG_OK;
+    both->changes_values = true;
+    CL_TRY(release_tables(both->copy, type.text, error));
+    return attempt(both->copy, true, error, "%s", text_string(&sql));
 }
 
 /* A type that the target got from a dump lacks the attributes that have been added since. */
@@ -324,6 +379,7 @@ changelog_status types_follow(target *copy, bool thorough, changelog_error *erro
     const definition *all = copy->types.all, *end = all + copy->types.count;
     CL_TRY(admission_begin(copy, READ_COMMITTED, error));
     CL_TRY(views_begin(copy, error));
+    find_retired(&both);
     for (size_t i = 0; i < before.count; i++)
         if (type_is_ours(&before.all[i]))
             CL_TRY(free_name(&both, &before.all[i], error));
