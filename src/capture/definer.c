@@ -1,5 +1,7 @@
 #include "capture/definer.h"
 
+#include <inttypes.h>
+
 #include "common/point.h"
 #include "common/program/notice.h"
 #include "common/program/wait.h"
@@ -48,13 +50,24 @@ changelog_status definer_write_types(definer *self, changelog_error *error)
     return replace(self, TYPES_SUFFIX, &self->types, &bytes, error);
 }
 
+/* Another server, or another timeline of this one, may give the same ids to other things. */
+static void write_head(const definer *self, cl_buffer *bytes, uint64_t covered)
+{
+    const server_identity *server = self->eye->server;
+    CL_AUTO(cl_buffer) name = {0};
+
+    text_format(&name, "%s %" PRIu32 " %s", server->system, server->timeline, server->database);
+    definition_write(bytes, &(definition){DEFINES_POSITION, .number = (int64_t)covered,
+                                          .text = text_string(&name)});
+}
+
 changelog_status definer_write_tables(definer *self, uint64_t covered, changelog_error *error)
 {
     const look *seen = &self->eye->last;
     const PGresult *tables = seen->definitions[TABLE_DEFINITIONS];
     CL_AUTO(cl_buffer) bytes = {0};
 
-    definition_write(&bytes, &(definition){DEFINES_POSITION, .number = (int64_t)covered});
+    write_head(self, &bytes, covered);
     for (int row = 0; row < PQntuples(tables); row++) {
         definition record = definition_at(tables, row);
 
@@ -91,6 +104,8 @@ static changelog_status read_sequences(definer *self, int patience_ms, changelog
     CL_TRY(sequences_send(self->eye->db, self->last_sequence, patience_ms, error));
     CL_TRY(server_await(self->eye->db, &found, error));
     self->round_micros += CL_MAX(cl_now() - began, 0);
+    if (self->gathered.size == 0)
+        write_head(self, &self->gathered, 0);
     for (int row = 0; row < PQntuples(found); row++) {
         definition record = definition_at(found, row);
 

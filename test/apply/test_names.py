@@ -111,6 +111,26 @@ def test_a_default_keeps_to_a_sequence_that_is_renamed(db, copy, target):
     assert target.value("INSERT INTO t DEFAULT VALUES RETURNING id") == 3
 
 
+def test_a_new_source_has_the_same_ids_for_other_sequences(start_server, new_capture, target):
+    old, new = (start_server().create_database() for _ in range(2))
+    for db, names in (old, "ab"), (new, "ba"):
+        for name in names:
+            db.sql(f"CREATE TABLE {name} (id serial PRIMARY KEY); CREATE SEQUENCE free_{name}")
+        db.sql("SELECT setval('a_id_seq', 10), setval('free_a', 20), nextval('free_b')")
+        db.sql("INSERT INTO b DEFAULT VALUES")
+    assert old.value("SELECT 'free_a'::regclass::oid") == new.value(
+        "SELECT 'free_b'::regclass::oid"
+    )
+    copy = Copy(new_capture(old), target)
+    copy.sync()
+    copy.source = copy.capture.db = new
+    copy.capture.once("--new-source")
+    assert "warning" not in copy.once()
+    copy.assert_equal()
+    for query in SEQUENCES, DEFAULTS:
+        assert sorted(target.sql(query)) == sorted(new.sql(query))
+
+
 def test_a_table_in_a_dump_gives_way_to_a_type(db, copy, target):
     schema, step = MIGRATIONS["an-enum-replaces-a-table"]
     db.sql(schema)

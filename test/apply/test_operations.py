@@ -93,6 +93,15 @@ def test_wrong_targets_are_refused(db, copy, target, new_capture):
     assert "name it with -d" in changelog("apply", "--log", copy.capture.log, status=2).stderr
 
 
+def test_a_target_that_is_read_only_for_others(db, copy, target, owner):
+    target.sql(f"ALTER DATABASE {target.name} SET default_transaction_read_only = on")
+    copy.flags += ["-d", f"{target.dsn} user={owner}"]
+    said = copy.sync("CREATE TABLE t AS SELECT 1 AS n", status=1)
+    target.sql(said.split("run this there: ")[1].splitlines()[0])
+    copy.once()
+    copy.assert_equal()
+
+
 def test_a_new_target_begins_at_the_start_of_the_log(db, copy, create_database):
     copy.sync(BANK)
     copy.sync(TRANSFER)

@@ -65,6 +65,26 @@ static changelog_status check_not_source(session *db, const char *path, changelo
                    PQgetvalue(own, 0, 1));
 }
 
+/* A target that apply has written to before may be in the middle of a failover. */
+static changelog_status check_writable(session *db, bool has_run, changelog_error *error)
+{
+    AUTO_RESULT *state = NULL;
+
+    CL_TRY(server_query(db, &state, error,
+                        "SELECT current_setting('transaction_read_only')::bool, "
+                        "pg_is_in_recovery(), quote_ident(session_user)"));
+    if (!result_flag(state, 0, 0))
+        return CHANGELOG_OK;
+
+    changelog_status code = has_run ? CL_ERROR_TRANSIENT : CL_ERROR_REFUSED;
+    if (result_flag(state, 0, 1))
+        return cl_fail(error, code, "Name its primary with -d.", "the target is a standby");
+    return cl_fail(error, code, NULL,
+                   "the target is read-only; to let apply alone write, run this there: "
+                   "ALTER ROLE %s SET default_transaction_read_only = off",
+                   PQgetvalue(state, 0, 2));
+}
+
 /*
  * The process of an apply that was killed holds the lock until it notices. Behind a pooler no lock
  * can be kept, and there the later apply fences the earlier off.
@@ -137,6 +157,7 @@ changelog_status admission_connect(target *copy, server_address *address, const 
         return cl_recode(error, CL_ERROR_REFUSED);
     CL_TRY(status);
     CL_TRY(check_not_source(copy->db, own->log, error));
+    CL_TRY(check_writable(copy->db, has_run, error));
     CL_TRY(lock(copy->db, has_run, error));
     if (copy->db->pid != 0)
         CL_TRY(

@@ -27,6 +27,13 @@ static changelog_status refresh(const cl_folder *log, const char *name, outline_
     return CHANGELOG_OK;
 }
 
+const char *outline_source(const outline_file *file)
+{
+    const definition *head = definitions_find(&file->records, 0);
+
+    return head ? head->text : "";
+}
+
 /* The position is read first, so that the types are at least as new. */
 changelog_status outline_refresh(outline *known, changelog_error *error)
 {

@@ -25,6 +25,8 @@ typedef struct outline {
     uint64_t repairs_cover, repairs_end;
 } outline;
 
+/* Names the server that a file's ids are from. It is "" if the file does not say. */
+const char *outline_source(const outline_file *file);
 /* Reads the files that have changed. */
 changelog_status outline_refresh(outline *known, changelog_error *error);
 /* If capture is running, gives it a few seconds to cover the position. */

@@ -4,39 +4,7 @@
 #include <stdlib.h>
 
 #include "common/program/notice.h"
-#include "sink/apply/names.h"
-
-#define PASSING_NAME "changelog_renamed"
-
-enum { HELD_SCHEMA, HELD_NAME, HELD_STANDS_FOR };
-
-/* A sequence of the source, and the target's that stands for it. */
-typedef struct pairing {
-    target *copy;
-    const definition *sequence;
-    const definition *column; /* that it belongs to, if the target has that */
-    copied_table *owner;      /* the column's table */
-    cl_buffer table_literal, column_literal;
-    table_name held;
-    cl_buffer name; /* `held`, in SQL */
-    bool is_recorded;
-    bool must_wait; /* for a table that the log has yet to move or drop */
-} pairing;
-
-static void pairing_free(pairing *pair)
-{
-    cl_buffer_free(&pair->table_literal);
-    cl_buffer_free(&pair->column_literal);
-    table_name_free(&pair->held);
-    cl_buffer_free(&pair->name);
-}
-
-static void hold(pairing *pair, const char *schema, const char *name)
-{
-    table_name_set(&pair->held, schema, name);
-    cl_buffer_free(&pair->name);
-    pair->name = name_in_sql(schema, name);
-}
+#include "sink/apply/pairing.h"
 
 /* `number` is SQL. */
 static changelog_status advance(session *db, const char *sequence, const char *number,
@@ -59,53 +27,6 @@ changelog_status sequence_advance(session *db, const char *sequence, int64_t num
 
     text_format(&text, "%" PRId64, number);
     return advance(db, sequence, text_string(&text), error);
-}
-
-static const definition *column_of(const copied_table *owner, const definition *sequence)
-{
-    for (size_t i = 0; i < owner->columns.count; i++)
-        if (owner->columns.all[i].id == sequence->number)
-            return &owner->columns.all[i];
-    return NULL;
-}
-
-static pairing pairing_of(target *copy, const definition *sequence, copied_table *owner)
-{
-    const definition *column = owner ? column_of(owner, sequence) : NULL;
-
-    if (column == NULL)
-        return (pairing){copy, .sequence = sequence};
-    return (pairing){copy,
-                     sequence,
-                     column,
-                     owner,
-                     name_as_literal(owner->place.schema, owner->place.name),
-                     .column_literal = sql_literal(column->name)};
-}
-
-/* A sequence is dropped with its column, so it must belong to the same one as in the source. */
-static changelog_status follow_owner(const pairing *pair, changelog_error *error)
-{
-    CL_AUTO(cl_buffer) literal = sql_literal(pair->name.text);
-    CL_AUTO(cl_buffer) wanted = {0};
-    AUTO_RESULT *sql = NULL;
-
-    if (pair->owner != NULL)
-        text_format(&wanted, "attrelid = %s::regclass AND attname = %s", pair->table_literal.text,
-                    pair->column_literal.text);
-    CL_TRY(server_query(
-        pair->copy->db, &sql, error,
-        "SELECT format('ALTER SEQUENCE %%s OWNED BY NONE; ', s) || CASE WHEN t.oid IS NULL THEN '' "
-        " ELSE format('ALTER SEQUENCE %%s OWNER TO %%s; ALTER SEQUENCE %%1$s OWNED BY "
-        "%%3$s.%%4$I', "
-        "  s, relowner::regrole, t.oid::regclass, attname) END "
-        "FROM (SELECT %s::regclass) AS v (s) LEFT JOIN pg_depend ON " OWNERSHIP " AND objid = s "
-        "LEFT JOIN pg_attribute ON %s LEFT JOIN pg_class AS t ON t.oid = attrelid "
-        "WHERE (refobjid, refobjsubid) IS DISTINCT FROM (attrelid, attnum::int) "
-        "AND deptype IS DISTINCT FROM 'i'",
-        literal.text, pair->owner ? text_string(&wanted) : "false"));
-    return PQntuples(sql) > 0 ? server_run(pair->copy->db, error, "%s", PQgetvalue(sql, 0, 0))
-                              : CHANGELOG_OK;
 }
 
 /* The rows may be newer than the value that capture has read. */
@@ -134,101 +55,6 @@ static changelog_status number_column(const pairing *pair, changelog_error *erro
                 "%s::regclass) THEN max(t.%s) ELSE min(t.%s) END FROM %s AS t",
                 literal.text, name.text, name.text, table.text);
     return advance(db, pair->name.text, text_string(&last), error);
-}
-
-/*
- * The candidates are the column's own sequence, the recorded one, and the one of that name unless
- * it is another column's. The first wins that stands for no other sequence of the source.
- */
-static changelog_status find(pairing *pair, changelog_error *error)
-{
-    const definition *sequence = pair->sequence;
-    CL_AUTO(cl_buffer) name = name_as_literal(sequence->schema, sequence->name);
-    CL_AUTO(cl_buffer) own = {0};
-    AUTO_RESULT *held = NULL;
-
-    if (pair->owner != NULL)
-        text_format(&own, "pg_get_serial_sequence(%s, %s)", pair->table_literal.text,
-                    pair->column_literal.text);
-    CL_TRY(
-        server_query(pair->copy->db, &held, error,
-                     "SELECT nspname, relname, id FROM (VALUES (1, %s::regclass), "
-                     " (2, (SELECT sequence FROM changelog.sequences WHERE id = '%" PRIu32 "')), "
-                     " (3, to_regclass(%s))) AS v (rank, candidate) "
-                     "JOIN pg_class AS c ON c.oid = candidate AND relkind = 'S' "
-                     "JOIN pg_namespace AS n ON n.oid = relnamespace "
-                     "LEFT JOIN changelog.sequences ON sequence = candidate WHERE rank < 3 OR %s "
-                     " OR NOT EXISTS (SELECT FROM pg_depend WHERE " OWNERSHIP " AND objid = c.oid) "
-                     "ORDER BY rank",
-                     pair->owner ? text_string(&own) : "NULL", sequence->id, name.text,
-                     pair->owner ? "false" : "true"));
-    for (int row = 0; row < PQntuples(held); row++) {
-        uint32_t id = result_id(held, row, HELD_STANDS_FOR);
-
-        if (id != sequence->id && definitions_find(&pair->copy->known.sequences.records, id))
-            continue;
-        hold(pair, PQgetvalue(held, row, HELD_SCHEMA), PQgetvalue(held, row, HELD_NAME));
-        pair->is_recorded = id == sequence->id;
-        break;
-    }
-    return CHANGELOG_OK;
-}
-
-static void add_record(cl_buffer *sql, uint32_t id, const char *name)
-{
-    CL_AUTO(cl_buffer) literal = sql_literal(name);
-
-    text_format(sql,
-                "DELETE FROM changelog.sequences WHERE id = '%" PRIu32
-                "' OR sequence = %s::regclass; "
-                "INSERT INTO changelog.sequences VALUES ('%" PRIu32 "', %s)",
-                id, literal.text, id, literal.text);
-}
-
-/*
- * It passes through a name of its own. Its present one may be taken in the other schema, and CREATE
- * would refuse the name of an enum, which RENAME allows.
- */
-static void add_naming(cl_buffer *sql, const pairing *pair)
-{
-    const definition *sequence = pair->sequence;
-    const char *from = pair->held.name ? pair->held.schema : sequence->schema;
-    CL_AUTO(cl_buffer) passing = name_in_sql(from, PASSING_NAME);
-    CL_AUTO(cl_buffer) schema = name_in_sql(NULL, sequence->schema);
-    CL_AUTO(cl_buffer) name = name_in_sql(NULL, sequence->name);
-
-    if (pair->held.name != NULL)
-        text_format(sql, "ALTER SEQUENCE %s RENAME TO " PASSING_NAME "; ", pair->name.text);
-    else
-        text_format(sql, "CREATE SEQUENCE %s %s; ", passing.text, sequence->text);
-    if (strcmp(from, sequence->schema) != 0)
-        text_format(sql, "ALTER SEQUENCE %s OWNED BY NONE; ALTER SEQUENCE %s SET SCHEMA %s; ",
-                    passing.text, passing.text, schema.text);
-    text_format(sql, "ALTER SEQUENCE %s." PASSING_NAME " RENAME TO %s; ", schema.text, name.text);
-}
-
-/* Creates the sequence, or gives it the source's name. One that a column owns moves with its table.
- */
-static changelog_status take_name(pairing *pair, changelog_error *error)
-{
-    target *copy = pair->copy;
-    const definition *sequence = pair->sequence;
-    CL_AUTO(cl_buffer) name = name_in_sql(sequence->schema, sequence->name);
-    CL_AUTO(cl_buffer) sql = {0};
-
-    pair->must_wait = target_holder(copy, sequence->schema, sequence->name) != NULL ||
-                      (pair->owner && strcmp(pair->owner->place.schema, sequence->schema) != 0);
-    if (pair->must_wait)
-        return CHANGELOG_OK;
-    CL_TRY(target_create_schema(copy, sequence->schema, error));
-    CL_TRY(names_vacate(copy, sequence->schema, sequence->name, error));
-    add_naming(&sql, pair);
-    add_record(&sql, sequence->id, name.text);
-    CL_TRY(server_run(copy->db, error, "%s", text_string(&sql)));
-    if (pair->held.name != NULL)
-        target_rebind_all(copy);
-    hold(pair, sequence->schema, sequence->name);
-    return CHANGELOG_OK;
 }
 
 /* The source may have made a sequence longer, as when its column became a bigint. */
@@ -269,10 +95,9 @@ static changelog_status is_wanted(const pairing *pair, bool *answer, changelog_e
 static changelog_status follow(pairing *pair, changelog_error *error)
 {
     const definition *sequence = pair->sequence;
-    CL_AUTO(cl_buffer) sql = {0};
     bool wanted;
 
-    CL_TRY(find(pair, error));
+    CL_TRY(pairing_find(pair, error));
 
     bool is_new = pair->held.name == NULL;
     if (!is_new)
@@ -282,18 +107,20 @@ static changelog_status follow(pairing *pair, changelog_error *error)
     CL_TRY(is_wanted(pair, &wanted, error));
     if (!wanted)
         return CHANGELOG_OK;
-    if (!is_new && !pair->is_recorded) {
-        add_record(&sql, sequence->id, pair->name.text);
-        CL_TRY(server_run(pair->copy->db, error, "%s", text_string(&sql)));
-    }
-    if (!table_name_is(&pair->held, sequence->schema, sequence->name))
-        CL_TRY(take_name(pair, error));
+    CL_TRY(pairing_follow(pair, error));
     if (pair->must_wait)
         return CHANGELOG_OK;
-    CL_TRY(follow_owner(pair, error));
     if (pair->owner != NULL)
         CL_TRY(number_column(pair, error));
     return is_new ? pass_value(pair->copy, sequence, pair->name.text, error) : CHANGELOG_OK;
+}
+
+/* Otherwise the log has yet to rename it, or the id is from before --new-source. */
+static bool has_present_name(const target *copy, const copied_table *table)
+{
+    const definition *now = definitions_find(&copy->known.tables.records, table->base.id);
+
+    return now != NULL && table_name_is(&table->place, now->schema, now->name);
 }
 
 /* `*is_passed` tells whether nothing is left to do for it, until it changes. */
@@ -306,7 +133,11 @@ static changelog_status pass_on(target *copy, const definition *sequence, const 
                           : sequence->uses == 0 && (copy->has_new_columns || copy->has_dropped));
 
     *is_passed = true;
-    if (!is_news || (sequence->uses != 0 && (owner == NULL || owner->place.name == NULL)))
+    if (!is_news || sequence->kind != DEFINES_SEQUENCE ||
+        (sequence->uses != 0 && (owner == NULL || owner->place.name == NULL)))
+        return CHANGELOG_OK;
+    *is_passed = owner == NULL || has_present_name(copy, owner);
+    if (!*is_passed)
         return CHANGELOG_OK;
 
     CL_AUTO(pairing) pair = pairing_of(copy, sequence, owner);
@@ -326,10 +157,9 @@ changelog_status sequences_follow(target *copy, changelog_error *error)
 
     if (definitions_equal(now, &copy->known.passed_on) && !has_new_schema)
         return CHANGELOG_OK;
-    if (has_new_schema)
-        CL_TRY(server_run(copy->db, error,
-                          "DELETE FROM changelog.sequences "
-                          "WHERE NOT EXISTS (SELECT FROM pg_sequence WHERE seqrelid = sequence)"));
+    if (strcmp(outline_source(&copy->known.sequences), outline_source(&copy->known.tables)) != 0)
+        return CHANGELOG_OK;
+    CL_TRY(pairings_tidy(copy, error));
 
     CL_AUTO(definitions) before = copy->known.passed_on;
     copy->known.passed_on = (definitions){0};

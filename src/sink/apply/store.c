@@ -24,7 +24,8 @@ static const char tables[] =
 
 /* A target that an earlier version began lacks these. */
 static const char later_tables[] =
-    "CREATE TABLE changelog.sequences (id oid PRIMARY KEY, sequence regclass NOT NULL UNIQUE); "
+    "CREATE TABLE changelog.sequences (id oid PRIMARY KEY, source text NOT NULL, "
+    " sequence regclass NOT NULL UNIQUE); "
     "CREATE TABLE changelog.foreign_keys (relation regclass, name text, columns int2[] NOT NULL, "
     " referenced regclass NOT NULL, referenced_columns int2[] NOT NULL, options text NOT NULL, "
     " comment text, PRIMARY KEY (relation, name))";
