@@ -118,6 +118,29 @@ def test_a_publication_changes_how_it_sends_partitions(db, hosted):
         command(hosted, "verify")
 
 
+ATTACH = "ALTER TABLE root ATTACH PARTITION t DEFAULT"
+DETACH = "ALTER TABLE root DETACH PARTITION t"
+PLAIN = "CREATE TABLE t (LIKE root INCLUDING ALL); INSERT INTO t VALUES (1, 'old')"
+NESTED = """CREATE TABLE t (LIKE root INCLUDING ALL) PARTITION BY RANGE (id);
+    CREATE TABLE below PARTITION OF t DEFAULT; INSERT INTO t VALUES (1, 'old')"""
+VISIT = [ATTACH, "UPDATE root SET note = 'new'", DETACH]
+
+
+@pytest.mark.parametrize(
+    ("seen", "unseen"),
+    [([PLAIN, ATTACH], [DETACH]), ([PLAIN], VISIT), ([], [PLAIN, *VISIT]), ([NESTED], VISIT)],
+    ids=["detached", "visits", "is-new-and-visits", "partitioned-and-visits"],
+)
+def test_a_table_has_the_rows_that_were_sent_as_its_roots(db, hosted, seen, unseen):
+    db.sql("ALTER PUBLICATION everything SET (publish_via_partition_root)")
+    db.sql("CREATE TABLE root (id int PRIMARY KEY, note text) PARTITION BY RANGE (id)")
+    for statements in seen, unseen:
+        for statement in statements:
+            db.sql(statement)
+        hosted.once()
+    assert "public.t: matches: 1 row" in command(hosted, "verify").stdout
+
+
 def test_a_new_source(start_server, new_hosted):
     old, new = start_server(), start_server()
     db = old.create_database()

@@ -135,6 +135,15 @@ static changelog_status check_not_singled_out(const reading *all, const full_tab
         full->table.name.text, sent.relations[0].name);
 }
 
+/* Then any table may have been a partition, whose rows were sent as those of another. */
+static bool hides_partitions(const reading *all)
+{
+    for (size_t i = 0; all->stock && i < all->publications.count; i++)
+        if (result_flag(all->of[PUBLICATIONS], (int)all->publications.ids[i], PUBLICATION_VIA_ROOT))
+            return true;
+    return false;
+}
+
 changelog_status select_table(reading *all, int row, full_table *full, changelog_error *error)
 {
     const PGresult *relations = all->of[RELATIONS];
@@ -165,7 +174,7 @@ changelog_status select_table(reading *all, int row, full_table *full, changelog
                                                   !result_flag(relations, row, RELATION_UNLOGGED));
     if (!table->filtered)
         table->selected.names = table->selected.name_versions = 0;
-    table->filtered |= all->misses_rewrites || table->stands_for_partitions ||
+    table->filtered |= all->misses_rewrites || hides_partitions(all) ||
                        (all->stock && result_id(relations, row, RELATION_STORAGE) != table->id);
     return CHANGELOG_OK;
 }

@@ -240,6 +240,8 @@ changelog_status table_note_partition(const table_context *context, const sent_t
                                       uint32_t partition, changelog_error *error)
 {
     CL_AUTO(full_table) now = {0};
+    CL_AUTO(full_table) leaf = {0};
+    CL_AUTO(id_list) beneath = {0};
     uint32_t part = 0;
 
     if (context->book == NULL || table->made.shape == NULL)
@@ -248,5 +250,9 @@ changelog_status table_note_partition(const table_context *context, const sent_t
         return error->code;
     for (size_t i = 0; i < now.partitions.count; i++)
         part = now.partitions.ids[i] == partition ? now.table.parts.ids[i] : part;
-    return ledger_note_part(context->book, table->made.shape, part, error);
+    if (read_present(context->ask, partition, &leaf, error) < CHANGELOG_OK)
+        return error->code;
+    for (size_t i = 0; i < leaf.ancestry.count && leaf.ancestry.relations[i].id != table->id; i++)
+        id_list_add(&beneath, leaf.ancestry.relations[i].id);
+    return ledger_note_part(context->book, table->made.shape, part, &beneath, error);
 }

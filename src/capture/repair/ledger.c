@@ -61,16 +61,28 @@ void ledger_note_unkept(ledger *book)
     }
 }
 
+/* No look finds the part 0, so one that finds the table takes it to have lost rows. */
+static void note_rows_elsewhere(ledger *book, uint32_t id)
+{
+    id_list *parts = &((ledger_table *)effects_table(&book->rules, id))->traits.parts;
+
+    if (!id_list_has(parts, 0))
+        id_list_add(parts, 0);
+}
+
 changelog_status ledger_note_part(ledger *book, const changelog_table *shape, uint32_t part,
-                                  changelog_error *error)
+                                  const id_list *beneath, changelog_error *error)
 {
     ledger_table *table =
         (ledger_table *)effects_leaf(&book->rules, changelog_table_id(shape, CHANGELOG_LEAF),
                                      changelog_table_id(shape, CHANGELOG_REPORTED));
 
-    if (id_list_has(&table->traits.parts, part))
+    if (part != 0 && id_list_has(&table->traits.parts, part))
         return CHANGELOG_OK;
-    id_list_add(&table->traits.parts, part);
+    if (!id_list_has(&table->traits.parts, part))
+        id_list_add(&table->traits.parts, part);
+    for (size_t i = 0; i < beneath->count; i++)
+        note_rows_elsewhere(book, beneath->ids[i]);
     table->doubted = DOUBT_SELECTION;
     book->unsaved = book->stirred = true;
     return ledger_save(book, error);

@@ -155,9 +155,13 @@ void ledger_mark_due(ledger *book, ledger_table *table, repair_cause cause, uint
 void ledger_note_storage(ledger *book, ledger_table *table, uint64_t storage);
 /* Marks the tables that --whole-rows names and has no rows of. It must have caught up. */
 void ledger_note_unkept(ledger *book);
-/* The log is about to get rows of a table from this one of its `parts`, which a look may miss. */
+/*
+ * The log is about to get rows of a table from this one of its `parts`, which a look may miss. That
+ * is 0 if it has left the table. The rows are also those of the tables `beneath`, which lack them
+ * in the log if they turn out to stand alone.
+ */
 changelog_status ledger_note_part(ledger *book, const changelog_table *shape, uint32_t part,
-                                  changelog_error *error);
+                                  const id_list *beneath, changelog_error *error);
 /* Removes the tables that are gone, unless readers have yet to hear of that. */
 void ledger_sweep(ledger *book);
 
