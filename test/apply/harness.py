@@ -83,6 +83,5 @@ class Copy:
             assert (held - wanted, wanted - held) == (Counter(), Counter()), name
         if not tables:
             everything = TABLES.replace("AND NOT relispartition", "")
-            assert (
-                dict(self.target.sql(everything)).keys() <= dict(self.source.sql(everything)).keys()
-            )
+            held = {name for name, _ in self.target.sql(everything) if "_leftover_" not in name}
+            assert held <= dict(self.source.sql(everything)).keys()

@@ -140,6 +140,30 @@ def test_a_table_in_a_dump_gives_way_to_a_type(db, copy, target):
     copy.assert_equal()
 
 
+@pytest.mark.parametrize("ddl", [False, True])
+def test_a_new_table_has_the_name_of_an_empty_partition_in_a_dump(db, copy, target, ddl):
+    db.sql("""CREATE TABLE m (id int, v oid) PARTITION BY RANGE (id);
+        CREATE TABLE t PARTITION OF m DEFAULT""")
+    copy_schema(db, target)
+    if ddl:
+        db.sql("CREATE EXTENSION pg_changelog; SELECT pg_changelog_enable_ddl()")
+    copy.capture.once()
+    assert "warning" not in copy.sync("DROP TABLE t; CREATE TABLE t AS SELECT 'text' AS v")
+    copy.assert_equal()
+
+
+def test_an_empty_table_that_the_log_never_shows_gives_way(db, copy, target):
+    db.sql("CREATE TABLE t (id int); CREATE UNLOGGED TABLE scratch (v text)")
+    copy_schema(db, target)
+    copy.sync("INSERT INTO t VALUES (1)")
+    target.sql("INSERT INTO scratch VALUES ('mine')")
+    swap = "DROP TABLE scratch; ALTER TABLE t RENAME TO scratch"
+    assert '"scratch" already exists' in copy.sync(swap, status=1)
+    target.sql("DELETE FROM scratch")
+    assert "empty table public.scratch becomes changelog_leftover_" in copy.once()
+    copy.assert_equal("scratch")
+
+
 @pytest.mark.parametrize("holder", ["SEQUENCE t", "VIEW t AS SELECT"])
 def test_what_is_the_targets_own_keeps_its_name(db, copy, target, holder):
     target.sql(f"CREATE {holder}")

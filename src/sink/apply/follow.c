@@ -279,6 +279,10 @@ static changelog_status follow_bare_ddl(target *copy, changelog_change change,
     copied_table *entry = (copied_table *)leaf_find(&copy->rules.leaves, change_leaf_id(change));
     const leaf_entry *former_table = entry ? entry->base.table : NULL;
     const changelog_table *shape = entry ? changelog_table_retain(entry->base.layout.shape) : NULL;
+    bool is_unseen = entry == NULL || entry->place.name == NULL;
+    table_name partition = {
+        (char *)changelog_batch_ddl(change.batch, CHANGELOG_DDL_PARTITION_SCHEMA),
+        (char *)changelog_batch_ddl(change.batch, CHANGELOG_DDL_PARTITION_TABLE)};
 
     /* The rules forget a dropped table's description before they empty it. */
     if (entry != NULL)
@@ -295,6 +299,8 @@ static changelog_status follow_bare_ddl(target *copy, changelog_change change,
         entry->moved_at = former_table ? copy->position : 0;
         entry->is_ready = false;
     }
+    if (change_is(change, "drop") && is_unseen && partition.name != NULL)
+        return partitions_drop_unseen(copy, table_of(entry), partition, error);
     if (change_is(change, "detach"))
         return relation_detach(copy, entry, error);
     return change_is(change, "alter") ? follow_name(copy, entry, change, error) : CHANGELOG_OK;

@@ -1,5 +1,8 @@
 #include "sink/apply/names.h"
 
+#include "common/program/escape.h"
+#include "common/program/notice.h"
+
 /* `condition` is SQL about `c`, a row of pg_class. */
 static changelog_status rename_away(target *copy, const char *condition, changelog_error *error)
 {
@@ -34,6 +37,31 @@ changelog_status names_vacate(target *copy, const char *schema, const char *name
                 " OR EXISTS (SELECT FROM pg_depend WHERE " OWNERSHIP " AND objid = c.oid))",
                 literal.text);
     return rename_away(copy, text_string(&condition), error);
+}
+
+changelog_status names_vacate_leftover(target *copy, const table_name *place,
+                                       changelog_error *error)
+{
+    CL_AUTO(cl_buffer) name = name_in_sql(place->schema, place->name);
+    CL_AUTO(cl_buffer) literal = sql_literal(name.text);
+    CL_AUTO(cl_buffer) shown = {0};
+    AUTO_RESULT *found = NULL;
+    AUTO_RESULT *rows = NULL;
+
+    CL_TRY(server_query(copy->db, &found, error,
+                        "SELECT 'changelog_leftover_' || oid FROM pg_class "
+                        "WHERE oid = to_regclass(%s) AND relkind IN ('r', 'p')",
+                        literal.text));
+    if (PQntuples(found) == 0)
+        return CHANGELOG_OK;
+    CL_TRY(server_query(copy->db, &rows, error, "SELECT FROM %s LIMIT 1", name.text));
+    if (PQntuples(rows) > 0)
+        return CHANGELOG_OK;
+    escape_qualified(&shown, place->schema, place->name);
+    notice_warning("the target's empty table %s becomes %s, because a copied table takes its name",
+                   text_string(&shown), PQgetvalue(found, 0, 0));
+    return target_alter(copy, NULL, error, "ALTER TABLE %s RENAME TO %s", name.text,
+                        PQgetvalue(found, 0, 0));
 }
 
 changelog_status names_prepare_move(target *copy, const table_name *table, const char *schema,

@@ -15,6 +15,12 @@
 /* A sequence that neither belongs to a column nor stands for one of the source's keeps the name. */
 changelog_status names_vacate(target *copy, const char *schema, const char *name,
                               changelog_error *error);
+/*
+ * A dump has tables that the log never shows, such as those outside a publication. One that has no
+ * rows gives its name to a table that is renamed, and becomes changelog_leftover_OID.
+ */
+changelog_status names_vacate_leftover(target *copy, const table_name *place,
+                                       changelog_error *error);
 /* A table's indexes and sequences move with it, and may meet others of their names in `schema`. */
 changelog_status names_prepare_move(target *copy, const table_name *table, const char *schema,
                                     changelog_error *error);

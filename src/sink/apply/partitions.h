@@ -23,5 +23,8 @@ changelog_status partitions_tighten(target *copy, copied_table *table, changelog
  */
 changelog_status partitions_follow(target *copy, copied_table *table, bool *is_done,
                                    changelog_error *error);
+/* Drops a partition that a dump has left, and that the log names only in its drop. */
+changelog_status partitions_drop_unseen(target *copy, copied_table *table, table_name name,
+                                        changelog_error *error);
 
 #endif

@@ -34,6 +34,23 @@ static changelog_status follow_unseen(target *copy, copied_table *table, changel
     return relations_drop_doomed(copy, error);
 }
 
+changelog_status partitions_drop_unseen(target *copy, copied_table *table, table_name name,
+                                        changelog_error *error)
+{
+    CL_AUTO(held_tree) tree = {copy, .table = table};
+
+    if (table->place.name == NULL)
+        return CHANGELOG_OK;
+    CL_TRY(tree_read(&tree, error));
+    for (int row = 0; row < tree.count; row++) {
+        table_name held = tree_place(&tree, row, PART_SCHEMA);
+
+        if (table_name_is(&held, name.schema, name.name))
+            CL_TRY(tree_drop_if_empty(copy, held, tree_text(&tree, row, DETACHING), error));
+    }
+    return CHANGELOG_OK;
+}
+
 /* Nor does it when a table between the leaves and their root is renamed. Its leaves tell. */
 static changelog_status follow_names_above(target *copy, copied_table *table, bool *is_done,
                                            changelog_error *error)

@@ -360,6 +360,8 @@ changelog_status relation_claim(target *copy, copied_table *entry, const char *s
     if (!table_name_is(&entry->place, free_name->schema, free_name->name))
         CL_TRY(make_room(copy, entry, free_name, error));
     if (entry->place.name != NULL) {
+        if (!table_name_is(&entry->place, free_name->schema, free_name->name))
+            CL_TRY(names_vacate_leftover(copy, free_name, error));
         CL_TRY(move(copy, entry, free_name, error));
     } else {
         CL_TRY(look_up(copy, free_name, &found, error));
@@ -401,10 +403,12 @@ changelog_status relation_check_parent(target *copy, copied_table *leaf, bool is
 
     const copied_table *root = target_holder(copy, PQgetvalue(found, 0, FOUND_ROOT_SCHEMA),
                                              PQgetvalue(found, 0, FOUND_ROOT_NAME));
-    if (leaf == table)
-        return root != NULL && root != leaf && result_flag(found, 0, FOUND_IN_PARTITIONED)
-                   ? detach(copy, leaf, found, error)
-                   : CHANGELOG_OK;
+    if (leaf == table) {
+        if (root == NULL || root == leaf || !result_flag(found, 0, FOUND_IN_PARTITIONED))
+            return CHANGELOG_OK;
+        take_columns(leaf, &root->columns);
+        return detach(copy, leaf, found, error);
+    }
     if (root == table) {
         leaf->parent = table->base.id;
         definitions_free(&leaf->columns);
