@@ -106,6 +106,29 @@ def test_a_backlog_with_labels_that_are_gone(db, copy):
     copy.assert_equal()
 
 
+@pytest.mark.parametrize(
+    ("before", "move"),
+    [
+        ("PARTITION OF m DEFAULT", "DETACH PARTITION t"),
+        ("(LIKE m INCLUDING ALL)", "ATTACH PARTITION t DEFAULT"),
+    ],
+)
+def test_rows_with_a_former_label_leave_their_table(db, copy, before, move):
+    """The log shows the move only by the next change, which names another table."""
+    copy.sync(
+        "CREATE TYPE e AS ENUM ('old'); CREATE TABLE m (id int PRIMARY KEY, v e) "
+        f"PARTITION BY RANGE (id); CREATE TABLE t {before}"
+    )
+    said = copy.sync(
+        "INSERT INTO t VALUES (1, 'old')",
+        f"ALTER TABLE m {move}",
+        "INSERT INTO t VALUES (2, 'old')",
+        "ALTER TYPE e RENAME VALUE 'old' TO 'new'",
+    )
+    assert "set aside" not in said
+    copy.assert_equal()
+
+
 def test_a_missing_extension_sets_one_table_aside(db, copy, target):
     numbered_table(db, "plain", 2)
     said = copy.sync(

@@ -64,11 +64,15 @@ static void judge_selection(ledger *book, ledger_table *table, const catalog_tab
     const table_traits *before = &table->traits;
     const grounds *selected = &now->selected;
     bool renamed = before->names != selected->names;
-    /* New versions under the old names mean that it has been away, and has come back. */
-    bool was_away = (!renamed && before->name_versions != selected->name_versions) ||
-                    before->rule != selected->rule ||
-                    (selected->publications.count > 0 &&
-                     !id_list_has(&selected->publications, before->publication));
+    /*
+     * New versions under the old names mean that it has been away, and has come back. On the way to
+     * a new name it may have been away too.
+     */
+    bool was_away =
+        (renamed ? now->has_all_changes : before->name_versions != selected->name_versions) ||
+        before->rule != selected->rule ||
+        (selected->publications.count > 0 &&
+         !id_list_has(&selected->publications, before->publication));
 
     if (!before->known) {
         if (now->filtered && now->blocks > 0 && table->base.layout.shape == NULL)
@@ -77,7 +81,7 @@ static void judge_selection(ledger *book, ledger_table *table, const catalog_tab
             raise_doubt(book, table, seen);
     } else if ((was_away || gains_column(table, now)) && ledger_holds_rows(table)) {
         ledger_mark_due(book, table, CAUSE_SELECTION, seen->position);
-    } else if (was_away || (renamed && now->has_all_changes)) {
+    } else if (was_away) {
         raise_doubt(book, table, seen);
     }
 }

@@ -58,7 +58,7 @@ static changelog_status on_empty(effects *rules, leaf_entry *part, changelog_cha
     target *copy = rules->copy;
     copied_table *entry = (copied_table *)part;
 
-    if (!entry->skips || changelog_change_op(change) == CHANGELOG_DDL)
+    if (!entry->skips || changelog_change_op(change) != CHANGELOG_TRUNCATE)
         target_set_gap(copy, entry, NULL);
     target_touch(copy, entry, part->may_have_rows || !entry->is_ready);
     if (change_is(change, "drop") || change_is(change, "attach")) {
@@ -238,7 +238,7 @@ static changelog_status describe(target *copy, changelog_change change, changelo
     leaf = (copied_table *)part;
     target_touch(copy, leaf, is_news);
     target_touch(copy, table_of(leaf), !was_described);
-    if (former_table != NULL && former_table != part->table)
+    if (former_table != part->table)
         leaf->moved_at = copy->position;
     copy->links.are_current &= !copy->links.are_owed;
     leaf->is_wanted = target_wants(copy, shape);

@@ -55,12 +55,17 @@ uint32_t change_owner(changelog_change change, bool leaves_are_tables)
     return shape ? changelog_table_id(shape, CHANGELOG_ROOT) : change_table_id(change);
 }
 
+static change_mark mark_of(changelog_change change)
+{
+    return (change_mark){changelog_transaction_lsn(changelog_batch_transaction(change.batch)),
+                         changelog_change_seq(change)};
+}
+
 static bool note(foresight *ahead, changelog_change change, uint32_t table_id, bool has_partitions)
 {
     const changelog_table *shape = change_description(change);
     leaf_future *leaf = add(ahead, table_id, change_leaf_id(change));
-    change_mark now = {changelog_transaction_lsn(changelog_batch_transaction(change.batch)),
-                       changelog_change_seq(change)};
+    change_mark now = mark_of(change);
     bool empties = changelog_change_op(change) == CHANGELOG_TRUNCATE || change_is(change, "drop") ||
                    (has_partitions && change_is(change, "detach"));
     bool is_news = empties && is_before(leaf->emptied, now);
@@ -75,6 +80,20 @@ static bool note(foresight *ahead, changelog_change change, uint32_t table_id, b
     leaf->shape = shape;
     leaf->described = now;
     return is_news;
+}
+
+/* A leaf's rows leave the table when the log shows that leaf in another one. */
+static bool note_departure(foresight *ahead, changelog_change change, uint32_t table_id)
+{
+    leaf_future *leaf = find(ahead, table_id, change_leaf_id(change));
+
+    if (leaf == NULL || leaf->shape == NULL || table_stores_nothing(leaf->shape) ||
+        is_before(leaf->described, leaf->emptied) || !is_before(leaf->described, mark_of(change)))
+        return false;
+    if (change_description(change) == NULL && !change_is(change, "attach"))
+        return false;
+    leaf->emptied = mark_of(change);
+    return true;
 }
 
 changelog_status foresight_read(foresight *ahead, const subscription *own, uint32_t table_id,
@@ -94,9 +113,12 @@ changelog_status foresight_read(foresight *ahead, const subscription *own, uint3
         while ((status = changelog_reader_next_batch(from.reader, &batch, error)) == CHANGELOG_OK) {
             changelog_change first = {batch, 0};
 
-            if (changelog_batch_op(batch) != CHANGELOG_MESSAGE &&
-                change_owner(first, leaves_are_tables) == table_id)
+            if (changelog_batch_op(batch) == CHANGELOG_MESSAGE)
+                continue;
+            if (change_owner(first, leaves_are_tables) == table_id)
                 *learned |= note(ahead, first, table_id, !leaves_are_tables);
+            else
+                *learned |= note_departure(ahead, first, table_id);
         }
         CL_TRY(CL_MIN(status, CHANGELOG_OK));
     }
