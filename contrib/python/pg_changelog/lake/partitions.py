@@ -64,6 +64,14 @@ class Partitions:
     def names(self) -> list[Name]:
         return list(self._known)
 
+    def gathers_leaves(self, root: Name) -> bool:
+        """Whether its partitions seem to be reported under its name, and not under their own."""
+        return root in self._known and not any(
+            lineage.root == root != name
+            for name, parts in self._known.items()
+            for lineage in parts.get(None, [])
+        )
+
     def lineages(self, name: Name) -> Iterator[tuple[Name, ...]]:
         """Yields each combination of table, leaf and root names that the table has had."""
         if name not in self._known:

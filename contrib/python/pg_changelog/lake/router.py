@@ -291,7 +291,7 @@ class Router:
             if (not earlier or earlier.table_id != leaf.id) and not self._is_partitioned(leaf):
                 self._record_unsent_rows(leaf, stamp, _DETACHED)
             return
-        if name in self._partitions.names:
+        if self._partitions.gathers_leaves(name):
             self._move_leaf(leaf.id, root.id, stamp)
         settings = self._config.history(name) or self._config.files.of(name)
         if not settings or settings.wants(name, name_of(leaf)):
