@@ -31,6 +31,8 @@ changelog_status first_load_drop_key(session *db, const char *table, cl_buffer *
     CL_TRY(server_query(db, &key, error, "%s%s::regclass", plain_key_query, literal.text));
     if (PQntuples(key) == 0)
         return CHANGELOG_OK;
+    /* Workers sort through files, which makes them slower than one process for a smaller table. */
+    text_add(restore, "SET LOCAL min_parallel_table_scan_size = '256MB'; ");
     text_format(restore, "ALTER TABLE %s ADD CONSTRAINT %s %s", table, PQgetvalue(key, 0, 0),
                 PQgetvalue(key, 0, 1));
     return server_run(db, error, "ALTER TABLE %s DROP CONSTRAINT %s", table, PQgetvalue(key, 0, 0));
