@@ -52,6 +52,14 @@ class Copy:
         self.capture.once()
         return self.once(status=status)
 
+    def migrate(self, steps, pace, check):
+        """Follow `each` step or `all` at once, without a warning, and check after each sync."""
+        said = self.sync()
+        for group in [[step] for step in steps] if pace == "each" else [steps]:
+            said += self.sync(*group)
+            check(self)
+        assert "warning" not in said
+
     def start(self, *flags):
         return self.capture.spawn(self.argv("--batch-interval", "20ms", *flags))
 

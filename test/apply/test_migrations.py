@@ -178,15 +178,7 @@ def test_migration(db, target, capture, new_hosted, name, route, pace):
     db.sql(schema)
     copy_schema(db, target)
     copy = Copy(new_hosted(db) if route == "pgoutput" else capture, target)
-    said = copy.sync()
-    for step in steps:
-        db.sql(step)
-        if pace == "each":
-            said += copy.sync()
-            assert_same_schema(copy)
-    said += copy.sync()
-    assert_same_schema(copy)
-    assert "warning" not in said
+    copy.migrate(steps, pace, assert_same_schema)
 
 
 def test_a_foreign_key_waits_until_both_tables_have_their_new_type(db, copy, target):

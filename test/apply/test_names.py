@@ -90,15 +90,8 @@ def test_migration(db, target, capture, new_hosted, name, start, route, pace):
     if start == "dump":
         copy_schema(db, target)
     copy = Copy(new_hosted(db) if route == "pgoutput" else capture, target)
-    said = copy.sync()
-    for step in steps:
-        db.sql(step)
-        if pace == "each":
-            said += copy.sync()
-    said += copy.sync()
-    assert_same(copy)
+    copy.migrate(steps, pace, assert_same)
     assert set(db.sql(DEFAULTS)) <= set(target.sql(DEFAULTS))
-    assert "warning" not in said
 
 
 def test_a_default_keeps_to_a_sequence_that_is_renamed(db, copy, target):

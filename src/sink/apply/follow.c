@@ -238,7 +238,8 @@ static changelog_status describe(target *copy, changelog_change change, changelo
     leaf = (copied_table *)part;
     target_touch(copy, leaf, is_news);
     target_touch(copy, table_of(leaf), !was_described);
-    if (former_table != part->table)
+    /* A leaf that is new here may come from a table that is behind. */
+    if (former_table == NULL || former_table != part->table)
         leaf->moved_at = copy->position;
     copy->links.are_current &= !copy->links.are_owed;
     leaf->is_wanted = target_wants(copy, shape);
