@@ -72,7 +72,8 @@ def test_each_step_of_capture(db, capture, proxy, through, step):
     process.until_it_says("following slot")
     assert proxy.trigger is None
     left = "SELECT 1 FROM pg_stat_activity WHERE datname = %s AND state = 'idle in transaction'"
-    assert db.sql(left, db.name) == []
+    # Its present connections are in that state too, but only for moments.
+    process.until(lambda: not db.sql(left, db.name), "the silent connection is gone")
     process.until(capture.reloads, "the snapshot is in the log")
     capture.catch_up(process)
     capture.assert_matches("t")
