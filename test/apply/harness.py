@@ -55,7 +55,7 @@ class Copy:
     def migrate(self, steps, pace, check):
         """Follow `each` step or `all` at once, without a warning, and check after each sync."""
         said = self.sync()
-        for group in [[step] for step in steps] if pace == "each" else [steps]:
+        for group in [*([step] for step in steps), []] if pace == "each" else [steps]:
             said += self.sync(*group)
             check(self)
         assert "warning" not in said
@@ -91,5 +91,6 @@ class Copy:
             assert (held - wanted, wanted - held) == (Counter(), Counter()), name
         if not tables:
             everything = TABLES.replace("AND NOT relispartition", "")
-            held = {name for name, _ in self.target.sql(everything) if "_leftover_" not in name}
-            assert held <= dict(self.source.sql(everything)).keys()
+            assert (
+                dict(self.target.sql(everything)).keys() <= dict(self.source.sql(everything)).keys()
+            )
