@@ -151,7 +151,8 @@ changelog_status effects_describe(effects *self, changelog_change change, leaf_e
     *part = effects_leaf(self, changelog_table_id(shape, CHANGELOG_LEAF), table_id);
 
     /* When a partitioned table is detached, the stream tells only of its leaves. */
-    leaf_entry *table = effects_table(self, table_id);
+    leaf_entry *table =
+        (*part)->table->id == table_id ? (*part)->table : effects_table(self, table_id);
     if (table != *part && table->table != table)
         leaf_move(table, table);
     CL_TRY(join(self, *part, table_id, change, error));

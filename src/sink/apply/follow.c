@@ -114,11 +114,6 @@ changelog_status follow_begin(target *copy, const plugin_options *options, chang
     return effects_watch(&copy->rules, plugin_options_get(options, "watch-columns"), error);
 }
 
-static change_mark mark_of(const target *copy, changelog_change change)
-{
-    return (change_mark){copy->position, changelog_change_seq(change)};
-}
-
 /* Capture also says `create` of a table that it has lost sight of and found empty. */
 static bool empties(changelog_change change)
 {
@@ -183,7 +178,7 @@ static changelog_status prepare(target *copy, copied_table *leaf, changelog_chan
         target_set_gap(copy, leaf, NULL);
         leaf->base.may_have_rows = false;
     }
-    CL_TRY(skip_to_reloads(copy, table, mark_of(copy, change), error));
+    CL_TRY(skip_to_reloads(copy, table, change_mark_of(change), error));
     if (table->place.name == NULL)
         CL_TRY(columns_create_table(copy, leaf, &table_place, error));
     else
@@ -264,7 +259,7 @@ static changelog_status follow_name(target *copy, copied_table *entry, changelog
     bool is_leaf = changelog_batch_ddl(change.batch, CHANGELOG_DDL_PARTITION_TABLE) != NULL;
     CL_AUTO(table_name) name = {0};
 
-    if (entry->place.name == NULL || copy->selection.tables || copy->selection.exclude_tables)
+    if (entry->place.name == NULL || target_has_filters(copy))
         return CHANGELOG_OK;
     return relation_claim(copy, entry,
                           changelog_batch_ddl(change.batch, is_leaf ? CHANGELOG_DDL_PARTITION_SCHEMA

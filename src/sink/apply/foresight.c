@@ -55,7 +55,7 @@ uint32_t change_owner(changelog_change change, bool leaves_are_tables)
     return shape ? changelog_table_id(shape, CHANGELOG_ROOT) : change_table_id(change);
 }
 
-static change_mark mark_of(changelog_change change)
+change_mark change_mark_of(changelog_change change)
 {
     return (change_mark){changelog_transaction_lsn(changelog_batch_transaction(change.batch)),
                          changelog_change_seq(change)};
@@ -65,7 +65,7 @@ static bool note(foresight *ahead, changelog_change change, uint32_t table_id, b
 {
     const changelog_table *shape = change_description(change);
     leaf_future *leaf = add(ahead, table_id, change_leaf_id(change));
-    change_mark now = mark_of(change);
+    change_mark now = change_mark_of(change);
     bool empties = changelog_change_op(change) == CHANGELOG_TRUNCATE || change_is(change, "drop") ||
                    (has_partitions && change_is(change, "detach"));
     bool is_news = empties && is_before(leaf->emptied, now);
@@ -88,11 +88,12 @@ static bool note_departure(foresight *ahead, changelog_change change, uint32_t t
     leaf_future *leaf = find(ahead, table_id, change_leaf_id(change));
 
     if (leaf == NULL || leaf->shape == NULL || table_stores_nothing(leaf->shape) ||
-        is_before(leaf->described, leaf->emptied) || !is_before(leaf->described, mark_of(change)))
+        is_before(leaf->described, leaf->emptied) ||
+        !is_before(leaf->described, change_mark_of(change)))
         return false;
     if (change_description(change) == NULL && !change_is(change, "attach"))
         return false;
-    leaf->emptied = mark_of(change);
+    leaf->emptied = change_mark_of(change);
     return true;
 }
 

@@ -19,6 +19,7 @@ typedef struct foresight {
     uint64_t reached; /* the furthest position that it has read to */
 } foresight;
 
+change_mark change_mark_of(changelog_change change);
 /* The table whose copy a change belongs to. */
 uint32_t change_owner(changelog_change change, bool leaves_are_tables);
 

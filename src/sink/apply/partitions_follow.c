@@ -2,12 +2,6 @@
 #include "sink/apply/relations.h"
 #include "sink/apply/tree.h"
 
-/* Filters go by descriptions, so it is not known whether they want a leaf that has none. */
-static bool has_filters(const target *copy)
-{
-    return copy->selection.tables != NULL || copy->selection.exclude_tables != NULL;
-}
-
 static changelog_status is_free(target *copy, table_name name, bool *answer, changelog_error *error)
 {
     CL_AUTO(cl_buffer) literal = name_as_literal(name.schema, name.name);
@@ -45,7 +39,7 @@ changelog_status partitions_drop_unseen(target *copy, copied_table *table, table
 {
     CL_AUTO(held_tree) tree = {copy, .table = table};
 
-    if (table->place.name == NULL || has_filters(copy))
+    if (table->place.name == NULL || target_has_filters(copy))
         return CHANGELOG_OK;
     CL_TRY(tree_read(&tree, error));
     for (int row = 0; row < tree.count; row++) {
@@ -168,5 +162,5 @@ changelog_status partitions_follow(target *copy, copied_table *table, bool *is_d
                                       tree_text(&tree, row, DETACHING), error));
     if (*is_done)
         CL_TRY(follow_bounds(&tree, is_done, error));
-    return has_filters(copy) ? CHANGELOG_OK : add_unseen(&tree, is_done, error);
+    return target_has_filters(copy) ? CHANGELOG_OK : add_unseen(&tree, is_done, error);
 }

@@ -79,16 +79,10 @@ static changelog_status pass_value(target *copy, const definition *sequence, con
 /* One that belongs to no column is created only in a schema that is there, and without filters. */
 static changelog_status is_wanted(const pairing *pair, bool *answer, changelog_error *error)
 {
-    CL_AUTO(cl_buffer) schema = sql_literal(pair->sequence->schema);
-    AUTO_RESULT *found = NULL;
-
     *answer = pair->owner != NULL || pair->held.name != NULL;
     if (*answer || pair->copy->selection.tables != NULL)
         return CHANGELOG_OK;
-    CL_TRY(server_query(pair->copy->db, &found, error,
-                        "SELECT FROM pg_namespace WHERE nspname = %s", schema.text));
-    *answer = PQntuples(found) > 0;
-    return CHANGELOG_OK;
+    return target_has_schema(pair->copy, pair->sequence->schema, answer, error);
 }
 
 /* The value comes first, since it matters more than the name, and takes fewer privileges. */

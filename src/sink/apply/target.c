@@ -321,18 +321,26 @@ changelog_status target_check_triggers(target *copy, const char *table, changelo
                      PQgetvalue(found, 0, 0));
 }
 
-/* CREATE SCHEMA IF NOT EXISTS would need the privilege even where it does nothing. */
-changelog_status target_create_schema(target *copy, const char *schema, changelog_error *error)
+changelog_status target_has_schema(target *copy, const char *schema, bool *exists,
+                                   changelog_error *error)
 {
     CL_AUTO(cl_buffer) literal = sql_literal(schema);
-    CL_AUTO(cl_buffer) name = name_in_sql(NULL, schema);
     AUTO_RESULT *found = NULL;
 
     CL_TRY(server_query(copy->db, &found, error, "SELECT FROM pg_namespace WHERE nspname = %s",
                         literal.text));
-    if (PQntuples(found) > 0)
-        return CHANGELOG_OK;
-    return server_run(copy->db, error, "CREATE SCHEMA %s", name.text);
+    *exists = PQntuples(found) > 0;
+    return CHANGELOG_OK;
+}
+
+/* CREATE SCHEMA IF NOT EXISTS would need the privilege even where it does nothing. */
+changelog_status target_create_schema(target *copy, const char *schema, changelog_error *error)
+{
+    CL_AUTO(cl_buffer) name = name_in_sql(NULL, schema);
+    bool exists;
+
+    CL_TRY(target_has_schema(copy, schema, &exists, error));
+    return exists ? CHANGELOG_OK : server_run(copy->db, error, "CREATE SCHEMA %s", name.text);
 }
 
 bool copied_table_is_blank(const copied_table *entry)

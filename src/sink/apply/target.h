@@ -151,6 +151,12 @@ static inline cl_buffer place_in_sql(const copied_table *entry)
 /* Whether the subscriber's filters select it. A source that is a copy itself keeps its own state.
  */
 bool target_wants(const target *copy, const changelog_table *shape);
+/* Those go by descriptions, so it is not known whether they want a table that has none. */
+static inline bool target_has_filters(const target *copy)
+{
+    return copy->selection.tables != NULL || copy->selection.exclude_tables != NULL;
+}
+
 /* The entry whose relation has the name, or NULL. */
 copied_table *target_holder(const target *copy, const char *schema, const char *name);
 bool target_is_careful(const target *copy, uint32_t table_id);
@@ -189,6 +195,8 @@ changelog_status target_allow_nulls(target *copy, copied_table *leaf, const char
                                     changelog_error *error);
 /* Fails if a write to the table, named in SQL, would fire a trigger or a rule. */
 changelog_status target_check_triggers(target *copy, const char *table, changelog_error *error);
+changelog_status target_has_schema(target *copy, const char *schema, bool *exists,
+                                   changelog_error *error);
 changelog_status target_create_schema(target *copy, const char *schema, changelog_error *error);
 
 /* Whether there is nothing to remember of it. */
